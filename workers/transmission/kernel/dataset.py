@@ -1,0 +1,67 @@
+"""The features and target of a search, checked once and laid out for counting."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .null import Tables, tables_for
+
+MAX_STATES = 256
+
+Codes = NDArray[np.uint8]
+
+
+class Dataset:
+    """Integer codes for features (rows × features) and a target (rows).
+
+    Any integers will do as codes: only which rows share one matters. A column may use at most
+    `MAX_STATES` of them. Inside, each column's states are renumbered from the commonest down.
+    """
+
+    def __init__(self, features: ArrayLike, target: ArrayLike) -> None:
+        features, target = np.asarray(features), np.asarray(target)
+        if features.ndim != 2 or target.shape != features.shape[:1] or not features.size:
+            raise ValueError("features must be rows × features, not empty, with one target a row")
+        self.rows: int = features.shape[0]
+        self.features: int = features.shape[1]
+        self.columns: Codes = np.stack([_renumber(column) for column in features.T])
+        self.states: NDArray[np.int64] = self.columns.max(axis=1).astype(np.int64) + 1
+        self.target: Codes = _renumber(target)
+        self.classes: int = int(self.target.max()) + 1
+        self._sorted_target = np.sort(target)
+
+    @cached_property
+    def tables(self) -> Tables:
+        return tables_for(tuple(np.bincount(self.target).tolist()))
+
+    def shuffles(self, targets: ArrayLike) -> Codes:
+        """Check that each row of `targets` is a shuffle of the target, and renumber it likewise."""
+        targets = np.asarray(targets)
+        if targets.ndim != 2 or targets.shape[1] != self.rows or not len(targets):
+            raise ValueError("targets must be permutations × rows, and not empty")
+        if (np.sort(targets, axis=1) != self._sorted_target).any():
+            raise ValueError("each of the targets must be a permutation of the target")
+        return np.stack([_renumber(target) for target in targets])
+
+    def subsets(self, subsets: ArrayLike) -> NDArray[np.int32]:
+        """Check a table of subsets, one a row, and sort each row."""
+        subsets = np.asarray(subsets)
+        if subsets.ndim != 2:
+            raise ValueError("subsets must be a table with one subset a row")
+        subsets = np.ascontiguousarray(np.sort(subsets, axis=1), np.int32)
+        if ((subsets < 0) | (subsets >= self.features)).any() or (np.diff(subsets) == 0).any():
+            raise ValueError(f"a subset must hold distinct features from 0 to {self.features - 1}")
+        return subsets
+
+
+def _renumber(column: NDArray[np.integer]) -> Codes:
+    if column.dtype.kind not in "iub":
+        raise ValueError(f"codes must be integers, not {column.dtype}")
+    column = column.astype(np.int64)
+    if column.min() < 0 or column.max() >= 1 << 16:
+        column = np.unique(column, return_inverse=True)[1]
+    counts = np.bincount(column)
+    if np.count_nonzero(counts) > MAX_STATES:
+        raise ValueError(f"a column may have at most {MAX_STATES} states")
+    return np.argsort(np.argsort(-counts, kind="stable")).astype(np.uint8)[column]
