@@ -1,5 +1,7 @@
 """The options that say how to read a table, where the file alone does not settle it."""
 
+from typing import Literal
+
 from pydantic import BaseModel, Field
 
 
@@ -9,4 +11,25 @@ class ReadOptions(BaseModel, defer_build=True):
     )
     encoding: str | None = Field(
         None, description="Text encoding. Default: UTF-8, UTF-16 or Windows-1252, as fits."
+    )
+    separator: Literal["comma", "semicolon", "tab", "pipe"] | None = Field(
+        None, description="What separates cells. Default: the one that splits the rows evenly."
+    )
+    header_row: int | None = Field(
+        None, ge=1, description="Row of the column names, from 1. Default: found below any title."
+    )
+    date_order: Literal["day-first", "month-first"] | None = Field(
+        None, description="How to read 01/02/2024. Default: as the file's other dates show."
+    )
+    decimal_mark: Literal["point", "comma"] | None = Field(
+        None, description="How to read 1,234 and 1.234. Default: as the file's other numbers show."
+    )
+    missing_values: list[str] = Field(
+        [], description="More words or numbers that mean no value, such as -99 or refused."
+    )
+    categorical: list[str] = Field(
+        [], description="Read these columns as labels, even if they hold numbers or dates."
+    )
+    total_rows: Literal["drop", "keep"] | None = Field(
+        None, description="What to do with rows labelled Total. Default: drop those that are sums."
     )

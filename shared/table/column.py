@@ -1,0 +1,347 @@
+"""One column, and the forms in which a job can ask for it."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import UserError, did_you_mean
+from .cells import NumberCells
+from .dates import as_datetimes, dates_from_numbers
+from .kinds import Conventions, Interpreter, Kind, Reading
+from .labels import YES_NO, fold, natural_key, number_text
+from .numerals import parse_numbers
+from .periods import (
+    Periods,
+    counted_periods,
+    dated_periods,
+    numbered_periods,
+    packed_months,
+    period_labels,
+)
+
+_ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d\d")
+_WHOLE_WITH_POINT = re.compile(r"\d+\.0")
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Row i is in group `labels[codes[i]]`, or in none where its int32 code is -1.
+
+    The order of labels does not depend on the order of rows: numbers, dates and periods ascend,
+    No comes before Yes, and words sort ignoring case, with `team 2` before `team 10`.
+    """
+
+    codes: np.ndarray
+    labels: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Flags:
+    """Two masks. A missing cell is neither `yes` nor `known`."""
+
+    yes: np.ndarray
+    known: np.ndarray
+
+
+class Column:
+    """A column of a `Table`. Each conversion returns new arrays, one entry a row."""
+
+    def __init__(
+        self,
+        name: str,
+        source: Interpreter | NumberCells,
+        conventions: Conventions,
+        *,
+        kind: Kind | None = None,
+        is_id: bool = False,
+        fault: str | None = None,
+    ) -> None:
+        self.name = name
+        self.is_id = is_id
+        self._source = source
+        self._conventions = conventions
+        self._given_kind: Kind | None = kind
+        self._fault = fault
+        self._readings: dict[Kind, Reading] = {}
+
+    @cached_property
+    def kind(self) -> Kind:
+        if self._given_kind:
+            return self._given_kind
+        if isinstance(self._source, NumberCells):
+            return "empty" if self._source.blank().all() else "number"
+        if self._source.kind == "date" and np.isnan(self._source.parsed("date").values).all():
+            return "empty"
+        return self._source.kind
+
+    @property
+    def problem(self) -> str | None:
+        """Why the column cannot be used as its kind until the user settles something."""
+        problem = self._fault
+        if problem is None and self.kind not in ("category", "empty"):
+            problem = self._reading(self.kind).problem
+        return problem and f"column {self.name!r} {problem}"
+
+    def check(self) -> None:
+        """Raises the column's problem, if it has one."""
+        if self.problem:
+            raise UserError(self.problem)
+
+    @property
+    def missing(self) -> np.ndarray:
+        if self._as_labels:
+            return self._spread(self._text.blank)
+        return self._spread(np.isnan(self._own_values))
+
+    @cached_property
+    def distinct(self) -> int:
+        """The number of different values, missing aside."""
+        if self._as_labels:
+            return len(set(self._keys) - {None})
+        values = self._own_values
+        return len(np.unique(values[~np.isnan(values)]))
+
+    def numbers(self, dtype: type = np.float64) -> np.ndarray:
+        """Numbers, NaN where missing. Yes is 1 and no is 0."""
+        kind = "yes/no" if self.kind == "yes/no" else "number"
+        return self._spread(self._values(kind).astype(dtype))
+
+    def positions(self, dtype: type = np.float64) -> np.ndarray:
+        """As `numbers`, but a date, or a period's first day, is its count of days since 1970."""
+        if self.kind in ("date", "period"):
+            return self._spread(self._values(self.kind).astype(dtype))
+        return self.numbers(dtype)
+
+    def dates(self) -> np.ndarray:
+        """Dates, NaT where missing or a placeholder. A period gives its first day.
+
+        Numbers are taken as 20240131 or as a spreadsheet's count of days.
+        """
+        return self._spread(
+            as_datetimes(self._values("period" if self.kind == "period" else "date"))
+        )
+
+    def periods(self) -> Periods:
+        """Numbers, dates, `Nov 2020`, `2020-Q3` or `Wave 2`, in time order; -1 where missing."""
+        if self.missing.all():
+            raise UserError(f"column {self.name!r} is empty")
+        if self.kind in ("date", "period"):
+            codes, days = _ranks(self._values(self.kind))
+            return dated_periods(self._spread(codes), days, self._reading(self.kind).unit)
+        if self.kind != "number" and self._reading("number").problem:
+            return self._counted_periods()
+        codes, numbers = _ranks(self._values("number"))
+        codes = self._spread(codes)
+        if (days := packed_months(numbers)) is not None:
+            return dated_periods(codes, days, "month")
+        days = dates_from_numbers(numbers).values
+        if (np.diff(days) > 0).all() and not np.isnan(days).any():
+            return dated_periods(codes, days, "day")
+        return numbered_periods(codes, numbers, None)
+
+    def groups(self) -> Groups:
+        """Codes and labels. Spellings that `fold` alike are one group, shown as the commonest.
+
+        Ids match exactly. Other kinds get one spelling: `3`, `Yes`, `2024-01-31`, `2020-Q3`.
+        """
+        if self._fault:
+            self.check()
+        if self._as_labels:
+            return self._label_groups()
+        codes, values = _ranks(self._own_values)
+        if self.kind == "yes/no":
+            labels = ["Yes" if value else "No" for value in values]
+        elif self.kind in ("date", "period"):
+            labels = period_labels(values, self._reading(self.kind).unit)
+        else:
+            labels = [number_text(value) for value in values.tolist()]
+        return Groups(self._spread(codes), labels)
+
+    def text(self) -> np.ndarray:
+        """Each row's label from `groups`, in an array of objects; "" where missing."""
+        groups = self.groups()
+        return np.array([*groups.labels, ""], object)[groups.codes]
+
+    def flags(self, value: str | None = None, *, must_occur: bool = True) -> Flags:
+        """Yes/no or 1/0; or, given a `value`, whether each cell is it (or one of `a,b`)."""
+        if value is not None:
+            groups = self.groups()
+            chosen = self._find_labels(groups.labels, value, must_occur=must_occur)
+            return Flags(np.isin(groups.codes, chosen), groups.codes >= 0)
+        reading = self._reading("number" if self.kind == "number" else "yes/no")
+        if self._fault is None and (reading.problem or np.setdiff1d(reading.values, [0, 1]).size):
+            labels = self.groups().labels
+            if odd := [label for label in labels if fold(label) not in YES_NO]:
+                shown = ", ".join(
+                    repr(label[:30]) for label in [*odd, *labels][: min(4, len(labels))]
+                )
+                raise UserError(
+                    f"column {self.name!r} is not yes/no: it has {shown}; "
+                    f"say which value is yes, as in '{self.name}={odd[-1][:30]}'"
+                )
+        values = self._spread(self._values("number" if self.kind == "number" else "yes/no"))
+        return Flags(values == 1, ~np.isnan(values))
+
+    def detail(self) -> str:
+        """A few words on what the column holds and how it was read."""
+        if self.problem:
+            return "unclear: " + self.problem.removeprefix(f"column {self.name!r} ")
+        if self.missing.all():
+            return ""
+        if self.is_id:
+            return f"{self.distinct:,} ids"
+        if self.kind == "category":
+            labels = self._labels.labels
+            shown = ", ".join(label[:24] for label in labels[:4]) + ", …" * (len(labels) > 4)
+            merged = len(set(self._text.cells.texts)) - self._text.blank.sum() > len(labels)
+            return f"{len(labels):,} label{'s' * (len(labels) > 1)}: {shown}" + (
+                "; spellings merged" if merged else ""
+            )
+        reading = self._reading(self.kind)
+        ends = np.array([np.nanmin(reading.values), np.nanmax(reading.values)], float)
+        if self.kind == "yes/no":
+            span = f"{int(self.flags().yes.sum()):,} yes"
+        elif self.kind == "number":
+            span = "{:.7g} to {:.7g}".format(*ends)
+        else:
+            span = " to ".join(period_labels(ends, reading.unit))
+        rounded = ["held in 32 bits"] if reading.values.dtype == np.float32 else []
+        return "; ".join([span, *reading.remarks, *rounded])
+
+    # Everything below works on the distinct cells; `_spread` takes a result to the rows.
+
+    def _spread(self, by_cell: np.ndarray) -> np.ndarray:
+        source = self._source
+        return by_cell if isinstance(source, NumberCells) else by_cell[source.cells.codes]
+
+    @property
+    def _text(self) -> Interpreter:
+        assert isinstance(self._source, Interpreter)
+        return self._source
+
+    @property
+    def _as_labels(self) -> bool:
+        """Text in doubt can still be grouped as it is written."""
+        if isinstance(self._source, NumberCells) or self.kind == "empty":
+            return False
+        return self.kind == "category" or self._reading(self.kind).problem is not None
+
+    @property
+    def _own_values(self) -> np.ndarray:
+        if self.kind == "empty" and isinstance(self._source, Interpreter):
+            return np.full(len(self._source.cells.texts), np.nan)
+        return self._reading("number" if self.kind == "empty" else self.kind).values
+
+    def _reading(self, kind: Kind) -> Reading:
+        if kind not in self._readings:
+            source = self._source
+            if isinstance(source, NumberCells):
+                reading = Reading(source.values)
+            else:
+                as_numbers = kind == "date" and source.kind == "number"
+                reading = source.read("number" if as_numbers else kind, self._conventions)
+            numeric = isinstance(source, NumberCells) or source.kind == "number"
+            if numeric and kind == "date" and not reading.problem:
+                reading = self._numbers_as_dates(reading.values)
+            self._readings[kind] = reading
+        return self._readings[kind]
+
+    def _numbers_as_dates(self, numbers: np.ndarray) -> Reading:
+        parsed = dates_from_numbers(numbers.astype(float))
+        strays = self._spread(~parsed.understood & ~np.isnan(numbers))
+        if not strays.any():
+            return Reading(parsed.values, ["from numbers"])
+        row = int(strays.argmax())
+        number = number_text(float(self._spread(numbers)[row]))
+        return Reading(parsed.values, problem=f"has {number!r} in row {row}, which is not a date")
+
+    def _values(self, kind: Kind) -> np.ndarray:
+        reading = self._reading(kind)
+        if problem := self._fault or reading.problem:
+            raise UserError(f"column {self.name!r} {problem}")
+        return reading.values
+
+    @cached_property
+    def _keys(self) -> list[str | None]:
+        """What each distinct text is matched on; None where it is missing."""
+        cells = zip(self._text.cells.texts, self._text.blank.tolist(), strict=True)
+        if not self.is_id:
+            return [None if blank else fold(text) for text, blank in cells]
+        ids = [None if blank else text for text, blank in cells]
+        if all(text is None or _WHOLE_WITH_POINT.fullmatch(text) for text in ids):
+            return [text and text[:-2] for text in ids]
+        return ids
+
+    @cached_property
+    def _labels(self) -> Groups:
+        """The group of each distinct text."""
+        cells = self._text.cells
+        keys = sorted({key for key in self._keys if key is not None})
+        keys.sort(key=natural_key)
+        index: dict[str | None, int] = {key: code for code, key in enumerate(keys)}
+        codes = np.array([index.get(key, -1) for key in self._keys], np.int32)
+        if self.is_id:
+            return Groups(codes, keys)
+        counts: dict[str, int] = {}
+        for text, count in zip(cells.texts, cells.counts.tolist(), strict=True):
+            counts[text] = counts.get(text, 0) + count
+        labels = [""] * len(keys)
+        for text, code in zip(cells.texts, codes.tolist(), strict=True):
+            # The commonest spelling; of equals, the first in Unicode order.
+            if code >= 0 and (
+                not labels[code] or (-counts[text], text) < (-counts[labels[code]], labels[code])
+            ):
+                labels[code] = text
+        return Groups(codes, labels)
+
+    def _label_groups(self) -> Groups:
+        if self.is_id:
+            rounded = np.array([bool(_ROUNDED_ID.fullmatch(t)) for t in self._text.cells.texts])
+            if rounded.any():
+                raise UserError(
+                    f"column {self.name!r} has {self._text.first(rounded)}, an id that a "
+                    "spreadsheet has rounded; export the ids again as text"
+                )
+        return Groups(self._spread(self._labels.codes), list(self._labels.labels))
+
+    def _counted_periods(self) -> Periods:
+        present = np.flatnonzero(~self._text.absent)
+        texts = [self._text.cells.texts[index] for index in present]
+        counted = counted_periods(texts)
+        if counted is None or self._fault:
+            codes, days = _ranks(self._values("period"))
+            return dated_periods(self._spread(codes), days, self._reading("period").unit)
+        values = np.full(len(self._text.cells.texts), np.nan)
+        values[present] = counted
+        codes, numbers = _ranks(values)
+        spelling = dict(sorted(zip(counted.tolist(), texts, strict=True), reverse=True))
+        labels = [spelling[number] for number in numbers.tolist()]
+        return numbered_periods(self._spread(codes), numbers, labels)
+
+    def _find_labels(self, labels: list[str], value: str, *, must_occur: bool) -> list[int]:
+        def key(text: str) -> str:
+            if self.kind == "yes/no":
+                return str(YES_NO.get(fold(text), text))
+            if self.kind == "number" and (parsed := parse_numbers([text.strip()])).understood[0]:
+                return number_text(float(parsed.values[0]))
+            return fold(text)
+
+        codes = {key(label): code for code, label in enumerate(labels)}
+        parts = [value] if key(value) in codes else value.split(",")
+        for part in parts:
+            if must_occur and key(part) not in codes:
+                known = f"; it has {', '.join(repr(label[:30]) for label in labels[:6])}"
+                raise UserError(
+                    f"column {self.name!r} never has the value {part.strip()!r}"
+                    + (did_you_mean(part, labels) or known * bool(labels))
+                )
+        return [codes[key(part)] for part in parts if key(part) in codes]
+
+
+def _ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's rank among the different ones (-1 for NaN), and those in ascending order."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    codes = np.where(np.isnan(values), -1, codes).astype(np.int32)
+    return codes, distinct[~np.isnan(distinct)].astype(float)

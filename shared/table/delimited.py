@@ -1,0 +1,253 @@
+"""Reads CSV and its kin, plain or gzipped."""
+
+import codecs
+import csv
+import gzip
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import IO, cast
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from ..errors import UserError
+from ..specs.reading import ReadOptions
+from . import limits
+from .cells import Cells, Grid, TextCells, Wanted
+from .gathering import gather
+from .header import HEAD_ROWS, find_header, header_notes
+from .labels import tidy
+from .rows import is_total_label
+
+GZIP_MAGIC = b"\x1f\x8b"
+_SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|"}
+_BLOCK_BYTES = 4 << 20
+_EVIDENCE_BYTES = 64 << 10
+
+
+def _open(path: Path) -> IO[bytes]:
+    with path.open("rb") as file:
+        packed = file.read(2) == GZIP_MAGIC
+    return cast(IO[bytes], gzip.open(path)) if packed else path.open("rb")
+
+
+def _encoding_evidence(path: Path) -> bytes:
+    """Checks the unpacked size, and returns some lines that can tell encodings apart."""
+    size = packed = path.stat().st_size
+    limits.check_unpacked(size, packed=packed, limit=limits.MAX_TEXT_BYTES)
+    with _open(path) as file:
+        block = file.read(_BLOCK_BYTES)
+        if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in block[:4]:
+            # Whole code units, and not half of a surrogate pair.
+            evidence = re.sub(rb"(?s).?[\xd8-\xdb].?\Z", b"", block[:1024], count=1)
+            evidence = evidence[: len(evidence) // 2 * 2]
+        else:
+            evidence = b""
+        size = 0
+        while block:
+            block += file.readline(_BLOCK_BYTES)
+            size += len(block)
+            limits.check_unpacked(size, packed=packed, limit=limits.MAX_TEXT_BYTES)
+            if not evidence and not block.isascii():
+                words = re.findall(rb"[\x80-\xff]+[\x20-\x7e]{0,8}", block)
+                evidence = b" ".join(islice(dict.fromkeys(words), _EVIDENCE_BYTES // 16))
+            block = file.read(_BLOCK_BYTES)
+    return evidence
+
+
+def _choose_encoding(path: Path, given: str | None) -> str:
+    evidence = _encoding_evidence(path)
+    if given is None:
+        match = charset_normalizer.from_bytes(
+            evidence, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+        ).best()
+        if match is None:
+            raise UserError("it is not UTF-8, UTF-16 or Windows-1252 text; give --encoding")
+        given = match.encoding
+    try:
+        "".encode(given)
+    except LookupError:
+        raise UserError(f"--encoding {given!r} is not a known text encoding") from None
+    return codecs.lookup(given).name.removesuffix("-sig")
+
+
+@dataclass(frozen=True)
+class _Head:
+    """A file's first rows, split on one separator, and the line that each ends on."""
+
+    separator: str
+    rows: list[list[str]]
+    last_lines: list[int]
+
+    @classmethod
+    def split(cls, lines: Sequence[str], separator: str, count: int) -> "_Head":
+        reader = csv.reader(lines, delimiter=_SEPARATORS[separator], skipinitialspace=True)
+        head = cls(separator, [], [])
+        try:
+            for row in islice(reader, count):
+                head.rows.append([tidy(cell) for cell in row])
+                head.last_lines.append(reader.line_num)
+        except csv.Error:
+            pass  # An overlong cell: the rows before it are enough to go on.
+        return head
+
+    def evenness(self) -> tuple[int, bool, int]:
+        """Ranks separators: rows of the commonest width, then no decimal comma split in two."""
+        widths = Counter(len(row) for row in self.rows if any(row))
+        width, count = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+        if width == 1:
+            return (0, False, 0)
+        return (count, self.separator != "comma", width)
+
+
+def _read_head(path: Path, encoding: str, options: ReadOptions) -> _Head:
+    with io.TextIOWrapper(_open(path), encoding, newline="") as file:
+        text = file.read(_BLOCK_BYTES).removeprefix("\ufeff")
+    if text.count("\0") > len(text) / 4:
+        raise UserError("it is not CSV, xlsx or Parquet; if it is text, give --encoding")
+    count = HEAD_ROWS + (options.header_row or 0)
+    lines = list(islice(io.StringIO(text, newline=""), 10 * count))
+    separators = [options.separator] if options.separator else list(_SEPARATORS)
+    heads = [_Head.split(lines, separator, count) for separator in separators]
+    head = max(heads, key=_Head.evenness)
+    if head.evenness()[0] == 0 and not options.separator:
+        head = heads[separators.index("comma")]
+    if head.rows and re.fullmatch(r'"?sep=.?"?\s*', lines[0]):
+        head.rows[0].clear()
+    return head
+
+
+@dataclass
+class _Body:
+    """The rows below the header, as batches of Arrow strings."""
+
+    path: Path
+    encoding: str
+    separator: str
+    skipped_lines: int
+    width: int
+    total_rows: str | None
+    odd_rows: dict[int, str] = field(default_factory=dict)
+    fault: str | None = None
+
+    def batches(self, columns: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        names = [str(index) for index in range(self.width)]
+        read = arrow_csv.ReadOptions(
+            column_names=names,
+            skip_rows=self.skipped_lines,
+            encoding=self.encoding,
+            block_size=_BLOCK_BYTES,
+            use_threads=False,
+        )
+        parse = arrow_csv.ParseOptions(
+            delimiter=self.separator, newlines_in_values=True, invalid_row_handler=self._odd_row
+        )
+        convert = arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            include_columns=[names[index] for index in columns],
+            null_values=[""],
+            strings_can_be_null=True,
+        )
+        with self.path.open("rb") as file:
+            compression = "gzip" if file.read(2) == GZIP_MAGIC else None
+        try:
+            with pa.input_stream(self.path, compression=compression) as stream:
+                yield from arrow_csv.open_csv(stream, read, parse, convert)
+        except pa.ArrowInvalid as error:
+            raise UserError(self.fault or _explain(error)) from None
+
+    def _odd_row(self, row: arrow_csv.InvalidRow) -> str:
+        """Skips blanks, footnotes and short totals; any other ragged row would shift cells."""
+        cells = [cell for part in row.text.split(self.separator) if (cell := tidy(part))]
+        total = bool(cells) and is_total_label(cells[0].strip('"')) and self.total_rows != "keep"
+        if not cells or total or (row.actual_columns == 1 and "\n" not in row.text):
+            self.odd_rows[row.number] = "" if total else " ".join(cells)
+            return "skip"
+        self.fault = _ragged(row.text, row.actual_columns, self.width)
+        return "error"
+
+    def footnotes(self, rows: int) -> list[str]:
+        """Lone cells are notes only below the last row; among the rows they are broken ones."""
+        for before, (number, text) in enumerate(sorted(self.odd_rows.items())):
+            if text and number - self.skipped_lines - before <= rows:
+                raise UserError(_ragged(text, 1, self.width))
+        texts = [text for text in self.odd_rows.values() if text]
+        return [f"Skipped a note below the table: {text[:60]!r}." for text in texts[:3]]
+
+
+def _ragged(text: str, cells: int, width: int) -> str:
+    cause = "a separator in a cell that has no quotes" if cells > width else "a row cut short"
+    return (
+        f"the row that starts {text[:60]!r} has {cells} cell{'s' * (cells != 1)} where the header "
+        f"has {width}; look for {cause} or an unclosed quote, or give --separator or --header-row"
+    )
+
+
+def _explain(error: pa.ArrowInvalid) -> str:
+    if "UTF8" in str(error):
+        return "it is not UTF-8 throughout; give --encoding, or save it again as UTF-8"
+    if "straddl" in str(error):
+        return f"a row is over the limit of {_BLOCK_BYTES >> 20} MiB; look for an unclosed quote"
+    return f"it is not a table: {str(error).splitlines()[0]}"
+
+
+def _check_quotes(name: str, cells: Cells, separator: str, width: int) -> None:
+    """An unclosed quote swallows the rows after it into one cell, and may leave no ragged row."""
+    if isinstance(cells, TextCells) and width > 1:
+        for text in cells.multiline:
+            lines = text.splitlines()[1:]
+            if sum(line.count(separator) >= width - 1 for line in lines) > len(lines) / 2 and (
+                width > 3 or separator != "," or ", " not in text
+            ):
+                raise UserError(
+                    f"column {name!r} has a quote that is not closed, at {text[:40]!r}; "
+                    "the rows after it would be lost"
+                )
+
+
+def read_delimited(path: Path, options: ReadOptions, wanted: Wanted) -> Grid:
+    encoding = _choose_encoding(path, options.encoding)
+    head = _read_head(path, encoding, options)
+    number = find_header(head.rows, wanted.named, options.header_row)
+    header = head.rows[number]
+    below = Counter(len(row) for row in head.rows[number + 1 :] if any(row))
+    if not below:
+        raise UserError("it has a header but no rows")
+    width = _table_width(header, below.most_common(1)[0][0], head.rows[number + 1 :])
+    limits.check_shape(0, width)
+    names = [*header, *[""] * width][:width]
+    separator = _SEPARATORS[head.separator]
+    body = _Body(path, encoding, separator, head.last_lines[number], width, options.total_rows)
+
+    gathered = gather(
+        body.batches(range(width)),
+        as_text=wanted.mask(wanted.text, names),
+        exact=wanted.mask(wanted.exact, names),
+    )
+    if again := [index for index, cells in enumerate(gathered) if cells is None]:
+        every = [True] * len(again)
+        texts = gather(body.batches(again), as_text=every, exact=every)
+        for index, cells in zip(again, texts, strict=True):
+            gathered[index] = cells
+    columns = cast(list[Cells], gathered)
+    for name, cells in zip(names, columns, strict=True):
+        _check_quotes(name, cells, separator, width)
+    notes = [
+        f"Read as {encoding.upper()} text with {head.separator}s between cells.",
+        *header_notes(number),
+        *body.footnotes(len(columns[0])),
+    ]
+    # Where commas separate cells, the decimal mark is by custom a point.
+    return Grid(names, columns, notes, "point" if separator == "," and width > 1 else None)
+
+
+def _table_width(header: list[str], usual: int, rows: Sequence[list[str]]) -> int:
+    """The header's width, give or take a separator that ends only the header or only the rows."""
+    extra = header[usual:] + [cell for row in rows for cell in row[len(header) :]]
+    return len(header) if any(extra) else usual

@@ -1,0 +1,102 @@
+"""Reads typed tables: Parquet files and pandas frames."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import UserError
+from . import limits
+from .cells import Cells, Grid, NumberCells, TextCells, Wanted
+from .gathering import LONGEST_NUMBER, TextGatherer, compact, pc, to_numpy
+from .labels import tidy
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _cells(name: str, column: pa.ChunkedArray | pa.Array, *, narrow: bool) -> Cells:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    kind = column.type
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        array = _whole(column.cast(pa.float64(), safe=False))
+        values = to_numpy(array, np.float64, null=np.nan)
+        largest = np.fmax.reduce(np.abs(values), initial=0)
+        if largest < (LONGEST_NUMBER if pa.types.is_integer(kind) else np.inf):
+            return NumberCells(compact(values) if narrow else values)
+    elif pa.types.is_decimal(kind) and kind.scale > 0:
+        return _cells(name, column.cast(pa.string()).cast(pa.float64()), narrow=narrow)
+    elif pa.types.is_timestamp(kind):
+        column = pc.local_timestamp(column).cast(pa.date32(), safe=False)
+    elif pa.types.is_duration(kind):
+        ticks_a_day = np.timedelta64(1, "D") / np.timedelta64(1, kind.unit)
+        ticks = _whole(column.cast(pa.int64()).cast(pa.float64(), safe=False))
+        return NumberCells(to_numpy(ticks, np.float64, null=np.nan) / ticks_a_day)
+    elif isinstance(kind, pa.BaseExtensionType):
+        # A pandas period is stored as a count, which its type turns back into `2020Q3`.
+        return _series_text(pa.table({name: column}).to_pandas()[name])
+    try:
+        strings = _whole(column.cast(pa.large_string()))
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return TextCells.of("" if value is None else str(value) for value in column.to_pylist())
+    gatherer = TextGatherer()
+    gatherer.add(strings)
+    return gatherer.finish()
+
+
+def _whole(column: pa.ChunkedArray | pa.Array) -> pa.Array:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def _series_text(series: "pd.Series") -> TextCells:
+    cells = zip(series, series.isna(), strict=True)
+    return TextCells.of("" if missing else str(value) for value, missing in cells)
+
+
+def read_parquet(path: Path, wanted: Wanted) -> Grid:
+    import pyarrow.parquet as parquet
+
+    try:
+        file = parquet.ParquetFile(path)
+        if b"pandas.period" in file.schema_arrow.serialize().to_pybytes():
+            _register_pandas_types()
+            file = parquet.ParquetFile(path)
+        stored = file.schema_arrow.names
+        rows = file.metadata.num_rows
+        limits.check_shape(rows, len(stored))
+        groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+        if sum(group.total_byte_size for group in groups) > limits.MAX_TEXT_BYTES:
+            raise UserError(f"it holds more than the limit of {limits.MAX_TEXT_BYTES >> 30} GiB")
+        # What pandas calls an index that has no name.
+        stored = [name for name in dict.fromkeys(stored) if not name.startswith("__index_level_")]
+        large = rows * len(stored) > limits.COMPACT_CELLS
+        exact = wanted.mask([*wanted.exact, *wanted.text], stored)
+        grid = Grid([], [], ["Read as Parquet."], "point")
+        for name, keep in zip(stored, exact, strict=True):
+            part = file.read([name])
+            for index in part.schema.get_all_field_indices(name):
+                grid.names.append(tidy(name))
+                grid.columns.append(_cells(name, part.column(index), narrow=large and not keep))
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"it is a damaged Parquet file: {str(error).splitlines()[0]}") from None
+    return grid
+
+
+def _register_pandas_types() -> None:
+    import pandas as pd
+
+    pa.array(pd.PeriodIndex([], freq="M"))
+
+
+def read_frame(frame: "pd.DataFrame") -> Grid:
+    limits.check_shape(*frame.shape)
+    grid = Grid([], [], [], "point")
+    for name, series in frame.items():
+        grid.names.append(tidy(str(name)))
+        try:
+            grid.columns.append(_cells(str(name), pa.array(series, from_pandas=True), narrow=False))
+        except (pa.ArrowException, OverflowError):
+            grid.columns.append(_series_text(series))
+    return grid

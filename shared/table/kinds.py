@@ -1,0 +1,222 @@
+"""Decides what a column's cells are, and settles the conventions that hold for the whole file."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from .cells import Cells, NumberCells, TextCells
+from .dates import parse_dates
+from .labels import MISSING_WORDS, YES_NO, fold, is_no_value
+from .numerals import parse_numbers
+from .parsed import Parsed
+from .periods import parse_periods
+
+Kind = Literal["number", "category", "yes/no", "date", "period", "empty"]
+
+_CODE = re.compile(r"0[0-9]+|[0-9]{16,}")
+_SAMPLE = 200
+_NOUNS = {"number": "a number", "date": "a date", "period": "a period", "yes/no": "yes or no"}
+
+
+def _parse_yes_no(texts: Sequence[str], name: str) -> Parsed:
+    return Parsed({"": np.array([YES_NO.get(fold(text), np.nan) for text in texts], float)})
+
+
+_PARSERS: dict[Kind, Callable[[Sequence[str], str], Parsed]] = {
+    "number": lambda texts, name: parse_numbers(texts),
+    "yes/no": _parse_yes_no,
+    "date": parse_dates,
+    "period": parse_periods,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A column's distinct texts as one kind. With a `problem`, the values must not be used."""
+
+    values: np.ndarray
+    remarks: list[str] = field(default_factory=list)
+    problem: str | None = None
+    unit: str = "day"
+
+
+class Interpreter:
+    """Reads the distinct texts of one column as each kind, when asked."""
+
+    def __init__(self, name: str, cells: TextCells, missing_values: Sequence[str] = ()) -> None:
+        self.name = name
+        self.cells = cells
+        self._given_missing = {fold(word) for word in missing_values}
+        self._parsed: dict[Kind, Parsed] = {}
+
+    @cached_property
+    def blank(self) -> np.ndarray:
+        """Which texts are missing even among labels."""
+        given = self._given_missing
+        return np.array(
+            [
+                is_no_value(text) or (bool(given) and fold(text) in given)
+                for text in self.cells.texts
+            ],
+            bool,
+        )
+
+    @cached_property
+    def absent(self) -> np.ndarray:
+        """Which texts are missing among numbers, dates or yes/no."""
+        texts = self.cells.texts
+        words = [not text[-1:].isdigit() and fold(text) in MISSING_WORDS for text in texts]
+        return self.blank | np.array(words, bool)
+
+    def parsed(self, kind: Kind) -> Parsed:
+        if kind not in self._parsed:
+            cells = zip(self.cells.texts, self.absent.tolist(), strict=True)
+            texts = ["" if absent else text for text, absent in cells]
+            self._parsed[kind] = _PARSERS[kind](texts, self.name)
+        return self._parsed[kind]
+
+    @cached_property
+    def kind(self) -> Kind:
+        """The kind that all cells have; failing that, one from which only a few stray."""
+        present = [self.cells.texts[index] for index in np.flatnonzero(~self.absent)]
+        if not present:
+            # Two or more such words, like None and Unknown, are the labels themselves.
+            words = {fold(self.cells.texts[index]) for index in np.flatnonzero(~self.blank)}
+            return "category" if len(words) > 1 else "empty"
+        sample = present[:: len(present) // _SAMPLE + 1]
+        kinds: list[Kind] = [
+            kind
+            for kind, parse in _PARSERS.items()
+            if len(present) <= _SAMPLE or parse(sample, self.name).understood.mean() > 0.25
+        ]
+        for fits in (lambda kind: not self._strays(kind).any(), self._mostly):
+            for kind in filter(fits, kinds):
+                if kind == "number" and any(map(_CODE.fullmatch, present)):
+                    return "category"
+                # Alone, F is a sex and N a region.
+                if kind == "yes/no" and len(set(map(fold, present))) == 1 and len(present[0]) == 1:
+                    return "yes/no" if fold(present[0]) == "y" else "category"
+                return kind
+        return "category"
+
+    def _strays(self, kind: Kind) -> np.ndarray:
+        return ~(self.parsed(kind).understood | self.absent)
+
+    def _mostly(self, kind: Kind) -> bool:
+        """Whether the other words are slips in a column of this kind, not labels beside it."""
+        understood, strays = self.parsed(kind).understood, self._strays(kind)
+        fitting, stray = self.cells.counts[understood].sum(), self.cells.counts[strays].sum()
+        if kind == "yes/no":
+            return False
+        if kind != "number":
+            return fitting > stray or understood.sum() > max(10, 5 * strays.sum())
+        rare = fitting >= 4 and stray <= max(1, fitting / 100)
+        return bool(rare or understood.sum() > max(10, 3 * strays.sum()))
+
+    def first(self, chosen: np.ndarray) -> str:
+        """The first cell among the chosen texts, for a message."""
+        row = int(chosen[self.cells.codes].argmax())
+        return f"{self.cells.at(row)[:60]!r} in row {row}"
+
+    def read(self, kind: Kind, conventions: "Conventions") -> Reading:
+        parsed = self.parsed(kind)
+        values, remarks, problem = parsed.values, list(parsed.remarks), None
+        convention = conventions.of(kind)
+        if (strays := self._strays(kind)).any():
+            others = int(self.cells.counts[strays].sum()) - 1
+            problem = (
+                f"has {self.first(strays)}, which is not {_NOUNS[kind]}"
+                + (f" (nor are {others:,} more)" if others else "")
+                + "; correct it, or list it in --missing-values"
+                + (", or list the column in --categorical" if kind == self.kind else "")
+            )
+        elif parsed.fault:
+            problem = f"{parsed.fault}; write them all one way"
+        elif convention is not None:
+            choice, problem = convention.settle(self, parsed)
+            if choice is not None:
+                values = parsed.by_convention[choice]
+                remarks += [convention.wording[choice]] if choice != "point" else []
+        standing_in = (
+            self.absent if parsed.placeholders is None else self.absent | parsed.placeholders
+        )
+        words = sorted({self.cells.texts[index] for index in np.flatnonzero(standing_in)} - {""})
+        if words:
+            remarks.append(f"{', '.join(words[:4])} as missing")
+        return Reading(values, remarks, problem, parsed.unit)
+
+
+@dataclass
+class Convention:
+    """A choice between two ways of writing, which the file's other columns can settle."""
+
+    kind: Kind
+    option: str
+    wording: Mapping[str, str]
+    given: str | None
+    # What to assume if the file shows nothing: an earlier file's choice, or the format's custom.
+    fallback: str | None
+    columns: Sequence[Interpreter]
+    known: Sequence[str] = ()
+
+    @cached_property
+    def shown(self) -> set[str]:
+        """The ways that some cell of the file proves."""
+        relevant = (column for column in self.columns if column.kind == self.kind)
+        return {*self.known, *(way for c in relevant for way in c.parsed(self.kind).proofs)}
+
+    @property
+    def choice(self) -> str | None:
+        if self.given or not self.shown:
+            return self.given or self.fallback
+        return next(iter(self.shown)) if len(self.shown) == 1 else None
+
+    def settle(self, column: Interpreter, parsed: Parsed) -> tuple[str | None, str | None]:
+        """The way that holds for this column, or else the problem."""
+        proofs, ambiguous = parsed.proofs, parsed.ambiguous
+        if not ambiguous.any():
+            return (next(iter(proofs)) if len(proofs) == 1 else None), None
+        if len(proofs) > 1:
+            ways = " with ".join(f"{self.wording[way]} ({text!r})" for way, text in proofs.items())
+            return None, f"mixes {ways}, so {column.first(ambiguous)} could be either"
+        for way, text in proofs.items():
+            if self.given not in (None, way):
+                return None, f"has {text!r}, which does not fit {self.option} {self.given}"
+            return way, None
+        if choice := self.choice or (None if self.shown else parsed.customary):
+            return choice, None
+        either = " or ".join(f"{self.option} {way}" for way in self.wording)
+        return None, f"has {column.first(ambiguous)}, which can be read two ways; give {either}"
+
+
+@dataclass(frozen=True)
+class Conventions:
+    decimal_mark: Convention
+    date_order: Convention
+
+    @classmethod
+    def over(
+        cls,
+        columns: Sequence[Interpreter | Cells],
+        *,
+        given: Mapping[str, str | None],
+        fallback: Mapping[str, str | None],
+    ) -> "Conventions":
+        texts = [column for column in columns if isinstance(column, Interpreter)]
+        points = ["point" for c in columns if isinstance(c, NumberCells) and c.shows_point]
+        marks = {"point": "decimal point", "comma": "decimal comma"}
+        orders = {"day-first": "day first", "month-first": "month first"}
+        mark, order = given.get("decimal_mark"), given.get("date_order")
+        return cls(
+            Convention(
+                "number", "--decimal-mark", marks, mark, fallback.get("decimal_mark"), texts, points
+            ),
+            Convention("date", "--date-order", orders, order, fallback.get("date_order"), texts),
+        )
+
+    def of(self, kind: Kind) -> Convention | None:
+        return {"number": self.decimal_mark, "date": self.date_order}.get(kind)

@@ -1,0 +1,95 @@
+"""Numbers as people write them: decimal commas, thousands marks, percent and currency signs."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from .parsed import Parsed
+
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₱₦₫฿]|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|SAR|kr\.?|zł|Rs\.?)"
+_DRESSED = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+(])?"
+    r"(?P<digits>[0-9.,][0-9.,' ]*?|-)(?P<exponent>[eE][-+]?[0-9]{1,3})?"
+    rf" ?(?P<percent>%)?(?P<after>{_CURRENCY})?(?P<close>[-)])?"
+)
+_WHOLE = re.compile(r"-?[0-9]{1,300}")
+
+
+def _style(decimal: str, thousands: str) -> re.Pattern[str]:
+    # Threes, or India's twos before the last three.
+    grouped = (
+        rf"[1-9]\d{{0,2}}(?P<mark>[{thousands}' ])(?:\d{{3}}(?P=mark))*\d{{3}}"
+        rf"|[1-9]\d?(?:{thousands}\d\d)+{thousands}\d{{3}}"
+    )
+    return re.compile(rf"(?:{grouped}|\d+)(?:{decimal}\d+)?|{decimal}\d+|\d+{decimal}")
+
+
+_POINT_STYLE = _style(r"\.", ",")
+_COMMA_STYLE = _style(",", r"\.")
+_POINT_TO_PLAIN = str.maketrans("", "", ",' ")
+_COMMA_TO_PLAIN = str.maketrans(",", ".", ".' ")
+
+
+def _value(found: re.Match[str], style: re.Pattern[str], to_plain: dict[int, int | None]) -> float:
+    digits = found["digits"]
+    if digits == "-":
+        # An accounting format shows zero as `$ -`.
+        return 0.0 if found["before"] or found["after"] else math.nan
+    bracketed = "(" in (found["open"], found["inner"])
+    signs = [sign for sign in found.group("sign", "inner", "close") if sign in ("-", "+")]
+    if bracketed != (found["close"] == ")") or len(signs) + bracketed > 1:
+        return math.nan
+    if not style.fullmatch(digits):
+        return math.nan
+    power = int((found["exponent"] or "e0")[1:]) - 2 * bool(found["percent"])
+    value = float(f"{digits.translate(to_plain)}e{power}")
+    if math.isinf(value):
+        return math.nan
+    return -value if bracketed or signs == ["-"] else value
+
+
+def parse_numbers(texts: Sequence[str]) -> Parsed:
+    """Reads each text with a decimal point and with a decimal comma. `12%` is 0.12."""
+    with_point = np.full(len(texts), np.nan)
+    with_comma = with_point.copy()
+    proofs: dict[str, str] = {}
+    units: dict[str, str] = {}
+    bare = np.zeros(len(texts), bool)
+    for index, text in enumerate(texts):
+        if _WHOLE.fullmatch(text):
+            with_point[index] = with_comma[index] = float(text)
+            bare[index] = True
+            continue
+        plain = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+        if not (found := _DRESSED.fullmatch(plain)):
+            continue
+        point = _value(found, _POINT_STYLE, _POINT_TO_PLAIN)
+        comma = _value(found, _COMMA_STYLE, _COMMA_TO_PLAIN)
+        if math.isnan(point) and math.isnan(comma):
+            continue
+        if math.isnan(comma):
+            comma = point
+            proofs.setdefault("point", text)
+        elif math.isnan(point):
+            point = comma
+            proofs.setdefault("comma", text)
+        with_point[index], with_comma[index] = point, comma
+        if unit := found["percent"] or found["before"] or found["after"]:
+            units.setdefault(unit, text)
+        else:
+            bare[index] = True
+
+    samples = list(units.values())
+    if "%" in units:
+        samples += [texts[i] for i in np.flatnonzero(bare & (np.abs(with_point) > 1))[:1]]
+    fault = f"mixes units, as in {samples[0]!r} and {samples[1]!r}" if len(samples) > 1 else None
+    return Parsed(
+        {"point": with_point, "comma": with_comma},
+        proofs,
+        customary="point" if units.keys() & {"$", "£"} else None,
+        fault=fault,
+        remarks=["percentages as fractions" if unit == "%" else f"in {unit}" for unit in units],
+    )

@@ -1,0 +1,174 @@
+"""Periods such as `Nov 2020` and `2020-Q3`, and where a column's periods lie on the calendar."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from .dates import MONTHS, as_datetimes, day_number, full_year, latest_year
+from .labels import fold, number_text
+from .parsed import Parsed
+
+_MONTHS_IN = {"year": 12, "half": 6, "quarter": 3, "month": 1}
+_YEAR = r"(?:fy ?|cy ?|')?(?P<year>(?:19|20)\d\d|\d\d)"
+_LONG_YEAR = r"(?:fy ?)?(?P<year>(?:19|20)\d\d)"
+_GAP = r"[-/_., ]*"
+_PARTS = {
+    "quarter": r"(?:q|qtr|quarter) ?(?P<part>[1-4])",
+    "half": r"h(?P<part>[12])",
+    "week": r"(?:w|wk|week|kw) ?(?P<part>\d\d?)",
+}
+_FORMS = [
+    (unit, re.compile(pattern))
+    for unit, pattern in [
+        *[(unit, rf"{_YEAR}{_GAP}{part}") for unit, part in _PARTS.items()],
+        *[(unit, rf"{part}[-/_., ]+{_YEAR}") for unit, part in _PARTS.items()],
+        ("quarter", rf"q(?P<part>[1-4]){_YEAR}"),
+        ("quarter", rf"(?P<part>[1-4])q{_GAP}{_YEAR}"),
+        ("month", rf"(?P<part>[^\W\d_]{{3,10}}){_GAP}{_YEAR}"),
+        ("month", rf"{_LONG_YEAR}{_GAP}(?P<part>[^\W\d_]{{3,10}})"),
+        ("month", rf"{_LONG_YEAR}(?:[-/_ ]|{_GAP}[mp])(?P<part>\d\d?)"),
+        ("month", rf"(?P<part>\d\d?)[-/]{_LONG_YEAR}"),
+        ("year", r"[fc]y ?'?(?P<year>(?:19|20)\d\d|\d\d)(?P<part>)"),
+    ]
+]
+_SEASON = re.compile(rf"{_LONG_YEAR}[-/–](?:19|20)?(?P<next>\d\d)")
+_COUNTED = re.compile(r"([^\W\d_]+)[-_. #]*(\d{1,6})")
+
+
+@dataclass(frozen=True, eq=False)
+class Periods:
+    """A column's periods in time order.
+
+    `steps` places each one on a regular calendar, from 0: a jump in it is a period that no row has.
+    One step is `stride` units, where `unit` is `year`, `half`, `quarter`, `month`, `week`, `day`
+    or, for plain numbers, `period`. `positions` are comparable between files: days since 1970 if
+    `dated`, else the numbers themselves.
+    """
+
+    codes: np.ndarray
+    labels: list[str]
+    steps: np.ndarray
+    positions: np.ndarray
+    unit: str
+    stride: int
+    dated: bool
+
+
+def _first_day(unit: str, year: int, part: str) -> float:
+    number = int(part) if part.isdecimal() else MONTHS.get(part, 0) if part else 1
+    if unit != "week":
+        return day_number(year, (number - 1) * _MONTHS_IN[unit] + 1, 1)
+    try:
+        return day_number(*date.fromisocalendar(year, number, 1).timetuple()[:3])
+    except ValueError:
+        return math.nan
+
+
+def parse_periods(texts: Sequence[str], name: str) -> Parsed:
+    """The first day of each period. Those of another length than the commonest do not parse."""
+    folded = [fold(text) for text in texts]
+    latest = latest_year(name)
+    by_unit: dict[str, np.ndarray] = {}
+    seasons = np.full(len(texts), np.nan)
+    for index, text in enumerate(folded):
+        found = _SEASON.fullmatch(text)
+        if found and (int(found["year"]) + 1) % 100 == int(found["next"]):
+            seasons[index] = day_number(int(found["year"]), 1, 1)
+        for unit, form in _FORMS:
+            if found := form.fullmatch(text):
+                day = _first_day(unit, full_year(found["year"], latest), found["part"])
+                if not math.isnan(day):
+                    if unit not in by_unit:
+                        by_unit[unit] = np.full(len(texts), np.nan)
+                    by_unit[unit][index] = day
+                    break
+    # `2010-11` is a month, unless all the column's periods are such pairs of years.
+    candidates = [*by_unit.items(), ("year", seasons)]
+    candidates.sort(key=lambda item: item[1] is not seasons or np.isfinite(seasons).sum() < 2)
+    unit, days = max(candidates, key=lambda item: np.isfinite(item[1]).sum())
+    return Parsed({"": days}, unit=unit)
+
+
+def counted_periods(texts: Sequence[str]) -> np.ndarray | None:
+    """Numbers for `Wave 1`, `Wave 2` and so on, or for a run of month names with no year."""
+    folded = [fold(text) for text in texts]
+    if all(text in MONTHS for text in folded):
+        # A year may start in any month, so the file's own order has to be the calendar's.
+        months = np.array([MONTHS[text] for text in folded])
+        numbers = (months - months[0]) % 12
+        first_seen = list(dict.fromkeys(numbers.tolist()))
+        return numbers + float(months[0]) if first_seen == sorted(first_seen) else None
+    found = [match for text in folded if (match := _COUNTED.fullmatch(text))]
+    if len(found) < len(folded) or len({match[1] for match in found}) > 1:
+        return None
+    return np.array([float(match[2]) for match in found])
+
+
+def packed_months(numbers: np.ndarray) -> np.ndarray | None:
+    """First days for numbers that are all like 202011."""
+    year, month = np.divmod(numbers, 100)
+    if not ((year >= 1900) & (year < 2100) & np.isin(month, range(1, 13))).all():
+        return None
+    return np.array(
+        [day_number(int(y), int(m), 1) for y, m in zip(year, month, strict=True)], float
+    )
+
+
+def period_labels(days: np.ndarray, unit: str) -> list[str]:
+    """One spelling for each period, whatever the file's was: 2020-11-05, 2020-11, 2020-Q4, 2020."""
+    forms = {
+        "day": date.isoformat,
+        "week": lambda day: "{}-W{:02}".format(*day.isocalendar()),
+        "month": lambda day: f"{day.year}-{day.month:02}",
+        "quarter": lambda day: f"{day.year}-Q{(day.month + 2) // 3}",
+        "half": lambda day: f"{day.year}-H{(day.month + 5) // 6}",
+        "year": lambda day: str(day.year),
+    }
+    return [forms[unit](day) for day in as_datetimes(days).tolist()]
+
+
+def _regular(counts: np.ndarray, default: int = 1) -> int:
+    return int(np.gcd.reduce(counts - counts[0])) or default
+
+
+def dated_periods(codes: np.ndarray, days: np.ndarray, written_unit: str) -> Periods:
+    """Snapshots a month or more apart count in months, whichever day of the month each falls on."""
+    whole = days.astype(np.int64)
+    stride = _regular(whole)
+    # Counted from mid-month where snapshots straddle a month's end, as 31 Dec and 2 Jan do.
+    month_counts = [
+        as_datetimes(days + shift).astype("datetime64[M]").astype(np.int64) for shift in (0, 15)
+    ]
+    months = max(month_counts, key=lambda counts: (np.diff(counts).all(), _regular(counts)))
+    weekly = stride % 7 == 0 and len(days) > 2 and np.diff(whole).min() in (7, 14, 21, 28)
+    weekly = weekly and (written_unit == "week" or np.diff(whole).min() < 28 or len(days) > 12)
+    if written_unit in _MONTHS_IN:
+        counts, unit, size = month_counts[0], written_unit, _MONTHS_IN[written_unit]
+        stride = _regular(counts, size)
+    elif written_unit == "day" and not weekly and np.diff(whole).min(initial=28) >= 25:
+        counts, stride = months, _regular(months)
+        if not np.diff(counts).all():
+            counts, unit, size, stride = whole, "day", 1, _regular(whole)
+        else:
+            unit, size = next(item for item in _MONTHS_IN.items() if stride % item[1] == 0)
+    else:
+        counts = whole
+        unit, size = ("week", 7) if stride % 7 == 0 else ("day", 1)
+    steps = (counts - counts[0]) // stride
+    return Periods(
+        codes, period_labels(days, written_unit), steps, days, unit, stride // size, True
+    )
+
+
+def numbered_periods(codes: np.ndarray, numbers: np.ndarray, labels: list[str] | None) -> Periods:
+    labels = labels or [number_text(number) for number in numbers.tolist()]
+    if (numbers % 1).any():
+        return Periods(codes, labels, np.arange(len(numbers)), numbers, "period", 1, False)
+    whole = numbers.astype(np.int64)
+    unit = "year" if whole[0] >= 1900 and whole[-1] < 2100 else "period"
+    stride = _regular(whole)
+    return Periods(codes, labels, (whole - whole[0]) // stride, numbers, unit, stride, False)

@@ -1,0 +1,105 @@
+"""A table that has been read: its columns by name, and an account of what was decided."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..errors import UserError, did_you_mean
+from ..specs.reading import ReadOptions
+from .column import Column, Flags
+from .kinds import Conventions
+from .labels import NameIndex
+
+
+class Table:
+    """The data rows of a file. Row 0 is the first; titles, blanks and totals are not counted."""
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        *,
+        rows: int,
+        label: str,
+        notes: Sequence[str],
+        options: ReadOptions,
+        conventions: Conventions,
+    ) -> None:
+        self.label = label
+        self.names = [column.name for column in columns]
+        self.columns = list(columns)
+        self._by_name = dict(zip(self.names, columns, strict=True))
+        self._index = NameIndex(self.names)
+        self._rows = rows
+        self._notes = list(notes)
+        self._options = options
+        self._conventions = conventions
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __contains__(self, name: str) -> bool:
+        return self._index.find(name) is not None
+
+    def __getitem__(self, name: str) -> Column:
+        """The column of this name, ignoring case and stray spaces."""
+        found = self._index.find(name)
+        if found is None:
+            raise self._no_column(name)
+        return self._by_name[found]
+
+    def resolve(self, patterns: Iterable[str]) -> list[str]:
+        """The names that these names and globs give, once each. One that gives none is an error.
+
+        They come in the order asked for, and a glob's in the file's order.
+        """
+        names: list[str] = []
+        for pattern in patterns:
+            if not (matched := self._index.match(pattern)):
+                raise self._no_column(pattern)
+            names += matched
+        return list(dict.fromkeys(names))
+
+    def flag_column(self, expression: str) -> Column:
+        """The column that `COLUMN` or `COLUMN=VALUE` names."""
+        return self[expression if expression in self else expression.partition("=")[0]]
+
+    def flags(self, expression: str, *, must_occur: bool = True) -> Flags:
+        """A yes/no column, or where `COLUMN=VALUE` holds. `COLUMN=A,B` takes either value.
+
+        A value that no row has is an error, unless `must_occur` is false.
+        """
+        value = None if expression in self else expression.partition("=")[2]
+        return self.flag_column(expression).flags(value, must_occur=must_occur)
+
+    def describe(self) -> dict[str, Any]:
+        """What was decided for the file and for each column, as JSON data."""
+        columns = [
+            {
+                "name": column.name,
+                "kind": "id" if column.is_id else column.kind,
+                "missing": int(column.missing.sum()),
+                "detail": column.detail(),
+            }
+            for column in self.columns
+        ]
+        size = f"{self._rows:,} rows and {len(columns):,} columns."
+        return {"notes": [size, *self._notes], "columns": columns}
+
+    def record(self, names: Iterable[str] | None = None) -> dict[str, Any]:
+        """The decisions as JSON data, for `read_table(..., like=record)` on another file."""
+        columns = self.columns if names is None else [self[name] for name in names]
+        return {
+            "kinds": {
+                column.name: column.kind
+                for column in columns
+                if column.kind != "empty" and not column.problem
+            },
+            "ids": [column.name for column in columns if column.is_id],
+            "date_order": self._conventions.date_order.choice,
+            "decimal_mark": self._conventions.decimal_mark.choice,
+            "missing_values": list(self._options.missing_values),
+        }
+
+    def _no_column(self, name: str) -> UserError:
+        shown = ", ".join(repr(name[:30]) for name in self.names[:8])
+        hint = did_you_mean(name, self.names) or f"; it has {shown}{', …' * (len(self.names) > 8)}"
+        return UserError(f"{self.label} has no column {name!r}{hint}")

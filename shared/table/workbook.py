@@ -1,0 +1,157 @@
+"""Reads one sheet of an xlsx workbook."""
+
+import datetime
+import re
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from ..errors import UserError, did_you_mean
+from ..specs.reading import ReadOptions
+from . import limits
+from .cells import Cells, Grid, NumberCells, TextCells, Wanted
+from .gathering import LONGEST_NUMBER
+from .header import HEAD_ROWS, count_named, find_header, header_notes
+from .labels import NameIndex, number_text, tidy
+
+_THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_TEXT_DATE = re.compile(r"\s*(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}\b")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        text = number_text(value)
+        # A number cell must not look like text with a thousands point.
+        return text + "0" if _THREE_DECIMALS.fullmatch(text) else text
+    return str(value)
+
+
+def _unswap_dates(values: Sequence[Any]) -> Sequence[Any]:
+    """Undoes a spreadsheet's reading of dates in the wrong order.
+
+    It makes dates of those with a day up to 12, swapped, and leaves all the others as text.
+    """
+    distinct = set(values)
+    dates = [value for value in distinct if isinstance(value, datetime.date)]
+    texts = [_TEXT_DATE.match(value) for value in distinct if isinstance(value, str)]
+    days = [max(int(found[1]), int(found[2])) for found in texts if found]
+    # Left to chance, eight dates all fall by the 12th once in 1,700 times.
+    if len(dates) < 8 or len(days) < 3 or min(days) <= 12:
+        return values
+    if any(date.day > 12 for date in dates) or len({date.day for date in dates}) == 1:
+        return values
+    return [
+        value.replace(month=value.day, day=value.month)
+        if isinstance(value, datetime.date)
+        else value
+        for value in values
+    ]
+
+
+def _cells(values: Sequence[Any], name: str, notes: list[str]) -> Cells:
+    types = set(map(type, values))
+    if types <= {float, int, str} and not any(v for v in values if type(v) is str):
+        numbers = np.array([np.nan if value == "" else value for value in values], float)
+        if np.fmax.reduce(np.abs(numbers), initial=0) < LONGEST_NUMBER:
+            return NumberCells(numbers)
+    if str in types and types & {datetime.date, datetime.datetime}:
+        unswapped = _unswap_dates(values)
+        if unswapped is not values:
+            values = unswapped
+            notes.append(
+                f"In {name!r} the spreadsheet had swapped day and month where it could, and left "
+                "the other dates as text; they were swapped back."
+            )
+    return TextCells.of(values if types == {str} else map(_text, values))
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    name: str
+    sheet: Any
+    head: list[list[str]]
+
+    def fit(self, named: Sequence[str]) -> tuple[int, int]:
+        """Ranks sheets by the job's names in one row, then by their number of rows."""
+        found = max((count_named(row, named) for row in self.head[:30]), default=0)
+        return (found, self.sheet.height)
+
+
+def _load(workbook: CalamineWorkbook, name: str, options: ReadOptions) -> _Sheet:
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+    last_row, last_column = sheet.end or (0, 0)
+    if (last_row + 1) * (last_column + 1) > limits.MAX_SHEET_CELLS:
+        raise UserError(
+            f"sheet {name!r} spans more than the limit of {limits.MAX_SHEET_CELLS:,} cells; "
+            "clear any stray cells far from the table, or save it as CSV"
+        )
+    rows = sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS + (options.header_row or 0))
+    return _Sheet(name, sheet, [[tidy(_text(value)) for value in row] for row in rows])
+
+
+def _choose_sheet(
+    workbook: CalamineWorkbook, options: ReadOptions, named: Sequence[str], notes: list[str]
+) -> _Sheet:
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if options.sheet is not None:
+        name = NameIndex(names).find(options.sheet)
+        if name is None:
+            hint = did_you_mean(options.sheet, names) or f"; it has {', '.join(map(repr, names))}"
+            raise UserError(f"it has no sheet {options.sheet!r}{hint}")
+        return _load(workbook, name, options)
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    loaded = [_load(workbook, name, options) for name in visible or names]
+    if not loaded:
+        raise UserError("it has no sheet of cells")
+    fits = [sheet.fit(named) for sheet in loaded]
+    best = loaded[fits.index(max(fits))]
+    rivals = [
+        sheet
+        for sheet, (found, _) in zip(loaded, fits, strict=True)
+        if sheet is not best and found == max(fits)[0] > 0
+    ]
+    if rivals:
+        others = ", ".join(repr(sheet.name) for sheet in rivals)
+        notes.append(f"The named columns are also in {others}; --sheet picks another sheet.")
+    return best
+
+
+def read_workbook(path: Path, options: ReadOptions, wanted: Wanted) -> Grid:
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        limits.check_unpacked(size, packed=path.stat().st_size, limit=limits.MAX_WORKBOOK_BYTES)
+        if not any(name.startswith("xl/") for name in archive.namelist()):
+            raise UserError("it is a zip archive but not an xlsx workbook; unpack it first")
+    notes: list[str] = []
+    try:
+        with path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+            chosen = _choose_sheet(workbook, options, wanted.named, notes)
+    except CalamineError as error:
+        raise UserError(f"it is a damaged workbook: {error}") from None
+    number = find_header(chosen.head, wanted.named, options.header_row)
+    rows = chosen.sheet.to_python(skip_empty_area=False)
+    _fill_merged(rows, chosen.sheet.merged_cell_ranges or [], number)
+    names = [tidy(_text(value)) for value in rows[number]]
+    limits.check_shape(len(rows), len(names))
+    if len(rows) == number + 1:
+        raise UserError("it has a header but no rows")
+    notes = [f"Read sheet {chosen.name!r}.", *notes, *header_notes(number)]
+    by_column = zip(*rows[number + 1 :], strict=True)
+    columns = [_cells(values, name, notes) for name, values in zip(names, by_column, strict=True)]
+    return Grid(names, columns, notes)
+
+
+def _fill_merged(rows: list[list[Any]], ranges: Sequence[Any], header: int) -> None:
+    """A cell merged down a column is shown, and meant, for each of its rows."""
+    for (top, left), (bottom, _) in ranges:
+        if top < len(rows) and left < len(rows[top]):
+            last = bottom if top > header else min(bottom, header)
+            for row in rows[top + 1 : last + 1]:
+                row[left] = rows[top][left]

@@ -1,0 +1,63 @@
+"""Writes result tables as CSV that is the same on every run and safe to open in a spreadsheet."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .gathering import pc
+
+_FORMULA = re.compile(r"\s*[-+=@＝＋－＠]|[\t\r]")
+_NUMBER = re.compile(r"[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+# Also the separators of other locales, whose spreadsheets would start a new cell there.
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_BATCH_ROWS = 65_536
+
+
+def _field(text: str) -> str:
+    if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating):
+        return pa.scalar(value).cast(pa.string()).as_py()
+    return _field(str(value))
+
+
+def _strings(series: pd.Series) -> pa.Array:
+    if pd.api.types.is_datetime64_any_dtype(series.dtype):
+        times = series.dropna()
+        series = series.dt.date if (times == times.dt.normalize()).all() else series
+    elif pd.api.types.is_numeric_dtype(series.dtype):
+        return pa.array(series, from_pandas=True).cast(pa.string())
+    if series.dtype == object and pd.api.types.infer_dtype(series) != "string":
+        # Coding would take True, 1 and 1.0 for one value.
+        cells = zip(series, series.isna(), strict=True)
+        return pa.array(["" if missing else _cell(value) for value, missing in cells], pa.string())
+    codes, values = pd.factorize(series)
+    texts = pa.array([*map(_cell, values), ""], pa.string())
+    return texts.take(np.where(codes < 0, len(values), codes))
+
+
+def write_csv(frame: pd.DataFrame) -> bytes:
+    """The frame, without its index, as UTF-8 with line feeds.
+
+    Numbers are the shortest text that reads back the same, NaN is empty, and booleans are true and
+    false. Text that a spreadsheet would take for a formula gets a leading apostrophe.
+    """
+    header = ",".join(_field(str(name)) for name in frame.columns)
+    parts = [header.encode() + b"\n"]
+    for start in range(0, len(frame) if len(frame.columns) else 0, _BATCH_ROWS):
+        columns = [
+            _strings(series) for _, series in frame.iloc[start : start + _BATCH_ROWS].items()
+        ]
+        lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
+        # A row of one empty cell must not look like a blank line.
+        parts.append("".join((line or '""') + "\n" for line in lines.to_pylist()).encode())
+    return b"".join(parts)
