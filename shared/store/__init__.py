@@ -1,0 +1,22 @@
+"""The store: the one record of every job, as write-once objects.
+
+    format                               the format's version and the store's identity
+    drafts/JOB-SECONDS                   a submission under way, to be swept if it never ends
+    deleted/JOB                          empty; tells a late writer to remove what it wrote
+    ledger/JOB/submitted-NANOSECONDS     written last: until then the job does not exist
+    ledger/JOB/N.end                     how run N ended
+    ledger/JOB/N.retry                   run N + 1 has begun
+    jobs/JOB/record                      the kind, the options and the inputs' hashes
+    jobs/JOB/inputs/NAME                 the user's files, byte for byte
+    jobs/JOB/work/VERSION/...            plans, unit results and checkpoints (see `work`)
+    jobs/JOB/log/NANOSECONDS-RANDOM      log lines, and the resources used
+    jobs/JOB/results                     a zip archive of the files that the user gets
+
+The markers stand apart from their jobs so that one listing gives the state of all of them.
+"""
+
+from .job import Ending, JobRecord, LogEntry, StoredJob
+from .ledger import Entry
+from .store import Store
+
+__all__ = ["Ending", "Entry", "JobRecord", "LogEntry", "Store", "StoredJob"]

@@ -1,0 +1,1 @@
+"""The Celery worker: a main process that keeps a lease, and pool children that run units."""

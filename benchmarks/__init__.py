@@ -1,0 +1,1 @@
+"""Muster beside its peers. `python -m benchmarks --help` runs them all."""

@@ -1,0 +1,89 @@
+"""The commands that start and stop clusters."""
+
+import logging
+import os
+import pkgutil
+import signal
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import click
+
+from ..shared.errors import UserError
+
+if TYPE_CHECKING:
+    from ..scheduler.local import LocalCluster
+    from ..shared.settings import Settings
+
+_WORKERS = click.IntRange(0, 256)
+
+
+def _local() -> "LocalCluster":
+    from ..scheduler.local import LocalCluster
+    from ..shared.settings import Settings
+
+    return LocalCluster(Settings.load())
+
+
+def _as_service() -> "Settings":
+    """Log to standard error, and return settings that name a broker."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("muster").setLevel(logging.INFO)
+    local = _local()
+    broker = local.settings.broker or local.broker_url()
+    if broker is None:
+        raise UserError("set MUSTER_BROKER to a Redis URL, or start a local cluster: muster up")
+    return replace(local.settings, broker=broker)
+
+
+@click.command()
+@click.option("--workers", type=_WORKERS, metavar="N", help="Default: one a core.")
+def up(workers: int | None) -> None:
+    """Start Redis, a scheduler and workers in the background."""
+    from ..shared.settings import usable_cores
+
+    local = _local()
+    if workers is None:
+        workers = local.read("workers", 0) if local.is_up else usable_cores()
+    local.up(workers or 0)
+    click.echo(f"The cluster is up with {workers} worker(s). Dashboard: {local.dashboard_url()}")
+
+
+@click.command()
+@click.argument("workers", type=_WORKERS, metavar="N")
+def scale(workers: int) -> None:
+    """Change the number of local workers."""
+    _local().scale(workers)
+    click.echo(f"The cluster has {workers} worker(s).")
+
+
+@click.command()
+def down() -> None:
+    """Stop the local cluster. Open jobs stay in the store."""
+    click.echo("The cluster is down." if _local().down() else "No local cluster was up.")
+
+
+@click.command()
+@click.option("--http", metavar="HOST:PORT", help="Serve the dashboard and /metrics here.")
+def scheduler(http: str | None) -> None:
+    """Run a scheduler in the foreground; a second one stands by."""
+    from ..scheduler.cluster import Scheduler
+    from ..scheduler.dashboard import serve_dashboard
+
+    service = Scheduler(_as_service())
+    if http:
+        serve_dashboard(http, service, os.environ.get("MUSTER_TOKEN") or None)
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: service.stopping.set())
+    service.serve()
+
+
+@click.command()
+@click.option("--queue", type=click.Choice(["cpu", "gpu"]), default="cpu", show_default=True)
+@click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Default: one a core.")
+def worker(queue: str, concurrency: int | None) -> None:
+    """Run a worker in the foreground. SIGTERM drains it."""
+    pkgutil.resolve_name("muster.workers.node.start:serve")(_as_service(), queue, concurrency)
+
+
+COMMANDS = [up, scale, down, scheduler, worker]

@@ -1,0 +1,46 @@
+"""The entry point. Commands import what they need when they run, so `--help` is instant."""
+
+import sys
+
+import click
+
+from ..shared import VERSION
+from ..shared.errors import MusterError
+from . import cluster, jobs, kinds
+
+
+@click.group(
+    commands=[*kinds.COMMANDS, *jobs.COMMANDS, *cluster.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(VERSION, prog_name="muster")
+def muster() -> None:
+    """Personnel analytics as batch jobs, on this machine or a cluster.
+
+    \b
+    To start:  muster example survival
+               muster run survival-example/job.toml --out out
+    """
+
+
+def main() -> None:
+    try:
+        sys.exit(muster.main(prog_name="muster", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        _refuse(error.format_message(), error.exit_code)
+    except MusterError as error:
+        _refuse(str(error), error.exit_status)
+    except OSError as error:
+        _refuse(str(error), 1)
+    except click.Abort:
+        sys.exit(130)
+
+
+def _refuse(message: str, status: int) -> None:
+    from .text import printable
+
+    click.echo(f"muster: {printable(message)}", err=True)
+    sys.exit(status)

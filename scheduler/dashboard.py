@@ -1,0 +1,2 @@
+def serve_dashboard(*a):
+    pass

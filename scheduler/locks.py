@@ -1,0 +1,37 @@
+"""Locks between processes on one host. The kernel frees them when their holder dies."""
+
+import fcntl
+from pathlib import Path
+from typing import IO
+
+from ..shared.settings import Settings
+
+
+def try_lock(path: Path) -> IO[bytes] | None:
+    """Return the locked file, which unlocks when closed, or None if another process holds it."""
+    return _try(path, fcntl.LOCK_EX, "ab")
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        file = _try(path, fcntl.LOCK_SH, "rb")
+    except FileNotFoundError:
+        return False
+    if file is not None:
+        file.close()
+    return file is None
+
+
+def job_lock(settings: Settings, job_id: str) -> Path:
+    """Held by the process that drives the job without a cluster."""
+    return settings.folder("locks") / job_id
+
+
+def _try(path: Path, kind: int, mode: str) -> IO[bytes] | None:
+    file = path.open(mode)
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file

@@ -1,0 +1,57 @@
+"""Where things are: the home folder, the store and the broker."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+# One thread a unit: the pool supplies the parallelism, and sums come out the same on any host.
+SINGLE_THREADED = {
+    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
+} | {"VECLIB_MAXIMUM_THREADS": "1"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    store: str
+    broker: str | None = None
+
+    @classmethod
+    def load(
+        cls,
+        *,
+        home: str | Path | None = None,
+        store: str | Path | None = None,
+        broker: str | None = None,
+    ) -> "Settings":
+        """Take what is not given from `MUSTER_HOME`, `MUSTER_STORE` and `MUSTER_BROKER`."""
+        home = home or os.environ.get("MUSTER_HOME") or platformdirs.user_data_dir("muster")
+        home = Path(home).expanduser().absolute()
+        store = str(store or os.environ.get("MUSTER_STORE") or home / "store")
+        if "://" not in store:
+            store = str(Path(store).expanduser().absolute())
+        return cls(home, store, broker or os.environ.get("MUSTER_BROKER") or None)
+
+    def folder(self, name: str) -> Path:
+        """A private folder in the home folder, made if need be."""
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.home / name).mkdir(mode=0o700, exist_ok=True)
+        return self.home / name
+
+    def environment(self) -> dict[str, str]:
+        """The environment that gives a child process these settings."""
+        return {
+            **os.environ,
+            **SINGLE_THREADED,
+            "MUSTER_HOME": str(self.home),
+            "MUSTER_STORE": self.store,
+            "MUSTER_BROKER": self.broker or "",
+        }
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

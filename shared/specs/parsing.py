@@ -1,0 +1,75 @@
+"""From options or a job file to a checked spec, with one clear line for what is wrong."""
+
+import tomllib
+import types
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..errors import UserError, did_you_mean
+from . import spec_class
+from .base import Spec
+
+
+def parse_spec(kind: str, options: Mapping[str, Any], *, folder: Path = Path()) -> Spec:
+    """Check the options. Relative paths are taken from `folder`."""
+    model = spec_class(kind)
+    fields = model.model_fields
+    for key in options:
+        if key not in fields:
+            raise UserError(f"{kind} has no option {key!r}{did_you_mean(key, fields)}")
+    values = {
+        key: _as_list(value) if list in shapes(fields[key].annotation) else value
+        for key, value in options.items()
+    }
+    try:
+        return model.model_validate(values, context={"folder": folder})
+    except ValidationError as error:
+        raise UserError(_explain(kind, error)) from None
+
+
+def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
+    """The file's kind and its options, not yet checked."""
+    try:
+        options = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise UserError(f"{path} is not a TOML file in UTF-8: {error}") from None
+    if "kind" not in options:
+        raise UserError(f'{path} needs a line such as kind = "survival"')
+    return str(options.pop("kind")), options
+
+
+def shapes(annotation: Any) -> list[Any]:
+    """The outer types that a field takes: `list[int] | None` gives `list` and `NoneType`."""
+    origin = typing.get_origin(annotation)
+    if origin in (types.UnionType, typing.Union):
+        return [shape for member in typing.get_args(annotation) for shape in shapes(member)]
+    if origin is typing.Annotated:
+        return shapes(typing.get_args(annotation)[0])
+    return [origin or annotation]
+
+
+def split_commas(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return split_commas(value)
+    return [value] if isinstance(value, int | float) else value
+
+
+def _explain(kind: str, error: ValidationError) -> str:
+    first = error.errors()[0]
+    message = first["msg"].removeprefix("Value error, ")
+    if not first["loc"]:
+        return message
+    key = first["loc"][0]
+    if first["type"] == "missing":
+        return f"{kind} needs a value for {key!r}"
+    return f"{key} cannot be {first['input']!r}: {message[:1].lower()}{message[1:]}"

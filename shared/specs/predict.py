@@ -1,0 +1,41 @@
+from pathlib import Path
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from .base import ResultOf, TableSpec, locate
+
+MODEL_FILE = "model.safetensors"
+
+
+class PredictSpec(TableSpec):
+    """Apply a finished survival or transmission job's model to a new file.
+
+    Example: muster run predict staff.csv --model out/survival --out out/forecast
+    """
+
+    kind = "predict"
+    code = "muster.workers.predict.job"
+
+    model: str = Field(
+        description="A finished survival or transmission job, or its results folder."
+    )
+    as_of: str | None = Field(
+        None, description="The date of the forecast. Default: the file's latest hire or exit."
+    )
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _prefer_a_folder(cls, model: object, info: ValidationInfo) -> str:
+        path = locate(Path(str(model)), info)
+        return str(path if path.exists() or "/" in str(model) else model)
+
+    @field_validator("as_of", mode="before")
+    @classmethod
+    def _take_toml_dates(cls, as_of: object) -> str | None:
+        return None if as_of is None else str(as_of)
+
+    def inputs(self) -> dict[str, Path | ResultOf]:
+        path = Path(self.model)
+        if not path.is_absolute():
+            return {**super().inputs(), "model": ResultOf(self.model, MODEL_FILE)}
+        return {**super().inputs(), "model": path if path.is_file() else path / MODEL_FILE}

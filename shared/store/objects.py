@@ -1,0 +1,148 @@
+"""Write-once objects under string keys, in a directory or (see `bucket`) on S3."""
+
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from ..errors import StoreUnavailable
+
+
+class Objects(Protocol):
+    """A missing key raises FileNotFoundError; any other fault, StoreUnavailable."""
+
+    def put(self, key: str, chunks: Iterable[bytes]) -> bool:
+        """Create the object whole and durably. Return False, changing nothing, if it exists."""
+        ...
+
+    def get(self, key: str) -> bytes: ...
+
+    def path(self, key: str) -> Path:
+        """A local file with the object's bytes."""
+        ...
+
+    def exists(self, key: str) -> bool: ...
+
+    def keys(self, folder: str) -> list[str]:
+        """Every key below `folder`, relative to it."""
+        ...
+
+    def delete(self, key: str) -> None:
+        """Remove the object, or all below the folder, if there is any."""
+        ...
+
+
+class Directory:
+    """Objects as files, on a local disk or NFS.
+
+    While the key `anchor` is missing the directory counts as out of reach, as an empty mount point
+    is: its objects are not taken to be gone, and none is written.
+    """
+
+    def __init__(self, root: Path, anchor: str = "") -> None:
+        self.root = root
+        self.anchor = root / anchor
+
+    def put(self, key: str, chunks: Iterable[bytes]) -> bool:
+        target = self.root / key
+        draft = target.with_name(f".{uuid.uuid4().hex}")
+        with self._reachable():
+            mode = self._make_folder(target.parent)
+            try:
+                descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+                with os.fdopen(descriptor, "wb") as file:
+                    os.fchmod(descriptor, mode & 0o666)
+                    file.writelines(chunks)
+                    file.flush()
+                    os.fsync(descriptor)
+                os.link(draft, target)  # unlike a rename, a link never replaces
+            except FileExistsError:
+                return False
+            finally:
+                draft.unlink(missing_ok=True)
+            _sync(target.parent)
+        return True
+
+    def get(self, key: str) -> bytes:
+        with self._reachable():
+            return (self.root / key).read_bytes()
+
+    def path(self, key: str) -> Path:
+        with self._reachable():
+            (self.root / key).stat()
+        return self.root / key
+
+    def exists(self, key: str) -> bool:
+        try:
+            self.path(key)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def keys(self, folder: str) -> list[str]:
+        try:
+            with self._reachable():
+                return list(_walk(str(self.root / folder), ""))
+        except FileNotFoundError:
+            return []
+
+    def delete(self, key: str) -> None:
+        target = self.root / key
+        with self._reachable():
+            if target.is_dir():
+                # Renamed first, so that a late writer cannot refill it half-way.
+                doomed = target.rename(target.with_name(f".{uuid.uuid4().hex}"))
+                shutil.rmtree(doomed)
+            else:
+                target.unlink(missing_ok=True)
+
+    def create(self) -> None:
+        with self._reachable():
+            self.root.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.root.mkdir(mode=0o700, exist_ok=True)
+
+    def _make_folder(self, folder: Path) -> int:
+        """Make the folder, private unless the root is a group's (setgid), and return its mode."""
+        self.anchor.stat()
+        mode = 0o2770 if self.root.stat().st_mode & stat.S_ISGID else 0o700
+        if not folder.is_dir():
+            self._make_folder(folder.parent)
+            folder.mkdir(mode=0o700, exist_ok=True)
+            folder.chmod(mode)
+            _sync(folder.parent)
+        return mode
+
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and self.anchor.exists():
+                raise
+            raise StoreUnavailable(f"cannot use the store {self.root}: {error.strerror}") from error
+
+
+def _walk(folder: str, prefix: str) -> Iterator[str]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
+            if not entry.is_dir():
+                yield prefix + entry.name
+                continue
+            try:
+                yield from _walk(entry.path, f"{prefix}{entry.name}/")
+            except FileNotFoundError:  # deleted meanwhile
+                continue
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

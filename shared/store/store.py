@@ -1,0 +1,102 @@
+"""Opening a store, and finding, adding and removing its jobs."""
+
+import os
+import secrets
+import time
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import UserError
+from ..settings import Settings
+from .job import StoredJob
+from .ledger import SUBMITTED, Entry, read_ledger
+from .objects import Directory, Objects
+from .seal import seal_json, unseal_json
+
+FORMAT = 1
+_ABANDONED_AFTER = 24 * 3600  # seconds; no upload takes this long
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.location = settings.store
+        self.cache: Directory | None = None
+        self.objects: Objects
+        if self.location.startswith("s3://"):
+            from .bucket import Bucket
+
+            self.cache = Directory(settings.folder("cache"))
+            self.objects = self._unanchored = Bucket(self.location, self.cache)
+        elif "://" in self.location:
+            raise UserError("MUSTER_STORE must be a directory or s3://bucket/prefix")
+        else:
+            self.objects = Directory(Path(self.location), anchor="format")
+            self._unanchored = Directory(Path(self.location))
+
+    def create(self) -> None:
+        """Make the store, unless it is there."""
+        if self.identity() is None:
+            if isinstance(self._unanchored, Directory):
+                self._unanchored.create()
+            self._unanchored.put("format", seal_json({"format": FORMAT, "id": uuid.uuid4().hex}))
+
+    def identity(self) -> str | None:
+        """The same for every host that shares this store; None where there is no store yet."""
+        if isinstance(self.objects, Directory) and not os.path.lexists(self.location):
+            return None
+        try:
+            found = unseal_json(self._unanchored.get("format"), "format")
+        except FileNotFoundError:
+            return None
+        if found["format"] > FORMAT:
+            raise UserError(f"the store {self.location} needs a newer version of Muster")
+        return found["id"]
+
+    def job(self, job_id: str) -> StoredJob:
+        return StoredJob(self.objects, job_id)
+
+    @contextmanager
+    def new_job(self) -> Iterator[StoredJob]:
+        """Yield an empty job to fill. It exists once the block ends, and not at all before."""
+        # A leading letter keeps an id from being taken for a number.
+        job = self.job(secrets.choice("abcdef") + secrets.token_hex(6)[1:])
+        draft = f"drafts/{job.id}-{int(time.time())}"
+        self.objects.put(draft, [])
+        try:
+            yield job
+        except BaseException:
+            job.delete()
+            raise
+        self.objects.put(f"ledger/{job.id}/{SUBMITTED}{time.time_ns()}", [])
+        self.objects.delete(draft)
+
+    def entries(self) -> list[Entry]:
+        """Every job, oldest first."""
+        return read_ledger(self.objects.keys("ledger"))
+
+    def find(self, name: str) -> StoredJob:
+        """The job with this id or unique prefix, or for `last` the newest."""
+        ids = [entry.run.job for entry in self.entries()] if self.identity() else []
+        matches = ids[-1:] if name == "last" else [id for id in ids if name and id.startswith(name)]
+        if not matches:
+            raise UserError(f"there is no job {name!r} in the store {self.location}")
+        if len(matches) > 1:
+            raise UserError(f"{name!r} could be any of {', '.join(matches[:5])}; give more of it")
+        return self.job(matches[0])
+
+    def sweep(self) -> None:
+        """Remove the data of submissions that were killed half-way."""
+        for draft in self.objects.keys("drafts"):
+            job_id, _, began = draft.partition("-")
+            if time.time() - int(began) > _ABANDONED_AFTER:
+                if self.job(job_id).entry() is None:
+                    self.job(job_id).delete()
+                self.objects.delete(f"drafts/{draft}")
+
+    def trim_cache(self, keep: Collection[str]) -> None:
+        """Drop this host's copies of S3 objects, except those of the given jobs."""
+        if self.cache is not None:
+            for job_id in {key.partition("/")[0] for key in self.cache.keys("jobs")} - set(keep):
+                self.cache.delete(f"jobs/{job_id}")

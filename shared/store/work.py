@@ -1,0 +1,125 @@
+"""A job's plans, unit results and checkpoints, below `jobs/JOB/work/VERSION`.
+
+    plans/STAGE                    the stage's outline, and each unit's function and arguments
+    units/STAGE/INDEX              a unit's result; the last stage's one unit writes `results`
+    checkpoints/STAGE-INDEX/N      an unfinished unit's state
+
+Each version of Muster keeps its own work, so a job resumed after an upgrade starts again from its
+input and never mixes the numbers of two versions.
+"""
+
+import mmap
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from .. import VERSION
+from ..errors import DamagedObject
+from ..work import PLANNER, Outline, Position
+from .objects import Objects
+from .seal import seal, seal_json, unseal, unseal_json
+
+_MAP_FROM = 1 << 20  # bytes; smaller objects are not worth a file descriptor
+
+
+@dataclass(frozen=True)
+class Plan:
+    outline: Outline
+    calls: list[tuple[str, dict[str, Any]]]  # a unit's function, as `module:name`, and arguments
+
+
+PREPARE = Plan(Outline("prepare", 1), [("", {})])
+FINISH = Plan(Outline("report", 1, is_last=True), [("", {})])
+
+
+class Work:
+    def __init__(self, objects: Objects, job_folder: str) -> None:
+        self.objects = objects
+        self.folder = f"{job_folder}/work/{VERSION}"
+        self.results_key = f"{job_folder}/results"
+
+    def plan(self, stage: int) -> Plan:
+        if stage == 0:
+            return PREPARE
+        key = self._key(stage, PLANNER)
+        fields = unseal_json(self.objects.get(key), key)
+        return Plan(Outline(**fields["outline"]), fields["calls"])
+
+    def commit_plan(self, stage: int, plan: Plan) -> None:
+        fields = {"outline": asdict(plan.outline), "calls": plan.calls}
+        self.objects.put(self._key(stage, PLANNER), seal_json(fields))
+
+    def commit(self, stage: int, index: int, payload: bytes) -> None:
+        self.objects.put(self._key(stage, index), seal(payload))
+
+    def commit_results(self, archive: bytes) -> None:
+        self.objects.put(self.results_key, seal(archive))
+
+    def result(self, stage: int, index: int) -> memoryview:
+        return self._open(self._key(stage, index))
+
+    def position(self, stage: int = 0, earlier_units: int = 0) -> Position:
+        """The first unfinished stage, looking from one before which all is known to be done."""
+        while True:
+            try:
+                outline = self.plan(stage).outline
+            except FileNotFoundError:
+                return Position(stage, None, earlier_units=earlier_units)
+            if outline.is_last:
+                committed = [0] if self.objects.exists(self.results_key) else []
+            else:
+                committed = map(int, self.objects.keys(f"{self.folder}/units/{stage}"))
+            position = Position(stage, outline, frozenset(committed), earlier_units)
+            if outline.is_last or not position.is_complete:
+                return position
+            stage, earlier_units = stage + 1, earlier_units + outline.size
+
+    def is_committed(self, stage: int, index: int, *, is_last: bool) -> bool:
+        return self.objects.exists(self.results_key if is_last else self._key(stage, index))
+
+    def checkpoint(self, stage: int, index: int, payload: bytes) -> None:
+        folder, earlier = self._checkpoints(stage, index)
+        self.objects.put(f"{folder}/{max(earlier, default=0) + 1}", seal(payload))
+        for number in earlier:
+            self.objects.delete(f"{folder}/{number}")
+
+    def last_checkpoint(self, stage: int, index: int) -> memoryview | None:
+        folder, numbers = self._checkpoints(stage, index)
+        try:
+            return self._open(f"{folder}/{max(numbers)}") if numbers else None
+        except FileNotFoundError:  # another copy of the unit has just replaced it
+            return self.last_checkpoint(stage, index)
+
+    def drop_checkpoints(self, stage: int, index: int) -> None:
+        for_unit, numbers = self._checkpoints(stage, index)
+        for number in numbers:
+            self.objects.delete(f"{for_unit}/{number}")
+
+    def remove_damaged(self) -> list[str]:
+        """Delete each object that fails its checksum, so that it is computed again."""
+        keys = [f"{self.folder}/{key}" for key in self.objects.keys(self.folder)]
+        if self.objects.exists(self.results_key):
+            keys.append(self.results_key)
+        damaged = []
+        for key in keys:
+            try:
+                unseal(self.objects.get(key), key)
+            except DamagedObject:
+                self.objects.delete(key)
+                damaged.append(key)
+        return damaged
+
+    def _key(self, stage: int, index: int) -> str:
+        if index == PLANNER:
+            return f"{self.folder}/plans/{stage}"
+        return f"{self.folder}/units/{stage}/{index}"
+
+    def _checkpoints(self, stage: int, index: int) -> tuple[str, list[int]]:
+        folder = f"{self.folder}/checkpoints/{stage}-{index}"
+        return folder, [int(number) for number in self.objects.keys(folder)]
+
+    def _open(self, key: str) -> memoryview:
+        path = self.objects.path(key)
+        if path.stat().st_size < _MAP_FROM:
+            return unseal(path.read_bytes(), key)
+        with path.open("rb") as file:
+            return unseal(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)), key)

@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from muster.shared.settings import SINGLE_THREADED
+
+os.environ.update(SINGLE_THREADED)  # as on a worker; set before any numerics are imported
+
+from tests.harness import Muster, run_in_process
+
+OUTSIDE = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def outside():
+    """Other people's data with known answers, kept beside the checkout."""
+    if not OUTSIDE.is_dir():
+        pytest.skip("the outside data are not here")
+    return OUTSIDE
+
+
+@pytest.fixture(autouse=True)
+def _no_real_cluster(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("MUSTER_HOME", str(tmp_path_factory.getbasetemp() / "home"))
+    for name in ("MUSTER_STORE", "MUSTER_BROKER", "MUSTER_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def muster(tmp_path):
+    """The real command, with a home of its own."""
+    with Muster(tmp_path) as command:
+        yield command
+
+
+@pytest.fixture(scope="session")
+def run_job(tmp_path_factory):
+    """`run_job(kind, data, **options)`: every unit and the store are real, but in this process."""
+    home = tmp_path_factory.mktemp("in-process")
+    return lambda *arguments, **options: run_in_process(home, *arguments, **options)

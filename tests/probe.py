@@ -1,0 +1,71 @@
+"""A kind of job that exercises the spine: its units sleep, checkpoint, raise or crash on demand."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from muster.shared.specs.base import Spec
+from muster.workers.kind import Prepared, Results, Stage, Unit
+from muster.workers.report import Report
+
+KINDS = "probe=tests.probe:ProbeSpec"
+
+
+class ProbeSpec(Spec):
+    """Draw a random number in each unit, and add them up."""
+
+    kind = "probe"
+    code = __name__
+
+    units: int = 4
+    rounds: int = 1
+    seconds: float = 0.0
+    steps: int = 0  # checkpoints in each unit
+    gpu: bool = False
+    fault: str = ""  # what unit 2 does: raise, crash or hang
+    fault_while: str = ""  # only while this file exists
+    trace: str = ""  # a file that gets a line whenever a unit or a step starts
+
+
+def prepare(job):
+    return Prepared({}, work=f"{job.spec.units * job.spec.rounds} units.")
+
+
+def stages(job):
+    for number in range(job.spec.rounds):
+        arguments = [{"round": number, "index": index} for index in range(job.spec.units)]
+        yield Stage(f"round {number}", [Unit(draw, each, job.spec.gpu) for each in arguments])
+
+
+def draw(job, round, index):
+    spec = job.spec
+    state = (spec.steps and job.last_checkpoint()) or {"step": 0, "total": 0.0}
+    if index == 2 and spec.fault and (not spec.fault_while or Path(spec.fault_while).exists()):
+        _misbehave(spec.fault)
+    for step in range(state["step"], max(1, spec.steps)):
+        if spec.trace:
+            with Path(spec.trace).open("a") as trace:
+                trace.write(f"{round} {index} {step} {os.getpid()} {os.getppid()} {time.time()}\n")
+        if spec.seconds:
+            time.sleep(spec.seconds)
+            state["total"] += job.rng(round, index, step).random()
+        if spec.steps:
+            job.checkpoint({"step": step + 1, "total": state["total"]})
+    return state["total"] + index + spec.seed
+
+
+def _misbehave(fault):
+    if fault == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if fault == "hang":
+        time.sleep(600)
+    raise RuntimeError("the probe was told to raise")
+
+
+def finish(job):
+    values = [value for n in range(job.spec.rounds) for value in job.results(f"round {n}")]
+    report = Report("Probe", [f"The sum is {sum(values)}."], [])
+    return Results({"values": pd.DataFrame({"value": values})}, report, {"sum": sum(values)})

@@ -1,0 +1,87 @@
+"""The one Celery task. Every process of a worker imports this, and learns its part from the
+environment that `start` sets."""
+
+import os
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import redis
+from celery import shared_task, signals
+from celery.worker.request import Request
+
+from ...shared import VERSION
+from ...shared.broker import UNIT_TASK, Broker
+from ...shared.errors import StoreUnavailable
+from ...shared.settings import Settings
+from ...shared.store import Store
+from ...shared.work import Outcome, Report, Task
+from .slots import Slots
+
+if TYPE_CHECKING:
+    from ..execute import Executor
+
+NAME, DEVICE, SLOTS = "MUSTER_WORKER_NAME", "MUSTER_WORKER_DEVICE", "MUSTER_WORKER_SLOTS"
+
+
+class UnitRequest(Request):
+    """Lives in the main process, which outlives a child that a unit takes down."""
+
+    def on_failure(self, exc_info: Any, *args: Any, **options: Any) -> Any:
+        detail = str(exc_info.exception).partition("prematurely: ")[2].partition(" Job:")[0]
+        _tell(Report(Task.parse(self.id), Outcome.CRASHED, os.environ[NAME], detail=detail))
+        return super().on_failure(exc_info, *args, **options)
+
+
+@shared_task(name=UNIT_TASK, bind=True, Request=UnitRequest)
+def run_unit(self: Any, store_identity: str, version: str) -> None:
+    task = Task.parse(self.request.id)
+    try:
+        is_ours = (store_identity, version) == (_store_identity(), VERSION)
+    except StoreUnavailable as error:
+        _tell(Report(task, Outcome.POSTPONED, os.environ[NAME], detail=str(error)))
+        return
+    if not is_ours:  # the main process is about to find this out too, and stop
+        _tell(Report(task, Outcome.HANDED_BACK, os.environ[NAME]))
+        return
+    with _slots().running(task):
+        _executor().execute(task)
+
+
+@signals.worker_process_init.connect
+def _warm_up(**_: Any) -> None:
+    import_module("..archive", __package__)  # what every job needs, while there is none to wait
+
+
+def _tell(report: Report) -> None:
+    with suppress(redis.RedisError):  # the scheduler will find the result in the store
+        _broker().report(report)
+
+
+@cache
+def _broker() -> Broker:
+    return Broker(Settings.load().broker or "")
+
+
+@cache
+def _slots() -> Slots:
+    return Slots(Path(os.environ[SLOTS]))
+
+
+@cache
+def _store_identity() -> str:
+    store = _executor().store
+    if (identity := store.identity()) is None:
+        raise StoreUnavailable(f"the worker {os.environ[NAME]} finds no store at {store.location}")
+    return identity
+
+
+@cache
+def _executor() -> "Executor":
+    from ..context import Host
+    from ..execute import Executor
+
+    host = Host(os.environ[NAME], _tell, os.environ[DEVICE], _slots().is_draining)
+    return Executor(Store(Settings.load()), host)
