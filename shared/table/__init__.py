@@ -27,7 +27,8 @@ Columns are interpreted on first use, so an ambiguity in one that the job never 
 Match labels across files by `fold(label)`. `muster.shared.table.writing.write_csv` is the way out.
 """
 
-from .column import Column, Flags, Groups
+from .column import Column, Flags
+from .grouping import Groups
 from .kinds import Kind
 from .labels import fold, name_words
 from .periods import Periods

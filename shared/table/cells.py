@@ -56,7 +56,8 @@ class NumberCells:
     """Finite numbers that leave no doubt, and NaN for blanks."""
 
     values: np.ndarray
-    shows_point: bool = False
+    # The decimal mark that the file's text proved, if it did.
+    decimal_mark: str | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -69,7 +70,7 @@ class NumberCells:
         return "" if value != value else number_text(value)
 
     def take(self, rows: np.ndarray) -> "NumberCells":
-        return NumberCells(self.values[rows], self.shows_point)
+        return NumberCells(self.values[rows], self.decimal_mark)
 
     def as_text(self) -> TextCells:
         values, codes = np.unique(self.values, return_inverse=True)

@@ -1,6 +1,5 @@
 """One column, and the forms in which a job can ask for it."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,33 +7,19 @@ import numpy as np
 
 from ..errors import UserError, did_you_mean
 from .cells import NumberCells
-from .dates import as_datetimes, dates_from_numbers
+from .dates import as_datetimes, dates_from_numbers, holds_numbered_dates
+from .grouping import Groups, Labelling
 from .kinds import Conventions, Interpreter, Kind, Reading
-from .labels import YES_NO, fold, natural_key, number_text
+from .labels import YES_NO, fold, number_text
 from .numerals import parse_numbers
 from .periods import (
     Periods,
     counted_periods,
     dated_periods,
     numbered_periods,
-    packed_months,
+    packed_periods,
     period_labels,
 )
-
-_ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d\d")
-_WHOLE_WITH_POINT = re.compile(r"\d+\.0")
-
-
-@dataclass(frozen=True, eq=False)
-class Groups:
-    """Row i is in group `labels[codes[i]]`, or in none where its int32 code is -1.
-
-    The order of labels does not depend on the order of rows: numbers, dates and periods ascend,
-    No comes before Yes, and words sort ignoring case, with `team 2` before `team 10`.
-    """
-
-    codes: np.ndarray
-    labels: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +55,16 @@ class Column:
     def kind(self) -> Kind:
         if self._given_kind:
             return self._given_kind
-        if isinstance(self._source, NumberCells):
-            return "empty" if self._source.blank().all() else "number"
-        if self._source.kind == "date" and np.isnan(self._source.parsed("date").values).all():
-            return "empty"
-        return self._source.kind
+        source = self._source
+        if isinstance(source, NumberCells):
+            kind = "empty" if source.blank().all() else "number"
+        else:
+            kind = source.kind
+            if kind == "date" and np.isnan(source.parsed(kind).values).all():
+                return "empty"
+        if kind == "number" and holds_numbered_dates(self.name, self._reading(kind).values):
+            return "date"
+        return kind
 
     @property
     def problem(self) -> str | None:
@@ -92,14 +82,14 @@ class Column:
     @property
     def missing(self) -> np.ndarray:
         if self._as_labels:
-            return self._spread(self._text.blank)
+            return self._spread(self._labelling.missing)
         return self._spread(np.isnan(self._own_values))
 
     @cached_property
     def distinct(self) -> int:
         """The number of different values, missing aside."""
         if self._as_labels:
-            return len(set(self._keys) - {None})
+            return len(set(self._labelling.keys) - {None})
         values = self._own_values
         return len(np.unique(values[~np.isnan(values)]))
 
@@ -134,11 +124,8 @@ class Column:
             return self._counted_periods()
         codes, numbers = _ranks(self._values("number"))
         codes = self._spread(codes)
-        if (days := packed_months(numbers)) is not None:
-            return dated_periods(codes, days, "month")
-        days = dates_from_numbers(numbers).values
-        if (np.diff(days) > 0).all() and not np.isnan(days).any():
-            return dated_periods(codes, days, "day")
+        if packed := packed_periods(numbers):
+            return dated_periods(codes, packed.values, packed.unit)
         return numbered_periods(codes, numbers, None)
 
     def groups(self) -> Groups:
@@ -149,7 +136,7 @@ class Column:
         if self._fault:
             self.check()
         if self._as_labels:
-            return self._label_groups()
+            return self._labelling.groups()
         codes, values = _ranks(self._own_values)
         if self.kind == "yes/no":
             labels = ["Yes" if value else "No" for value in values]
@@ -193,7 +180,7 @@ class Column:
         if self.is_id:
             return f"{self.distinct:,} ids"
         if self.kind == "category":
-            labels = self._labels.labels
+            labels = self._labelling.by_text.labels
             shown = ", ".join(label[:24] for label in labels[:4]) + ", …" * (len(labels) > 4)
             merged = len(set(self._text.cells.texts)) - self._text.blank.sum() > len(labels)
             return f"{len(labels):,} label{'s' * (len(labels) > 1)}: {shown}" + (
@@ -264,47 +251,8 @@ class Column:
         return reading.values
 
     @cached_property
-    def _keys(self) -> list[str | None]:
-        """What each distinct text is matched on; None where it is missing."""
-        cells = zip(self._text.cells.texts, self._text.blank.tolist(), strict=True)
-        if not self.is_id:
-            return [None if blank else fold(text) for text, blank in cells]
-        ids = [None if blank else text for text, blank in cells]
-        if all(text is None or _WHOLE_WITH_POINT.fullmatch(text) for text in ids):
-            return [text and text[:-2] for text in ids]
-        return ids
-
-    @cached_property
-    def _labels(self) -> Groups:
-        """The group of each distinct text."""
-        cells = self._text.cells
-        keys = sorted({key for key in self._keys if key is not None})
-        keys.sort(key=natural_key)
-        index: dict[str | None, int] = {key: code for code, key in enumerate(keys)}
-        codes = np.array([index.get(key, -1) for key in self._keys], np.int32)
-        if self.is_id:
-            return Groups(codes, keys)
-        counts: dict[str, int] = {}
-        for text, count in zip(cells.texts, cells.counts.tolist(), strict=True):
-            counts[text] = counts.get(text, 0) + count
-        labels = [""] * len(keys)
-        for text, code in zip(cells.texts, codes.tolist(), strict=True):
-            # The commonest spelling; of equals, the first in Unicode order.
-            if code >= 0 and (
-                not labels[code] or (-counts[text], text) < (-counts[labels[code]], labels[code])
-            ):
-                labels[code] = text
-        return Groups(codes, labels)
-
-    def _label_groups(self) -> Groups:
-        if self.is_id:
-            rounded = np.array([bool(_ROUNDED_ID.fullmatch(t)) for t in self._text.cells.texts])
-            if rounded.any():
-                raise UserError(
-                    f"column {self.name!r} has {self._text.first(rounded)}, an id that a "
-                    "spreadsheet has rounded; export the ids again as text"
-                )
-        return Groups(self._spread(self._labels.codes), list(self._labels.labels))
+    def _labelling(self) -> Labelling:
+        return Labelling(self._text, exact=self.is_id)
 
     def _counted_periods(self) -> Periods:
         present = np.flatnonzero(~self._text.absent)

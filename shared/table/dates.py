@@ -8,7 +8,7 @@ from datetime import date
 
 import numpy as np
 
-from .labels import fold
+from .labels import fold, name_words
 from .parsed import Parsed
 
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -54,6 +54,8 @@ _FAR_AHEAD = re.compile(r"retire|pension|expir")
 # What databases and spreadsheets store for "none", beside all dates from 2999 on.
 _PLACEHOLDERS = {(1900, 1, 1), (1900, 1, 0), (1899, 12, 30), (1899, 12, 31), (1901, 1, 1)}
 _PLACEHOLDERS |= {(1753, 1, 1), (1800, 1, 1), (2099, 12, 31), (1, 1, 1), (0, 0, 0)}
+# Said of someone who has no end date yet; and a spreadsheet's date 0.
+_NOT_YET = {"active", "current", "present", "ongoing", "open", "still employed", "00:00:00"}
 
 
 def day_number(year: int, month: int, day: int) -> float:
@@ -108,20 +110,29 @@ def parse_dates(texts: Sequence[str], name: str) -> Parsed:
     parts = [_split(text) for text in texts]
     short_years = [part[0] for part in parts if part and len(part[0]) == 2]
     latest = latest_year(name, short_years)
+    unborn = date.today().year + 2 if _BIRTH.search(name.casefold()) else math.inf
+    # Among dates of the 1890s and 1900s, 1900-01-01 is a day like any other.
+    historic = any(part and "1880" <= part[0] < "1899" and len(part[0]) == 4 for part in parts)
     month_first = np.full(len(texts), np.nan)
     day_first = month_first.copy()
     placeholders = np.zeros(len(texts), bool)
     proofs: dict[str, str] = {}
     marks = set()
+    moved = False
     for index, part in enumerate(parts):
         if part is None:
+            placeholders[index] = texts[index].casefold() in _NOT_YET
             continue
         written, month, day, mark = part
         year = full_year(written, latest)
         forms = {(year, month, day), (year, day, month)} if mark else {(year, month, day)}
-        if year >= 2999 or forms & _PLACEHOLDERS or month == day == 0:
+        listed = forms & _PLACEHOLDERS and not (historic and 1800 <= year < 2000)
+        if listed or year >= 2999 or (int(written) == 0 and 0 in (month, day)):
             placeholders[index] = True
             continue
+        # A spreadsheet has already put a two-digit year in the wrong century.
+        if unborn <= year < 2100:
+            year, moved = year - 100, True
         as_written = swapped = day_number(year, month, day)
         if mark:
             marks.add(mark)
@@ -135,6 +146,7 @@ def parse_dates(texts: Sequence[str], name: str) -> Parsed:
         if year >= 1000:
             month_first[index], day_first[index] = as_written, swapped
     remarks = [f"two-digit years as {latest - 99} to {latest}"] if short_years else []
+    remarks += ["births in the future moved back a century"] * moved
     return Parsed(
         {"month-first": month_first, "day-first": day_first},
         proofs,
@@ -142,6 +154,15 @@ def parse_dates(texts: Sequence[str], name: str) -> Parsed:
         placeholders=placeholders,
         remarks=remarks,
     )
+
+
+def holds_numbered_dates(name: str, numbers: np.ndarray) -> bool:
+    """Whether a column is named for a date and all its numbers could be dates."""
+    words = name_words(name)
+    if not {"date", "dob", "birthdate", "birthday", "datum"}.intersection(words) or "to" in words:
+        return False
+    parsed = dates_from_numbers(np.unique(numbers[~np.isnan(numbers)]).astype(float))
+    return bool(parsed.understood.all() and not np.isnan(parsed.values).all())
 
 
 def dates_from_numbers(numbers: np.ndarray) -> Parsed:

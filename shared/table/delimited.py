@@ -6,8 +6,9 @@ import gzip
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, cast
@@ -23,18 +24,20 @@ from .cells import Cells, Grid, TextCells, Wanted
 from .gathering import gather
 from .header import HEAD_ROWS, find_header, header_notes
 from .labels import tidy
-from .rows import is_total_label
+from .totals import is_total_label
 
-GZIP_MAGIC = b"\x1f\x8b"
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|"}
 _BLOCK_BYTES = 4 << 20
 _EVIDENCE_BYTES = 64 << 10
 
 
-def _open(path: Path) -> IO[bytes]:
+def _is_gzip(path: Path) -> bool:
     with path.open("rb") as file:
-        packed = file.read(2) == GZIP_MAGIC
-    return cast(IO[bytes], gzip.open(path)) if packed else path.open("rb")
+        return file.read(2) == b"\x1f\x8b"
+
+
+def _open(path: Path) -> IO[bytes]:
+    return cast(IO[bytes], gzip.open(path)) if _is_gzip(path) else path.open("rb")
 
 
 def _encoding_evidence(path: Path) -> bytes:
@@ -43,12 +46,7 @@ def _encoding_evidence(path: Path) -> bytes:
     limits.check_unpacked(size, packed=packed, limit=limits.MAX_TEXT_BYTES)
     with _open(path) as file:
         block = file.read(_BLOCK_BYTES)
-        if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in block[:4]:
-            # Whole code units, and not half of a surrogate pair.
-            evidence = re.sub(rb"(?s).?[\xd8-\xdb].?\Z", b"", block[:1024], count=1)
-            evidence = evidence[: len(evidence) // 2 * 2]
-        else:
-            evidence = b""
+        evidence = block[:2] if block[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else b""
         size = 0
         while block:
             block += file.readline(_BLOCK_BYTES)
@@ -84,11 +82,13 @@ class _Head:
     separator: str
     rows: list[list[str]]
     last_lines: list[int]
+    spaced_quotes: bool
 
     @classmethod
     def split(cls, lines: Sequence[str], separator: str, count: int) -> "_Head":
         reader = csv.reader(lines, delimiter=_SEPARATORS[separator], skipinitialspace=True)
-        head = cls(separator, [], [])
+        spaced = re.compile(rf'{re.escape(_SEPARATORS[separator])} +"')
+        head = cls(separator, [], [], any(map(spaced.search, lines)))
         try:
             for row in islice(reader, count):
                 head.rows.append([tidy(cell) for cell in row])
@@ -127,7 +127,7 @@ def _read_head(path: Path, encoding: str, options: ReadOptions) -> _Head:
 class _Body:
     """The rows below the header, as batches of Arrow strings."""
 
-    path: Path
+    open: Callable[[], pa.NativeFile]
     encoding: str
     separator: str
     skipped_lines: int
@@ -154,10 +154,8 @@ class _Body:
             null_values=[""],
             strings_can_be_null=True,
         )
-        with self.path.open("rb") as file:
-            compression = "gzip" if file.read(2) == GZIP_MAGIC else None
         try:
-            with pa.input_stream(self.path, compression=compression) as stream:
+            with self.open() as stream:
                 yield from arrow_csv.open_csv(stream, read, parse, convert)
         except pa.ArrowInvalid as error:
             raise UserError(self.fault or _explain(error)) from None
@@ -179,6 +177,18 @@ class _Body:
                 raise UserError(_ragged(text, 1, self.width))
         texts = [text for text in self.odd_rows.values() if text]
         return [f"Skipped a note below the table: {text[:60]!r}." for text in texts[:3]]
+
+
+def _without_spaces(path: Path, encoding: str, separator: str) -> bytes:
+    """The file as UTF-8 with no space before an opening quote, which Arrow would take for text."""
+    rewritten = io.StringIO()
+    with io.TextIOWrapper(_open(path), encoding, newline="") as file:
+        rows = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        try:
+            csv.writer(rewritten, delimiter=separator).writerows(rows)
+        except csv.Error as error:
+            raise UserError(f"line {rows.line_num}: {error}; look for an unclosed quote") from None
+    return rewritten.getvalue().encode()
 
 
 def _ragged(text: str, cells: int, width: int) -> str:
@@ -223,7 +233,18 @@ def read_delimited(path: Path, options: ReadOptions, wanted: Wanted) -> Grid:
     limits.check_shape(0, width)
     names = [*header, *[""] * width][:width]
     separator = _SEPARATORS[head.separator]
-    body = _Body(path, encoding, separator, head.last_lines[number], width, options.total_rows)
+    if head.spaced_quotes:
+        source = partial(pa.BufferReader, _without_spaces(path, encoding, separator))
+    else:
+        source = partial(pa.input_stream, path, compression="gzip" if _is_gzip(path) else None)
+    body = _Body(
+        source,
+        "utf-8" if head.spaced_quotes else encoding,
+        separator,
+        head.last_lines[number],
+        width,
+        options.total_rows,
+    )
 
     gathered = gather(
         body.batches(range(width)),

@@ -12,16 +12,17 @@ import pyarrow.compute
 
 from . import limits
 from .cells import Cells, NumberCells, TextCells, code_type
-from .labels import tidy
+from .labels import means_no_number, tidy
 
 # Its functions are generated on import, so a type checker cannot see them.
 pc: Any = pyarrow.compute
 
 _SLAB_CELLS = 12_000_000
-_SAMPLE_ROWS = 512
-_FEW_VALUES = 128
-_PLAIN_DECIMAL = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,})|\d{4,}\.\d+)")
-_NULL_WORD = r"^(?:NA|N/A|#N/A|NULL|null)$"
+_SAMPLE_ROWS = 4096
+_FEW_VALUES = 256
+# A number whose mark cannot be one of thousands.
+_PLAIN_DECIMAL = re.compile(r" *-?(?:0[.,]\d+|\d+[.,](?:\d\d?|\d{4,})|\d{4,}[.,]\d+) *")
+_NUMERAL = r"^[-+]?[0-9.]*[0-9][0-9.eE+-]*$"
 # Whole numbers this large are ids, which a float could merge.
 LONGEST_NUMBER = 1e15
 
@@ -79,57 +80,79 @@ class TextGatherer:
 class NumberGatherer:
     """Parses a column of plain numbers in Arrow, and gives up at the first cell in doubt."""
 
-    def __init__(self, *, shows_point: bool, exact: bool) -> None:
-        self._shows_point = shows_point
+    def __init__(self, decimal_mark: str | None, *, exact: bool) -> None:
+        self._decimal_mark = decimal_mark
         self._exact = exact
         self._slabs: list[np.ndarray] | None = []
+        self._compacted = 0
 
     def add(self, strings: pa.Array, *, narrow: bool = False) -> None:
         if self._slabs is None:
             return
-        values = self._parse(strings)
+        values = _parse_plain(strings, self._decimal_mark)
         if values is None:
             self._slabs = None
             return
         self._slabs.append(values)
         if narrow and not self._exact:
-            self._slabs = [s if s.dtype == np.float32 else compact(s) for s in self._slabs]
+            self._slabs[self._compacted :] = map(compact, self._slabs[self._compacted :])
+            self._compacted = len(self._slabs)
 
     def finish(self) -> NumberCells | None:
         slabs, self._slabs = self._slabs, None
-        return None if slabs is None else NumberCells(np.concatenate(slabs), self._shows_point)
+        return None if slabs is None else NumberCells(np.concatenate(slabs), self._decimal_mark)
 
-    def _parse(self, strings: pa.Array) -> np.ndarray | None:
-        if strings.null_count == len(strings):
-            return np.full(len(strings), np.nan)
-        _, offset_buffer, data_buffer = strings.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int32)[strings.offset :][: len(strings) + 1]
-        data = np.frombuffer(data_buffer, np.uint8)[: offsets[-1]]
-        # Without a cell that shows the point to be decimal, `1.234` may be a thousand and more.
-        if not self._shows_point and ((data == ord(".")).any() or _zero_padded(data, offsets)):
+
+def _parse_plain(strings: pa.Array, decimal_mark: str | None) -> np.ndarray | None:
+    """The numbers, if every cell is one with this decimal mark and no other mark, or is missing."""
+    if strings.null_count == len(strings):
+        return np.full(len(strings), np.nan)
+    validity, offset_buffer, data_buffer = strings.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32)[strings.offset :][: len(strings) + 1]
+    data = np.frombuffer(data_buffer, np.uint8)[: offsets[-1]]
+    if data.min(initial=255) == ord(" "):
+        trimmed = pc.ascii_trim_whitespace(strings)
+        if not trimmed.equals(strings):
+            return _parse_plain(trimmed, decimal_mark)
+    # Unless a cell has shown the point to be decimal, `1.234` may be a thousand and more.
+    if decimal_mark != "point" and (data == ord(".")).any():
+        return None
+    if decimal_mark is None and (data[offsets[:-1][np.diff(offsets) > 1]] == ord("0")).any():
+        return None
+    if decimal_mark == "comma":
+        pointed = pa.py_buffer(np.where(data == ord(","), np.uint8(ord(".")), data))
+        buffers = [validity, offset_buffer, pointed]
+        strings = pa.Array.from_buffers(strings.type, len(strings), buffers, offset=strings.offset)
+    values = _cast(strings)
+    if values is None:
+        numerals = pc.match_substring_regex(strings, _NUMERAL)
+        words = pc.unique(strings.filter(pc.invert(numerals)))
+        if len(words) > 20 or not all(means_no_number(tidy(word)) for word in words.to_pylist()):
             return None
-        if len(data) and data.max() > ord("9"):
-            words = pc.match_substring_regex(strings, _NULL_WORD)
-            strings = pc.if_else(words, pa.nulls(len(strings), pa.string()), strings)
-        try:
-            values = to_numpy(pc.cast(strings, pa.float64()), np.float64, null=np.nan)
-        except pa.ArrowInvalid:
-            return None
-        largest = np.fmax.reduce(np.abs(values), initial=0)
-        return values if largest < (np.inf if self._shows_point else LONGEST_NUMBER) else None
+        values = _cast(pc.if_else(numerals, strings, pa.nulls(len(strings), strings.type)))
+    if values is None:
+        return None
+    largest = np.fmax.reduce(np.abs(values), initial=0)
+    return values if largest < (np.inf if decimal_mark else LONGEST_NUMBER) else None
 
 
-def _zero_padded(data: np.ndarray, offsets: np.ndarray) -> bool:
-    return bool((data[offsets[:-1][np.diff(offsets) > 1]] == ord("0")).any())
+def _cast(strings: pa.Array) -> np.ndarray | None:
+    try:
+        return to_numpy(pc.cast(strings, pa.float64()), np.float64, null=np.nan)
+    except pa.ArrowInvalid:
+        return None
 
 
 def _choose_gatherer(strings: pa.Array, *, exact: bool) -> TextGatherer | NumberGatherer:
     """Few distinct values are smaller and quicker as codes; many are quicker parsed at once."""
-    sample = pc.unique(strings.drop_null()[:_SAMPLE_ROWS])
+    rows = np.arange(0, len(strings), len(strings) // _SAMPLE_ROWS + 1, dtype=np.int64)
+    spread = strings.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+    sample = pc.unique(spread).drop_null()
     if len(sample) > _FEW_VALUES:
-        shows_point = any(map(_PLAIN_DECIMAL.fullmatch, sample.to_pylist()))
-        if NumberGatherer(shows_point=shows_point, exact=exact)._parse(sample) is not None:
-            return NumberGatherer(shows_point=shows_point, exact=exact)
+        proof = next(filter(_PLAIN_DECIMAL.fullmatch, sample[:_FEW_VALUES].to_pylist()), None)
+        decimal_mark = proof and ("comma" if "," in proof else "point")
+        if _parse_plain(sample, decimal_mark) is not None:
+            return NumberGatherer(decimal_mark, exact=exact)
     return TextGatherer()
 
 

@@ -26,6 +26,11 @@ def _parse_yes_no(texts: Sequence[str], name: str) -> Parsed:
     return Parsed({"": np.array([YES_NO.get(fold(text), np.nan) for text in texts], float)})
 
 
+def _are_codes(texts: Sequence[str]) -> bool:
+    """Whole numbers, some with leading zeros or more digits than a float holds."""
+    return any(map(_CODE.fullmatch, texts)) and not any("." in t or "," in t for t in texts)
+
+
 _PARSERS: dict[Kind, Callable[[Sequence[str], str], Parsed]] = {
     "number": lambda texts, name: parse_numbers(texts),
     "yes/no": _parse_yes_no,
@@ -95,7 +100,7 @@ class Interpreter:
         ]
         for fits in (lambda kind: not self._strays(kind).any(), self._mostly):
             for kind in filter(fits, kinds):
-                if kind == "number" and any(map(_CODE.fullmatch, present)):
+                if kind == "number" and _are_codes(present):
                     return "category"
                 # Alone, F is a sex and N a region.
                 if kind == "yes/no" and len(set(map(fold, present))) == 1 and len(present[0]) == 1:
@@ -148,6 +153,12 @@ class Interpreter:
         if words:
             remarks.append(f"{', '.join(words[:4])} as missing")
         return Reading(values, remarks, problem, parsed.unit)
+
+
+def is_word(text: str) -> bool:
+    """Whether a cell is neither a number, a date nor a mark for missing."""
+    kind = Interpreter("", TextCells.of([text])).kind
+    return kind in ("category", "yes/no") and not text.isdigit()
 
 
 @dataclass
@@ -207,13 +218,13 @@ class Conventions:
         fallback: Mapping[str, str | None],
     ) -> "Conventions":
         texts = [column for column in columns if isinstance(column, Interpreter)]
-        points = ["point" for c in columns if isinstance(c, NumberCells) and c.shows_point]
+        shown = [c.decimal_mark for c in columns if isinstance(c, NumberCells) and c.decimal_mark]
         marks = {"point": "decimal point", "comma": "decimal comma"}
         orders = {"day-first": "day first", "month-first": "month first"}
         mark, order = given.get("decimal_mark"), given.get("date_order")
         return cls(
             Convention(
-                "number", "--decimal-mark", marks, mark, fallback.get("decimal_mark"), texts, points
+                "number", "--decimal-mark", marks, mark, fallback.get("decimal_mark"), texts, shown
             ),
             Convention("date", "--date-order", orders, order, fallback.get("date_order"), texts),
         )

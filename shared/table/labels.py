@@ -49,6 +49,11 @@ def is_no_value(text: str) -> bool:
     return _NO_VALUE.fullmatch(text) is not None
 
 
+def means_no_number(text: str) -> bool:
+    """Whether tidy text stands for a missing number, date or yes/no."""
+    return is_no_value(text) or fold(text) in MISSING_WORDS
+
+
 def natural_key(label: str) -> list[str | int]:
     """Sorts `team 2` before `team 10`."""
     parts: list[str | int] = list(_DIGITS.split(label))

@@ -15,7 +15,7 @@ _DRESSED = re.compile(
     r"(?P<digits>[0-9.,][0-9.,' ]*?|-)(?P<exponent>[eE][-+]?[0-9]{1,3})?"
     rf" ?(?P<percent>%)?(?P<after>{_CURRENCY})?(?P<close>[-)])?"
 )
-_WHOLE = re.compile(r"-?[0-9]{1,300}")
+_PLAIN = re.compile(r"-?[0-9]{1,300}(\.(?:[0-9][0-9]?|[0-9]{4,}))?")
 
 
 def _style(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -59,9 +59,11 @@ def parse_numbers(texts: Sequence[str]) -> Parsed:
     units: dict[str, str] = {}
     bare = np.zeros(len(texts), bool)
     for index, text in enumerate(texts):
-        if _WHOLE.fullmatch(text):
+        if found := _PLAIN.fullmatch(text):
             with_point[index] = with_comma[index] = float(text)
             bare[index] = True
+            if found[1]:
+                proofs.setdefault("point", text)
             continue
         plain = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
         if not (found := _DRESSED.fullmatch(plain)):

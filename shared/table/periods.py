@@ -8,7 +8,7 @@ from datetime import date
 
 import numpy as np
 
-from .dates import MONTHS, as_datetimes, day_number, full_year, latest_year
+from .dates import MONTHS, as_datetimes, dates_from_numbers, day_number, full_year, latest_year
 from .labels import fold, number_text
 from .parsed import Parsed
 
@@ -108,14 +108,17 @@ def counted_periods(texts: Sequence[str]) -> np.ndarray | None:
     return np.array([float(match[2]) for match in found])
 
 
-def packed_months(numbers: np.ndarray) -> np.ndarray | None:
-    """First days for numbers that are all like 202011."""
-    year, month = np.divmod(numbers, 100)
-    if not ((year >= 1900) & (year < 2100) & np.isin(month, range(1, 13))).all():
-        return None
-    return np.array(
-        [day_number(int(y), int(m), 1) for y, m in zip(year, month, strict=True)], float
-    )
+def packed_periods(numbers: np.ndarray) -> Parsed | None:
+    """First days for ascending numbers that are all like 202011, 202047, 20203 or 20201130."""
+    for unit, size in (("month", 100), ("week", 100), ("quarter", 10)):
+        years, parts = np.divmod(numbers, size)
+        if years[0] >= 1900 and years[-1] < 2100 and not (parts % 1).any():
+            pairs = zip(years.astype(int).tolist(), parts.astype(int).tolist(), strict=True)
+            days = np.array([_first_day(unit, year, str(part)) for year, part in pairs], float)
+            if not np.isnan(days).any():
+                return Parsed({"": days}, unit=unit)
+    parsed = dates_from_numbers(numbers)
+    return parsed if (np.diff(parsed.values, prepend=-np.inf) > 0).all() else None
 
 
 def period_labels(days: np.ndarray, unit: str) -> list[str]:
@@ -135,29 +138,36 @@ def _regular(counts: np.ndarray, default: int = 1) -> int:
     return int(np.gcd.reduce(counts - counts[0])) or default
 
 
-def dated_periods(codes: np.ndarray, days: np.ndarray, written_unit: str) -> Periods:
-    """Snapshots a month or more apart count in months, whichever day of the month each falls on."""
-    whole = days.astype(np.int64)
-    stride = _regular(whole)
+def _month_counts(days: np.ndarray, shift: int = 0) -> np.ndarray:
+    return as_datetimes(days + shift).astype("datetime64[M]").astype(np.int64)
+
+
+def _snapshot_months(days: np.ndarray) -> np.ndarray | None:
+    """Month counts for dates a month or more apart, whichever day of the month each falls on."""
+    gaps = np.diff(days)
+    if gaps.min(initial=28) < 25 or (len(gaps) > 1 and (gaps == 28).all()):
+        return None
     # Counted from mid-month where snapshots straddle a month's end, as 31 Dec and 2 Jan do.
-    month_counts = [
-        as_datetimes(days + shift).astype("datetime64[M]").astype(np.int64) for shift in (0, 15)
-    ]
-    months = max(month_counts, key=lambda counts: (np.diff(counts).all(), _regular(counts)))
-    weekly = stride % 7 == 0 and len(days) > 2 and np.diff(whole).min() in (7, 14, 21, 28)
-    weekly = weekly and (written_unit == "week" or np.diff(whole).min() < 28 or len(days) > 12)
+    counts = [_month_counts(days, shift) for shift in (0, 15)]
+    apart = [months for months in counts if np.diff(months).all()]
+    return max(
+        apart,
+        key=lambda months: (_regular(months), -np.ptp(np.diff(months, prepend=months[0]))),
+        default=None,
+    )
+
+
+def dated_periods(codes: np.ndarray, days: np.ndarray, written_unit: str) -> Periods:
+    """Periods for ascending first days, written as days, weeks, months or longer."""
     if written_unit in _MONTHS_IN:
-        counts, unit, size = month_counts[0], written_unit, _MONTHS_IN[written_unit]
-        stride = _regular(counts, size)
-    elif written_unit == "day" and not weekly and np.diff(whole).min(initial=28) >= 25:
-        counts, stride = months, _regular(months)
-        if not np.diff(counts).all():
-            counts, unit, size, stride = whole, "day", 1, _regular(whole)
-        else:
-            unit, size = next(item for item in _MONTHS_IN.items() if stride % item[1] == 0)
+        counts, unit, size = _month_counts(days), written_unit, _MONTHS_IN[written_unit]
+    elif written_unit == "day" and (months := _snapshot_months(days)) is not None:
+        counts = months
+        unit, size = next(item for item in _MONTHS_IN.items() if _regular(months) % item[1] == 0)
     else:
-        counts = whole
-        unit, size = ("week", 7) if stride % 7 == 0 else ("day", 1)
+        counts = days.astype(np.int64)
+        unit, size = ("week", 7) if _regular(counts, 7) % 7 == 0 else ("day", 1)
+    stride = _regular(counts, size)
     steps = (counts - counts[0]) // stride
     return Periods(
         codes, period_labels(days, written_unit), steps, days, unit, stride // size, True

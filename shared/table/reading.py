@@ -154,7 +154,7 @@ def _blank_out(cells: NumberCells, missing_numbers: np.ndarray) -> NumberCells:
     if not missing_numbers.size:
         return cells
     missing = np.isin(cells.values, missing_numbers.astype(cells.values.dtype))
-    return NumberCells(np.where(missing, np.nan, cells.values), cells.shows_point)
+    return NumberCells(np.where(missing, np.nan, cells.values), cells.decimal_mark)
 
 
 def _build(

@@ -3,10 +3,11 @@
 import datetime
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -20,6 +21,8 @@ from .header import HEAD_ROWS, count_named, find_header, header_notes
 from .labels import NameIndex, number_text, tidy
 
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_DIMENSION = re.compile(rb'dimension ref="(?:[A-Z0-9]+:)?([A-Z]{1,3})(\d{1,9})"')
+_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*><[^/]')
 _TEXT_DATE = re.compile(r"\s*(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}\b")
 
 
@@ -76,6 +79,9 @@ class _Sheet:
     sheet: Any
     head: list[list[str]]
 
+    def header(self, named: Sequence[str], given: int | None) -> list[str]:
+        return self.head[find_header(self.head, named, given)]
+
     def fit(self, named: Sequence[str]) -> tuple[int, int]:
         """Ranks sheets by the job's names in one row, then by their number of rows."""
         found = max((count_named(row, named) for row in self.head[:30]), default=0)
@@ -84,12 +90,6 @@ class _Sheet:
 
 def _load(workbook: CalamineWorkbook, name: str, options: ReadOptions) -> _Sheet:
     sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
-    last_row, last_column = sheet.end or (0, 0)
-    if (last_row + 1) * (last_column + 1) > limits.MAX_SHEET_CELLS:
-        raise UserError(
-            f"sheet {name!r} spans more than the limit of {limits.MAX_SHEET_CELLS:,} cells; "
-            "clear any stray cells far from the table, or save it as CSV"
-        )
     rows = sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS + (options.header_row or 0))
     return _Sheet(name, sheet, [[tidy(_text(value)) for value in row] for row in rows])
 
@@ -116,10 +116,44 @@ def _choose_sheet(
         for sheet, (found, _) in zip(loaded, fits, strict=True)
         if sheet is not best and found == max(fits)[0] > 0
     ]
+    for rival in rivals:
+        headers = [sheet.header(named, options.header_row) for sheet in (best, rival)]
+        if headers[0] == headers[1] and (best.head, best.sheet.end) != (
+            rival.head,
+            rival.sheet.end,
+        ):
+            raise UserError(
+                f"sheets {best.name!r} and {rival.name!r} have the same columns but other rows; "
+                "give --sheet, or put all the rows on one sheet"
+            )
     if rivals:
         others = ", ".join(repr(sheet.name) for sheet in rivals)
         notes.append(f"The named columns are also in {others}; --sheet picks another sheet.")
     return best
+
+
+def _area(references: Iterable[tuple[bytes, bytes]]) -> int:
+    """Cells from A1 to the last row and the last column among these references."""
+    rows = columns = 0
+    for letters, number in references:
+        rows = max(rows, int(number))
+        columns = max(columns, reduce(lambda total, letter: total * 26 + letter - 64, letters, 0))
+    return rows * columns
+
+
+def _check_extent(archive: zipfile.ZipFile, member: str) -> None:
+    """A sheet is loaded as a full rectangle, so one far cell could take all the memory."""
+    with archive.open(member) as file:
+        stated = _DIMENSION.findall(file.read(4096))
+    if stated and 1 < _area(stated) <= limits.MAX_SHEET_CELLS:
+        return
+    # The stated extent counts cells that have only a format, so look at those with a value.
+    filled = (found.groups() for found in _FILLED_CELL.finditer(archive.read(member)))
+    if _area(cast(Iterable[tuple[bytes, bytes]], filled)) > limits.MAX_SHEET_CELLS:
+        raise UserError(
+            f"a sheet spans more than the limit of {limits.MAX_SHEET_CELLS:,} cells; "
+            "clear any stray cells far from the table, or save it as CSV"
+        )
 
 
 def read_workbook(path: Path, options: ReadOptions, wanted: Wanted) -> Grid:
@@ -128,6 +162,9 @@ def read_workbook(path: Path, options: ReadOptions, wanted: Wanted) -> Grid:
         limits.check_unpacked(size, packed=path.stat().st_size, limit=limits.MAX_WORKBOOK_BYTES)
         if not any(name.startswith("xl/") for name in archive.namelist()):
             raise UserError("it is a zip archive but not an xlsx workbook; unpack it first")
+        for member in archive.namelist():
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
+                _check_extent(archive, member)
     notes: list[str] = []
     try:
         with path.open("rb") as file:

@@ -38,14 +38,16 @@ _ID_NAME = re.compile(
     rf"(?:{_PERSON}|participant|subject|user|case|record|row|response|badge|payroll|serial)?"
     r"(?:id|uuid|guid|identifier)"
     rf"|(?:{_PERSON}|case|record|row|badge|payroll|serial|sr|sl)(?:number|num|no|nr|code|key)"
-    r"|ssn|rownames|index|unnamed0|e?mail(?:address)?"
+    rf"|{_PERSON}|ssn|rownames|index|unnamed0|e?mail(?:address)?"
 )
 _NAME_OF_PERSON = re.compile(
     rf"{_PERSON}?(?:first|last|middle|given|family|full|preferred|legal|sur|fore|nick)name"
-    rf"|{_PERSON}name|nameof{_PERSON}"
+    rf"|{_PERSON}name|nameof{_PERSON}|name"
 )
 _ID_WORDS = {"id", "uuid", "guid", "key", "number", "num", "no", "nr", "code"}
 _ENOUGH_ROWS = 12
+# A column named for an attribute but with more values is a share or a date, not groups to audit.
+_MOST_GROUPS = 50
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,11 @@ def choose_columns(
         if name in taken:
             continue
         attribute = None if name in included else protected_attribute(name)
-        if attribute and name not in {*excluded, *protected} and column.distinct > 1:
+        if (
+            attribute
+            and name not in {*excluded, *protected}
+            and 1 < column.distinct <= _MOST_GROUPS
+        ):
             protected.append(name)
         if name in given_protected:
             reason = "protected"
@@ -141,6 +147,15 @@ def _uninformative(column: Column) -> str | None:
     return "constant" if not missing.any() and column.distinct == 1 else None
 
 
+def _is_serial(numbers: np.ndarray, distinct: int) -> bool:
+    """Whether each row has its own number, packed more closely than measurements would fall."""
+    rows = len(numbers)
+    if rows < _ENOUGH_ROWS or distinct < rows or (numbers % 1).any():
+        return False
+    # Forty draws from eighty values all differ once in 100,000 times.
+    return bool((np.diff(numbers) == 1).all() or (rows >= 40 and np.ptp(numbers) < 2 * rows))
+
+
 def _identifying(column: Column, people: np.ndarray | None) -> str | None:
     """Whether the column only tells people or rows apart."""
     words = name_words(column.name)
@@ -153,10 +168,10 @@ def _identifying(column: Column, people: np.ndarray | None) -> str | None:
     rows = int(known.sum())
     if column.kind == "number" and not column.problem:
         numbers = column.numbers()[known]
-        if (numbers % 1).any():
+        if (numbers[:100] % 1).any():
             return None
-        if rows >= _ENOUGH_ROWS and (np.diff(numbers) == 1).all():
-            return "id-like: it counts the rows"
+        if _is_serial(numbers, column.distinct) and "rank" not in words:
+            return "id-like: it numbers the rows"
         # Pay is whole and different for everyone too, so a number needs the name of an id.
         if not (_ID_NAME.fullmatch(joined) or _ID_WORDS.intersection(words[-1:])):
             return None

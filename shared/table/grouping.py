@@ -1,0 +1,88 @@
+"""Groups the spellings in a column of labels or ids."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import UserError
+from .kinds import Interpreter
+from .labels import fold, natural_key
+
+_ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d\d")
+_WHOLE_WITH_POINT = re.compile(r"\d+\.0")
+_DIGIT = re.compile(r"\d")
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Row i is in group `labels[codes[i]]`, or in none where its int32 code is -1.
+
+    The order of labels does not depend on the order of rows: numbers, dates and periods ascend,
+    No comes before Yes, and words sort ignoring case, with `team 2` before `team 10`.
+    """
+
+    codes: np.ndarray
+    labels: list[str]
+
+
+class Labelling:
+    """Matches a column's distinct texts by `fold`, or for ids exactly."""
+
+    def __init__(self, column: Interpreter, *, exact: bool) -> None:
+        self._column = column
+        self._texts = column.cells.texts
+        self._exact = exact
+
+    @cached_property
+    def missing(self) -> np.ndarray:
+        """Among ids that all have digits, `N/A` is not one more person."""
+        column = self._column
+        if self._exact and (column.absent > column.blank).any():
+            others = [self._texts[index] for index in np.flatnonzero(~column.absent)]
+            if all(map(_DIGIT.search, others)):
+                return column.absent
+        return column.blank
+
+    @cached_property
+    def keys(self) -> list[str | None]:
+        """What each text is matched on; None where it is missing."""
+        cells = zip(self._texts, self.missing.tolist(), strict=True)
+        texts = [None if missing else text for text, missing in cells]
+        if not self._exact:
+            return [text and fold(text) for text in texts]
+        # Whole numbers pick up `.0` on their way through a data frame.
+        if all(text is None or _WHOLE_WITH_POINT.fullmatch(text) for text in texts):
+            return [text and text[:-2] for text in texts]
+        return texts
+
+    @cached_property
+    def by_text(self) -> Groups:
+        """The group of each distinct text, shown as its commonest spelling (of equals, the first
+        in Unicode order)."""
+        keys = sorted({key for key in self.keys if key is not None})
+        keys.sort(key=natural_key)
+        index: dict[str | None, int] = {key: code for code, key in enumerate(keys)}
+        codes = np.array([index.get(key, -1) for key in self.keys], np.int32)
+        if self._exact:
+            return Groups(codes, keys)
+        counts: Counter[str] = Counter()
+        for text, count in zip(self._texts, self._column.cells.counts.tolist(), strict=True):
+            counts[text] += count
+        spellings = zip(self._texts, codes.tolist(), strict=True)
+        ranked = sorted(((-counts[text], text, code) for text, code in spellings), reverse=True)
+        best = {code: text for _, text, code in ranked}
+        return Groups(codes, [best[code] for code in range(len(keys))])
+
+    def groups(self) -> Groups:
+        column = self._column
+        if self._exact:
+            rounded = np.array([bool(_ROUNDED_ID.fullmatch(text)) for text in self._texts])
+            if rounded.any():
+                raise UserError(
+                    f"column {column.name!r} has {column.first(rounded)}, an id that a "
+                    "spreadsheet has rounded; export the ids again as text"
+                )
+        return Groups(self.by_text.codes[column.cells.codes], list(self.by_text.labels))
