@@ -1,0 +1,56 @@
+"""The retention network of Bishop et al., as plain functions on arrays.
+
+    examples = Examples(codes=codes, states=states, numbers=numbers,
+                        survived=survived, exited=exited)
+    trained = train(examples, training=rows, validation=other_rows, horizons=10,
+                    settings=sized_to(len(rows), features), seed=0,
+                    device=job.device, checkpoints=job)
+    hazards = predict(trained.weights, codes, numbers)
+
+`PAPER` holds the paper's settings. `Trained` goes into a bundle as it is, and `predict` takes
+the weights as a bundle returns them. Only `train` imports torch, when it is called.
+"""
+
+import numpy as np
+
+from .examples import Examples
+from .inference import Weights, predict
+from .progress import Checkpoints, Epoch, Trained
+from .settings import PAPER, Settings, sized_to
+
+__all__ = [
+    "PAPER",
+    "Checkpoints",
+    "Epoch",
+    "Examples",
+    "Settings",
+    "Trained",
+    "Weights",
+    "predict",
+    "sized_to",
+    "train",
+]
+
+
+def train(
+    examples: Examples,
+    *,
+    training: np.ndarray,
+    validation: np.ndarray,
+    horizons: int,
+    settings: Settings,
+    seed: int,
+    device: str = "cpu",
+    checkpoints: Checkpoints | None = None,
+) -> Trained:
+    """Fit a hazard for each horizon on the `training` rows, stopping on the `validation` rows.
+
+    Both are arrays of row numbers. Rows at risk at no horizon are skipped. With no validation
+    rows, training runs for `settings.max_epochs` in each phase. `device` is "cpu" or "cuda".
+    On the CPU, a run that goes on from a checkpoint ends with the very same weights.
+    """
+    from .training import Training
+
+    return Training(examples, training, validation, horizons, settings, seed, device).run(
+        checkpoints
+    )

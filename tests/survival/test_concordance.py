@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from lifelines.utils import concordance_index
+
+from muster.workers.survival.concordance import concordance
+
+
+@pytest.mark.parametrize("distinct_scores", [1, 3, 40, 10**9])
+@pytest.mark.parametrize("distinct_durations", [1, 2, 11, 200, 10**6])
+def test_equals_lifelines_with_ties(distinct_durations, distinct_scores):
+    rng = np.random.default_rng([distinct_durations, distinct_scores])
+    durations = rng.integers(distinct_durations, size=700)
+    scores = rng.integers(distinct_scores, size=700) / 7
+    exited = rng.random(700) < 0.6
+    expected = concordance_index(durations, scores, exited)
+    assert concordance(durations, scores, exited).c == pytest.approx(expected, abs=1e-12)
+    assert concordance(durations / 3 - 1, scores, exited).c == pytest.approx(expected, abs=1e-12)
+
+
+def test_tie_rules_by_hand():
+    # The two exits at 1 are not comparable; each is with the row censored at 1 and the exit at 2.
+    found = concordance([1, 1, 1, 2], [1, 2, 2, 0], [True, True, False, True])
+    assert (found.pairs, found.c) == (4, 1.5 / 4)
+
+
+@pytest.mark.parametrize(
+    ("durations", "exited"),
+    [([], []), ([3], [1]), ([1, 2], [0, 0]), ([2, 2], [1, 1]), ([1, 2], [0, 1])],
+)
+def test_no_comparable_pair_gives_none(durations, exited):
+    assert concordance(durations, durations, exited) is None
+
+
+def test_bad_input_is_refused():
+    with pytest.raises(ValueError, match="NaN"):
+        concordance([1, 2], [0, np.nan], [1, 1])
+    with pytest.raises(ValueError, match="equally long"):
+        concordance([1, 2], [0], [1, 1])
+
+
+def test_a_perfect_ordering_of_three_people_proves_little():
+    found = concordance([1, 2, 3], [1, 2, 3], [1, 1, 1])
+    assert found.c == found.high == 1
+    assert found.low < 0.6
+
+
+def panel(rng, persons):
+    """Each person has a row for every period served, up to six, and one rounded score."""
+    risk = rng.normal(size=persons)
+    served = rng.geometric(1 / (1 + np.exp(1 - risk)))
+    people = np.repeat(np.arange(persons), np.minimum(served, 6))
+    period = np.arange(len(people)) - np.searchsorted(people, people)
+    left = served[people] - period - 1
+    scores = np.round(rng.normal(size=persons) - risk, 1)[people]
+    return np.minimum(left, 6 - period), scores, left < 6 - period, people
+
+
+def test_interval_matches_a_jackknife_over_people():
+    *rows, people = panel(np.random.default_rng(0), 200)
+    without = [concordance(*(x[people != person] for x in rows)).c for person in range(200)]
+    found = concordance(*rows, people=[f"E{person}" for person in people])
+    assert found.high - found.low == pytest.approx(2 * 1.645 * np.std(without) * 199**0.5, rel=0.03)
+
+
+def test_interval_covers_nine_times_in_ten_only_when_clustered():
+    rng = np.random.default_rng(1)
+    truth = concordance(*panel(rng, 100_000)[:3]).c
+    clustered, by_row = [], []
+    for _ in range(400):
+        *rows, people = panel(rng, 200)
+        for covered, labels in [(clustered, people), (by_row, None)]:
+            found = concordance(*rows, people=labels)
+            covered.append(found.low <= truth <= found.high)
+    assert 0.86 < np.mean(clustered) < 0.94
+    assert np.mean(by_row) < 0.86

@@ -1,0 +1,31 @@
+"""What the network learns from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, kw_only=True)
+class Examples:
+    """Features and outcomes, row by row. The arrays may be read-only and memory-mapped.
+
+    Either block of features may have no columns. Horizons count from 0 here: a row is at risk
+    from horizon `entered`, stays through those below `survived`, and, if it `exited`, leaves
+    at horizon `survived`.
+    """
+
+    codes: np.ndarray  # rows x categorical features, unsigned, each below its count of states
+    states: Sequence[int] | np.ndarray  # a state that no training row has is read as neutral
+    numbers: np.ndarray  # rows x numeric features, finite; the paper's -0.5 to 0.5, missing -1
+    survived: np.ndarray  # how many consecutive later periods the row's person was seen
+    exited: np.ndarray  # whether an exit followed those periods
+    entered: np.ndarray | None = None  # the first horizon at risk, for delayed entry
+
+    def spans(self, horizons: int) -> np.ndarray:
+        """For each row: its first horizon at risk, the one past its last, and its exit or -1."""
+        survived = np.minimum(self.survived, horizons).astype(np.int32)
+        exited = np.asarray(self.exited, bool) & (survived < horizons)
+        first = np.zeros_like(survived) if self.entered is None else self.entered
+        columns = [np.minimum(first, horizons), survived + exited, np.where(exited, survived, -1)]
+        return np.stack(columns, axis=1).astype(np.int32)
