@@ -66,9 +66,9 @@ def concordance(
 
 def _ranks(values: np.ndarray) -> np.ndarray:
     """Each value's place among the distinct values."""
-    if values.dtype.kind in "iu" and len(values) and values.min() >= 0:
-        if values.max() < 4 * len(values):
-            return (np.cumsum(np.bincount(values.astype(np.intp)) > 0) - 1)[values]
+    are_whole = values.dtype.kind in "iu" and len(values) > 0
+    if are_whole and values.min() >= 0 and values.max() < 4 * len(values):  # Spares a sort.
+        return (np.cumsum(np.bincount(values.astype(np.intp)) > 0) - 1)[values]
     return np.unique(values, return_inverse=True)[1]
 
 
