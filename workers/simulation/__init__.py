@@ -1,0 +1,1 @@
+"""The selection simulation of Wilkins and Sands (1994), replicated."""

@@ -1,0 +1,171 @@
+import math
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from .base import InputPath, PeopleSpec, ResultOf
+from .reading import ReadOptions
+
+MAX_CELLS = 50_000
+SMALLEST_PART = 2  # cases in a development or evaluation sample
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+_FACTORS = (
+    "forms",
+    "validities",
+    "sample_sizes",
+    "splits",
+    "base_rates",
+    "selection_ratios",
+    "hidden",
+    "iterations",
+)
+_ONLY_GENERATED = ("forms", "validities", "exact_validity")
+_ONLY_WITH_DATA = (
+    *("target", "lower_is_better", "id", "features", "exclude", "include", "by", "protected"),
+    *ReadOptions.model_fields,
+)
+
+
+def share_of(share: float, count: int) -> int:
+    """The nearest whole number to the share as written, a half rounding up: .29 of 50 is 15."""
+    return math.floor(Fraction(str(share)) * count + Fraction(1, 2))
+
+
+class SimulationSpec(PeopleSpec):
+    """Find out whether a neural network selects people better than regression.
+
+    With no options, this is the study of Wilkins and Sands (1994): 1,440 cells, here replicated
+    100 times. With DATA and --target, your own applicants are the population.
+
+    Example: muster run simulation --validities 0.3 --sample-sizes 200,2000 --out out/simulation
+    """
+
+    kind = "simulation"
+    code = "muster.workers.simulation.job"
+
+    data: InputPath | None = Field(  # pyright: ignore[reportIncompatibleVariableOverride]
+        None, description="Your own applicants, as the population. Default: generated ones."
+    )
+    replications: int = Field(
+        100, ge=1, le=100_000, description="How many times to run the whole design."
+    )
+    first_replication: int = Field(
+        0, ge=0, le=10**9, description="Number of the first; with replications = 1, replays it."
+    )
+    forms: list[Literal["linear", "curvilinear"]] = Field(
+        ["linear", "curvilinear"], description="How the criterion depends on the predictor."
+    )
+    validities: list[Annotated[float, Field(ge=0, lt=1)]] = Field(
+        [0.05, 0.25, 0.5, 0.75, 0.9],
+        description="Correlations of predictor and criterion. On the curve they set the noise.",
+    )
+    sample_sizes: list[Annotated[int, Field(ge=2 * SMALLEST_PART, le=500_000)]] = Field(
+        [100, 500, 5000], description="Cases in the development and evaluation samples together."
+    )
+    splits: list[Share] = Field(
+        [0.6, 0.5, 0.2], description="Shares of the sample that develop the models."
+    )
+    base_rates: list[Share] = Field(
+        [0.05, 0.25, 0.5, 0.95], description="Shares of applicants who would succeed."
+    )
+    selection_ratios: list[Share] = Field(
+        [0.05, 0.25, 0.75, 0.9], description="Shares of applicants who are selected."
+    )
+    hidden: list[Annotated[int, Field(ge=1, le=100)]] = Field(
+        [3], description="Numbers of hidden nodes."
+    )
+    iterations: list[Annotated[int, Field(ge=1, le=100_000_000)]] = Field(
+        [100_000], description="Numbers of cases presented in training."
+    )
+    exact_validity: bool = Field(
+        True, description="Redraw a sample until its correlation is within .001 of the validity."
+    )
+
+    preset: Literal["modern", "period"] = Field(
+        "modern", description="Training settings: ones that train well, or ones typical of 1994."
+    )
+    activation: Literal["tanh", "sigmoid"] | None = Field(
+        None, description="The hidden nodes' function. Default: the preset's."
+    )
+    loss: Literal["cross-entropy", "squared"] | None = Field(
+        None, description="The error that training reduces. Default: the preset's."
+    )
+    scaling: Literal["standard", "range"] | None = Field(
+        None, description="Network inputs as z-scores, or from -1 to 1. Default: the preset's."
+    )
+    learning_rate: float | None = Field(
+        None, gt=0, le=10, description="The rate at the first case. Default: the preset's."
+    )
+    schedule: Literal["falling", "constant"] | None = Field(
+        None, description="Whether the rate falls evenly to zero. Default: the preset's."
+    )
+    momentum: float | None = Field(
+        None, ge=0, lt=1, description="Share of each step kept in the next. Default: the preset's."
+    )
+    initial_weights: float | None = Field(
+        None, gt=0, le=10, description="Weights start within ± this. Default: the preset's."
+    )
+
+    sd_y: float = Field(
+        1, gt=0, le=1e12, description="Utility: a year's worth of one SD of the criterion."
+    )
+    tenure: float = Field(1, gt=0, le=1e3, description="Utility: years that a hire stays.")
+    cost: float = Field(0, ge=0, le=1e12, description="Utility: cost of testing one applicant.")
+
+    target: str | None = Field(
+        None, description="With DATA, the criterion: numbers, yes/no or COLUMN=VALUE for success."
+    )
+    lower_is_better: bool = Field(False, description="With DATA: a low target, or no, is success.")
+    id: str | None = Field(
+        None, description="With DATA, the person, if some have several rows. Default: an id column."
+    )
+
+    def inputs(self) -> dict[str, Path | ResultOf]:
+        return {} if self.data is None else {"data": self.data}
+
+    def is_changed(self, option: str) -> bool:
+        return getattr(self, option) != type(self).model_fields[option].default
+
+    @field_validator(*_FACTORS)
+    @classmethod
+    def _each_level_once(cls, levels: list[Any]) -> list[Any]:
+        if not levels:
+            raise ValueError("it needs at least one value")
+        return list(dict.fromkeys(levels))
+
+    @model_validator(mode="after")
+    def _fits_its_population(self) -> Self:
+        if self.data is None:
+            if stray := next(filter(self.is_changed, _ONLY_WITH_DATA), None):
+                raise ValueError(f"{stray} is about your own applicants, so it needs DATA")
+        elif self.target is None:
+            raise ValueError("with DATA, simulation needs a target: the column that is success")
+        elif stray := next(filter(self.is_changed, _ONLY_GENERATED), None):
+            raise ValueError(f"{stray} is about generated applicants, so it cannot go with DATA")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_drawn(self) -> Self:
+        factors = [name for name in _FACTORS if self.data is None or name not in _ONLY_GENERATED]
+        cells = math.prod(len(getattr(self, name)) for name in factors)
+        if cells > MAX_CELLS:
+            raise ValueError(f"the design has {cells:,} cells, and the limit is {MAX_CELLS:,}")
+        size = min(self.sample_sizes)
+        for split in self.splits:
+            develop = share_of(split, size)
+            if min(develop, size - develop) < SMALLEST_PART:
+                raise ValueError(
+                    f"a split of {split} leaves {develop} of {size} cases to develop and "
+                    f"{size - develop} to evaluate; each needs at least {SMALLEST_PART}"
+                )
+        for rate in self.base_rates if self.data is None else ():
+            if (successes := share_of(rate, size)) in (0, size):
+                raise ValueError(
+                    f"at a base rate of {rate}, nobody in a sample of {size} "
+                    f"{'fails' if successes else 'succeeds'}; change base_rates or sample_sizes"
+                )
+        return self
