@@ -1,0 +1,1 @@
+"""Retention forecasts: from HR records to each person's chance of staying."""

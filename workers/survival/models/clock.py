@@ -1,0 +1,75 @@
+"""The intervals for which models give hazards, and survival at any time from those hazards."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .sample import TINY, Outcome
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Intervals end at `knots[1:]`. The exit rate is constant within one, and past the last."""
+
+    knots: np.ndarray
+
+    @staticmethod
+    def regular(intervals: int) -> "Clock":
+        return Clock(np.arange(intervals + 1.0))
+
+    @staticmethod
+    def fitted(time: np.ndarray, exited: np.ndarray) -> "Clock":
+        """Up to 24 intervals with about equally many exits; the last runs to the longest time."""
+        exits = time[exited]
+        shares = np.linspace(0, 1, np.clip(len(exits) // 15, 3, 24) + 1)[1:-1]
+        inner = np.quantile(exits, shares, method="inverted_cdf")
+        inner = inner[inner < exits.max()]
+        return Clock(np.unique([0.0, *inner, time.max() or 1.0]))
+
+    @property
+    def intervals(self) -> int:
+        return len(self.knots) - 1
+
+    def place(self, time: np.ndarray) -> np.ndarray:
+        """Times as counts of intervals."""
+        beyond = np.maximum(time - self.knots[-1], 0) / (self.knots[-1] - self.knots[-2])
+        return np.interp(time, self.knots, np.arange(len(self.knots))) + beyond
+
+    def outcome(
+        self, time: np.ndarray, exited: np.ndarray, entry: np.ndarray | None = None
+    ) -> Outcome:
+        """An exit at the very moment of entry counts in the interval that follows."""
+        begin = np.zeros(len(time)) if entry is None else self.place(entry)
+        return Outcome(begin, np.maximum(self.place(time), begin + exited * TINY), exited)
+
+    def accrued(self, rates: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """Each row's sum of `rates`, one for each interval, up to each of its times."""
+        place = self.place(time)
+        interval = np.minimum(place.astype(np.intp), self.intervals - 1)
+        rows = np.arange(len(rates))[:, None]
+        before = np.cumsum(rates, axis=1) - rates
+        return before[rows, interval] + rates[rows, interval] * (place - interval)
+
+    def stay(self, hazards: np.ndarray, ahead: ArrayLike, served: ArrayLike = 0.0) -> np.ndarray:
+        """Rows x `ahead`: the chance to last that much longer, having lasted for `served`."""
+        times = np.reshape(served, (-1, 1)) + np.append(0.0, ahead)
+        accrued = self.accrued(rates_of(hazards), times)
+        return np.exp(np.minimum(accrued[:, :1] - accrued[:, 1:], 0))
+
+    def leave_by_cause(
+        self, hazards: np.ndarray, shares: np.ndarray, ahead: ArrayLike, served: ArrayLike = 0.0
+    ) -> np.ndarray:
+        """Causes x rows x `ahead`: cumulative incidences, which add up to one less `stay`.
+
+        `shares` is causes x rows x intervals: the chance that an exit is of each cause.
+        """
+        times = np.reshape(served, (-1, 1)) + np.append(0.0, ahead)
+        rates = rates_of(hazards)
+        by_cause = np.diff([self.accrued(rates * share, times) for share in shares], axis=2)
+        leaving = -np.diff(self.stay(hazards, ahead, served), axis=1, prepend=1)
+        return np.cumsum(leaving * by_cause / by_cause.sum(axis=0), axis=2)
+
+
+def rates_of(hazards: np.ndarray) -> np.ndarray:
+    return -np.log1p(-np.clip(hazards.astype(np.float64), TINY, 1 - TINY))

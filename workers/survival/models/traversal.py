@@ -1,0 +1,102 @@
+"""Trees as flat arrays, summed for all intervals in one walk."""
+
+from typing import Any
+
+import numba
+import numpy as np
+
+LEAF, INTERVAL = -1, -2  # in place of a node's feature
+
+
+def flatten(trees: list[dict[str, Any]], *, interval_feature: int) -> dict[str, np.ndarray]:
+    """From LightGBM's `dump_model`. A node's right child comes straight after its left."""
+    nodes = [tree["tree_structure"] for tree in trees]
+    feature, value, left, missing_left = [], [], [], []
+    for node in nodes:  # which grows as it goes
+        if "leaf_value" in node:
+            feature.append(LEAF)
+            value.append(node["leaf_value"])
+            left.append(0)
+            missing_left.append(False)
+            continue
+        children = [node["left_child"], node["right_child"]]
+        sizes = [child.get("internal_count", child.get("leaf_count")) for child in children]
+        split = node["split_feature"]
+        feature.append(INTERVAL if split == interval_feature else split)
+        value.append(node["threshold"])
+        left.append(len(nodes))
+        # A value that was never missing in training goes with the majority.
+        was_missing = node["missing_type"] == "NaN"
+        missing_left.append(node["default_left"] if was_missing else sizes[0] >= sizes[1])
+        nodes += children
+    return {
+        "feature": np.array(feature, np.int32),
+        "value": np.array(value, np.float64),
+        "left": np.array(left, np.int32),
+        "missing_left": np.array(missing_left, bool),
+    }
+
+
+def tree_sums(nodes: dict[str, np.ndarray], trees: int, x: np.ndarray, intervals: int) -> np.ndarray:
+    """Rows x intervals: the sum of the leaves that each row reaches in each interval."""
+    steps = np.zeros((len(x), intervals + 1))
+    # Copies, so that stored and fresh arrays share one compiled function.
+    arrays = [nodes[name].copy() for name in ("feature", "value", "left", "missing_left")]
+    _walk(*arrays, trees, np.require(x, np.float32, ["C", "W"]), steps)
+    return np.cumsum(steps[:, :-1], axis=1)
+
+
+@numba.njit(cache=True)
+def _walk(
+    feature: np.ndarray,
+    value: np.ndarray,
+    left: np.ndarray,
+    missing_left: np.ndarray,
+    trees: int,
+    x: np.ndarray,
+    steps: np.ndarray,
+) -> None:
+    """A block of rows goes down a tree together, which leaves no branch to mispredict.
+
+    A split on a feature divides the rows, and a split on the interval the range of intervals. A
+    leaf adds its value to `steps` where its range begins, and takes it off where the range ends.
+    """
+    block = 256
+    order = np.empty((64, block), np.uint32)  # the rows of each waiting node
+    waiting = np.empty((64, 4), np.int64)  # its node, count of rows and range of intervals
+    for start in range(0, len(x), block):
+        size = min(block, len(x) - start)
+        for tree in range(trees):
+            for place in range(size):
+                order[0, place] = start + place
+            waiting[0, 0], waiting[0, 1] = tree, size
+            waiting[0, 2], waiting[0, 3] = 0, steps.shape[1] - 1
+            top = 0
+            while top >= 0:
+                node, count = waiting[top, 0], waiting[top, 1]
+                begin, end = waiting[top, 2], waiting[top, 3]
+                split, threshold = feature[node], value[node]
+                if split == LEAF or count == 0 or begin == end:
+                    for place in range(count if split == LEAF else 0):
+                        steps[order[top, place], begin] += threshold
+                        steps[order[top, place], end] -= threshold
+                    top -= 1
+                    continue
+                lefts, rights, left_end, right_begin = 0, 0, end, begin
+                if split == INTERVAL:
+                    left_end = right_begin = min(max(int(threshold) + 1, begin), end)
+                    lefts = rights = count
+                    for place in range(count):
+                        order[top + 1, place] = order[top, place]
+                else:
+                    for place in range(count):
+                        row = order[top, place]
+                        cell = x[row, split]
+                        goes_left = (cell <= threshold) | (missing_left[node] & (cell != cell))
+                        order[top, lefts] = order[top + 1, rights] = row
+                        lefts += goes_left
+                        rights += 1 - goes_left
+                waiting[top, 0], waiting[top, 1], waiting[top, 3] = left[node], lefts, left_end
+                top += 1
+                waiting[top, 0], waiting[top, 1] = left[node] + 1, rights
+                waiting[top, 2], waiting[top, 3] = right_begin, end

@@ -1,0 +1,1 @@
+"""From forecasts to accuracy, headcounts, explanations and the report."""
