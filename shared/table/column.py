@@ -161,9 +161,7 @@ class Column:
         if self._fault is None and (reading.problem or np.setdiff1d(reading.values, [0, 1]).size):
             labels = self.groups().labels
             if odd := [label for label in labels if fold(label) not in YES_NO]:
-                shown = ", ".join(
-                    repr(label[:30]) for label in [*odd, *labels][: min(4, len(labels))]
-                )
+                shown = _listed(labels)
                 raise UserError(
                     f"column {self.name!r} is not yes/no: it has {shown}; "
                     f"say which value is yes, as in '{self.name}={odd[-1][:30]}'"
@@ -280,12 +278,16 @@ class Column:
         parts = [value] if key(value) in codes else value.split(",")
         for part in parts:
             if must_occur and key(part) not in codes:
-                known = f"; it has {', '.join(repr(label[:30]) for label in labels[:6])}"
+                known = f"; it has {_listed(labels)}"
                 raise UserError(
                     f"column {self.name!r} never has the value {part.strip()!r}"
                     + (did_you_mean(part, labels) or known * bool(labels))
                 )
         return [codes[key(part)] for part in parts if key(part) in codes]
+
+
+def _listed(labels: list[str]) -> str:
+    return ", ".join(repr(label[:30]) for label in labels[:5]) + ", …" * (len(labels) > 5)
 
 
 def _ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -121,7 +121,6 @@ def parse_dates(texts: Sequence[str], name: str) -> Parsed:
     moved = False
     for index, part in enumerate(parts):
         if part is None:
-            placeholders[index] = texts[index].casefold() in _NOT_YET
             continue
         written, month, day, mark = part
         year = full_year(written, latest)
@@ -145,6 +144,8 @@ def parse_dates(texts: Sequence[str], name: str) -> Parsed:
                 proofs.setdefault("day-first", texts[index])
         if year >= 1000:
             month_first[index], day_first[index] = as_written, swapped
+    if not np.isnan(month_first).all():
+        placeholders |= [text.casefold() in _NOT_YET for text in texts]
     remarks = [f"two-digit years as {latest - 99} to {latest}"] if short_years else []
     remarks += ["births in the future moved back a century"] * moved
     return Parsed(

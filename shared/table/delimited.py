@@ -4,6 +4,7 @@ import codecs
 import csv
 import gzip
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -27,6 +28,7 @@ from .labels import tidy
 from .totals import is_total_label
 
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|"}
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLOCK_BYTES = 4 << 20
 _EVIDENCE_BYTES = 64 << 10
 
@@ -62,12 +64,14 @@ def _encoding_evidence(path: Path) -> bytes:
 def _choose_encoding(path: Path, given: str | None) -> str:
     evidence = _encoding_evidence(path)
     if given is None:
-        match = charset_normalizer.from_bytes(
-            evidence, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-        ).best()
-        if match is None:
+        # Of those that decode it the strictest is right, however odd the few words look.
+        matches = charset_normalizer.from_bytes(
+            evidence, cp_isolation=_ENCODINGS, threshold=math.inf
+        )
+        fitting = [name for match in matches for name in match.could_be_from_charset]
+        if not fitting:
             raise UserError("it is not UTF-8, UTF-16 or Windows-1252 text; give --encoding")
-        given = match.encoding
+        given = min(fitting, key=_ENCODINGS.index)
     try:
         "".encode(given)
     except LookupError:

@@ -1,9 +1,9 @@
 """Turns batches of Arrow text or numbers into compact cells, without holding the whole file."""
 
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ from .labels import means_no_number, tidy
 # Its functions are generated on import, so a type checker cannot see them.
 pc: Any = pyarrow.compute
 
-_SLAB_CELLS = 12_000_000
+_SLAB_BATCHES = 8
+# Splitting rows is serial, and more threads than this only wait for it.
+_MOST_THREADS = 3
 _SAMPLE_ROWS = 4096
 _FEW_VALUES = 256
 # A number whose mark cannot be one of thousands.
@@ -156,30 +158,25 @@ def _choose_gatherer(strings: pa.Array, *, exact: bool) -> TextGatherer | Number
     return TextGatherer()
 
 
-def _slabs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def _slabs(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
     """Batches joined until the cost of a call for each column no longer shows."""
-    pending: list[pa.RecordBatch] = []
-    for batch in batches:
-        if batch.num_rows:
-            pending.append(batch)
-        if sum(part.num_rows for part in pending) * batch.num_columns >= _SLAB_CELLS:
-            yield pa.Table.from_batches(pending)
-            pending = []
-    if pending:
-        yield pa.Table.from_batches(pending)
+    filled = (batch for batch in batches if batch.num_rows)
+    while slab := list(islice(filled, _SLAB_BATCHES)):
+        yield pa.Table.from_batches(slab)
 
 
 def gather(
-    batches: Iterable[pa.RecordBatch], *, as_text: Sequence[bool], exact: Sequence[bool]
+    batches: Iterator[pa.RecordBatch], *, as_text: Sequence[bool], exact: Sequence[bool]
 ) -> list[Cells | None]:
     """Cells for each column of strings; None for one that has to be read again as text."""
-    gatherers: list[TextGatherer | NumberGatherer] = []
+    width = len(as_text)
+    gatherers: dict[int, TextGatherer | NumberGatherer] = {}
 
-    def add(slab: pa.Table, *, narrow: bool) -> None:
-        for index, column in enumerate(slab.columns):
-            strings = column.combine_chunks()
-            if index == len(gatherers):
-                gatherers.append(
+    def add(slab: pa.Table, indices: range, *, narrow: bool) -> None:
+        for index in indices:
+            strings = slab.column(index).combine_chunks()
+            if index not in gatherers:
+                gatherers[index] = (
                     TextGatherer()
                     if as_text[index]
                     else _choose_gatherer(strings, exact=exact[index])
@@ -187,15 +184,20 @@ def gather(
             gatherers[index].add(strings, narrow=narrow)
 
     rows = 0
+    threads = min(pa.cpu_count(), _MOST_THREADS)
     # One slab is coded while the next is split.
-    with ThreadPoolExecutor(1) as pool:
-        coding: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        coding: list[Future[None]] = []
         for slab in _slabs(batches):
             rows += slab.num_rows
-            limits.check_shape(rows, len(as_text))
-            if coding:
-                coding.popleft().result()
-            coding.append(pool.submit(add, slab, narrow=rows * len(as_text) > limits.COMPACT_CELLS))
+            limits.check_shape(rows, width)
+            narrow = rows * width > limits.COMPACT_CELLS
+            for future in coding:
+                future.result()
+            coding = [
+                pool.submit(add, slab, range(first, width, threads), narrow=narrow)
+                for first in range(threads)
+            ]
         for future in coding:
             future.result()
-    return [gatherer.finish() for gatherer in gatherers] or [TextCells.of([]) for _ in as_text]
+    return [gatherers[index].finish() if rows else TextCells.of([]) for index in range(width)]

@@ -23,14 +23,13 @@ def _words(row: Sequence[str]) -> int:
     return len({cell for cell in row if cell[:1].isalpha()})
 
 
-def _recurs(rows: Sequence[Sequence[str]], number: int) -> bool:
+def _recurs(row: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """Whether a cell comes again in its column, as data do, other than in a repeated header."""
-    row = rows[number]
     return any(
-        cell and fold(cell) == fold(other)
-        for later in rows[number + 1 :]
-        if later != row
-        for cell, other in zip(row, later, strict=False)
+        cell and fold(cell) == fold(same_column)
+        for other in rows
+        if other != row
+        for cell, same_column in zip(row, other, strict=False)
     )
 
 
@@ -57,10 +56,11 @@ def find_header(rows: Sequence[Sequence[str]], named: Sequence[str], given: int 
         if _words(row) < _words(above) or filled[number] < filled[best]:
             continue
         gain = count_named(row, named) - count_named(above, named)
-        only_words = _words(row) == filled[number]
-        fuller = only_words and _words(row) > _words(above) + (not above[0]) and number == best + 1
-        after_gap = only_words and _words(row) > _words(above) and not filled[number - 1]
-        if (gain > 0 or (gain == 0 and (fuller or after_gap))) and not _recurs(rows, number):
+        wordier = _words(row) == filled[number] > _words(above)
+        # Group names leave gaps or repeat; a header may lack only the name of a row index.
+        under_groups = number == best + 1 and len({*above} - {""}) + (not above[0]) < filled[number]
+        plainer = wordier and (under_groups or not filled[number - 1])
+        if (gain > 0 or (gain == 0 and plainer)) and not _recurs(row, rows[best + 1 :]):
             best = number
     return best
 

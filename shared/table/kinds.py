@@ -61,14 +61,12 @@ class Interpreter:
     @cached_property
     def blank(self) -> np.ndarray:
         """Which texts are missing even among labels."""
-        given = self._given_missing
-        return np.array(
-            [
-                is_no_value(text) or (bool(given) and fold(text) in given)
-                for text in self.cells.texts
-            ],
-            bool,
-        )
+        texts = self.cells.texts
+        blank = np.array([is_no_value(text) for text in texts], bool)
+        if given := self._given_missing:
+            blank |= [fold(text) in given for text in texts]
+            blank |= np.isin(parse_numbers(texts).values, parse_numbers(list(given)).values)
+        return blank
 
     @cached_property
     def absent(self) -> np.ndarray:
@@ -113,7 +111,7 @@ class Interpreter:
 
     def _mostly(self, kind: Kind) -> bool:
         """Whether the other words are slips in a column of this kind, not labels beside it."""
-        understood, strays = self.parsed(kind).understood, self._strays(kind)
+        understood, strays = ~np.isnan(self.parsed(kind).values), self._strays(kind)
         fitting, stray = self.cells.counts[understood].sum(), self.cells.counts[strays].sum()
         if kind == "yes/no":
             return False

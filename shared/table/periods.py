@@ -41,7 +41,7 @@ _COUNTED = re.compile(r"([^\W\d_]+)[-_. #]*(\d{1,6})")
 
 @dataclass(frozen=True, eq=False)
 class Periods:
-    """A column's periods in time order.
+    """A column's periods in time order: row i is in `labels[codes[i]]`, or in none where -1.
 
     `steps` places each one on a regular calendar, from 0: a jump in it is a period that no row has.
     One step is `stride` units, where `unit` is `year`, `half`, `quarter`, `month`, `week`, `day`
@@ -150,11 +150,19 @@ def _snapshot_months(days: np.ndarray) -> np.ndarray | None:
     # Counted from mid-month where snapshots straddle a month's end, as 31 Dec and 2 Jan do.
     counts = [_month_counts(days, shift) for shift in (0, 15)]
     apart = [months for months in counts if np.diff(months).all()]
-    return max(
-        apart,
-        key=lambda months: (_regular(months), -np.ptp(np.diff(months, prepend=months[0]))),
-        default=None,
-    )
+    return min(apart, key=lambda months: len(set(np.diff(months))), default=None)
+
+
+def _evened(days: np.ndarray) -> np.ndarray:
+    """Evens out paydays that fall twice a month, or that move for a holiday."""
+    gaps = np.diff(days)
+    if gaps.min(initial=5) < 5 or _regular(days) >= 5 or len(days) < 3:
+        return days
+    usual = int(np.median(gaps))
+    steps = np.round(gaps / usual).astype(np.int64)
+    if (np.abs(gaps / usual - steps) > 0.3).any() or not steps.all():
+        return days
+    return np.cumsum([0, *steps]) * usual
 
 
 def dated_periods(codes: np.ndarray, days: np.ndarray, written_unit: str) -> Periods:
@@ -165,7 +173,7 @@ def dated_periods(codes: np.ndarray, days: np.ndarray, written_unit: str) -> Per
         counts = months
         unit, size = next(item for item in _MONTHS_IN.items() if _regular(months) % item[1] == 0)
     else:
-        counts = days.astype(np.int64)
+        counts = _evened(days.astype(np.int64))
         unit, size = ("week", 7) if _regular(counts, 7) % 7 == 0 else ("day", 1)
     stride = _regular(counts, size)
     steps = (counts - counts[0]) // stride

@@ -1,6 +1,7 @@
 """Drops the rows that are not data: blanks, repeated headers, units, footnotes and totals."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -83,7 +84,10 @@ def _subheaders(grid: Grid) -> list[int]:
             for cells, word in zip(filled, words, strict=True)
             if word
         )
-        if not (unique and (all(numeric) or np.logical_and(numeric, words).sum() >= 2)):
+        above_numbers = {
+            cells.at(row) for cells in compress(filled, np.logical_and(numeric, words))
+        }
+        if not (unique and (all(numeric) or len(above_numbers) >= 2)):
             break
         rows.append(row)
     return rows

@@ -95,7 +95,8 @@ class _Judge:
         if not (plain or at_an_end):
             return []
         verdicts = _compare(self._grid, group.rows, self._ordinary)
-        if "sum" in verdicts or (at_an_end and verdicts.count("mean") > len(verdicts) / 2):
+        mostly = verdicts.count(None) < len(verdicts) / 2
+        if (plain and "sum" in verdicts) or (at_an_end and mostly):
             return group.rows.tolist()
         where = f"{group.label!r} in column {self._grid.names[group.column]!r}"
         if plain and at_an_end and self._gaps(row):

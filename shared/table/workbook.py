@@ -82,10 +82,16 @@ class _Sheet:
     def header(self, named: Sequence[str], given: int | None) -> list[str]:
         return self.head[find_header(self.head, named, given)]
 
-    def fit(self, named: Sequence[str]) -> tuple[int, int]:
-        """Ranks sheets by the job's names in one row, then by their number of rows."""
-        found = max((count_named(row, named) for row in self.head[:30]), default=0)
-        return (found, self.sheet.height)
+    def fit(self, named: Sequence[str], given: int | None) -> tuple[int, int, int]:
+        """Ranks sheets by the job's names in the header, then by size.
+
+        A list of the columns has their names too, but in rows that would not be taken for a header
+        without them.
+        """
+        if not any(map(any, self.head if given is None else self.head[given - 1 : given])):
+            return (0, 0, 0)
+        found, unaided = (count_named(self.header(help_, given), named) for help_ in (named, ()))
+        return (found, unaided, self.sheet.height)
 
 
 def _load(workbook: CalamineWorkbook, name: str, options: ReadOptions) -> _Sheet:
@@ -109,12 +115,12 @@ def _choose_sheet(
     loaded = [_load(workbook, name, options) for name in visible or names]
     if not loaded:
         raise UserError("it has no sheet of cells")
-    fits = [sheet.fit(named) for sheet in loaded]
+    fits = [sheet.fit(named, options.header_row) for sheet in loaded]
     best = loaded[fits.index(max(fits))]
     rivals = [
         sheet
-        for sheet, (found, _) in zip(loaded, fits, strict=True)
-        if sheet is not best and found == max(fits)[0] > 0
+        for sheet, fit in zip(loaded, fits, strict=True)
+        if sheet is not best and fit[0] > 0 and fit[:2] == max(fits)[:2]
     ]
     for rival in rivals:
         headers = [sheet.header(named, options.header_row) for sheet in (best, rival)]
