@@ -1,0 +1,102 @@
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from .base import PeopleSpec
+
+HIGHEST_ORDER = 12
+
+
+class TransmissionSpec(PeopleSpec):
+    """Find which columns predict a target, alone or together, and test a model of them.
+
+    Measures the information that each subset of features transmits about the target, corrects for
+    the size of the search by permutation, and scores a network on rows that the search never saw.
+
+    Example: muster run transmission applicants.csv --target tenure --out out/transmission
+    """
+
+    kind = "transmission"
+    code = "muster.workers.transmission.job"
+
+    target: str = Field(
+        min_length=1, description="The column to predict, or COLUMN=VALUE for a yes/no outcome."
+    )
+    order: int | None = Field(
+        None,
+        ge=1,
+        le=HIGHEST_ORDER,
+        description="Search every subset of up to this many features. "
+        "Default: the highest that fits the work budget.",
+    )
+    max_order: int | None = Field(
+        None,
+        ge=1,
+        le=HIGHEST_ORDER,
+        description="Grow the best subsets to this many features. Default: order + 2.",
+    )
+    cell_rule: bool = Field(
+        False, description="Stop before the order at which a cell has under 5 rows on average."
+    )
+    keep: int = Field(100, ge=1, le=100_000, description="Subsets kept, and grown, at each order.")
+    bins: int = Field(
+        4, ge=2, le=250, description="A numeric feature with more values is cut into this many."
+    )
+    target_bins: int = Field(
+        10, ge=2, le=250, description="A target with more values is cut into this many classes."
+    )
+    rank_by: Literal["standardised", "transmission"] = Field(
+        "standardised",
+        description="Rank by transmission against its mean and spread on noise, or by plain bits.",
+    )
+    permutations: int | None = Field(
+        None,
+        ge=0,
+        le=100_000,
+        description="Shuffles of the target behind p_familywise; 0 for none. "
+        "Default: 199, over as many orders as the work budget allows.",
+    )
+    holdout: float = Field(
+        0.2,
+        ge=0,
+        le=0.9,
+        description="Share of rows set aside for scoring; 0 searches all rows and fits no model.",
+    )
+    sizes: list[Annotated[int, Field(ge=1)]] = Field(
+        [], description="Numbers of features to try in the model. Default: a range up to 64."
+    )
+    groups: dict[str, list[str]] = Field(
+        {}, description="Named sets of features to model alone as well, as in biodata=bio_*."
+    )
+    event: str | None = Field(
+        None,
+        description="With a tenure as target: the yes/no column, or COLUMN=VALUE, for having left.",
+    )
+    horizon: float | None = Field(
+        None, gt=0, description="Predict whether tenure reaches this, in the target's own units."
+    )
+    selection_ratio: float = Field(
+        0.5, gt=0, lt=1, description="Share of people taken, best first, in the audit of impact."
+    )
+    lower_is_better: bool | None = Field(
+        None,
+        description="Whether the audit takes the lowest predictions. "
+        "Default: only for a target named for leaving, absence or the like.",
+    )
+    id: str | None = Field(
+        None, description="The column that names each person, carried into forecasts."
+    )
+
+    @model_validator(mode="after")
+    def _check_combinations(self) -> Self:
+        if self.order and self.max_order and self.max_order < self.order:
+            raise ValueError(f"max_order ({self.max_order}) cannot be below order ({self.order})")
+        if self.event and self.horizon is None:
+            raise ValueError(
+                "event needs a horizon: unfinished tenure tells only whether someone got that far"
+            )
+        if not self.holdout and (self.groups or self.sizes):
+            raise ValueError("groups and sizes need a model, and holdout 0 fits none")
+        if empty := [name for name, columns in self.groups.items() if not columns]:
+            raise ValueError(f"the group {empty[0]!r} has no columns")
+        return self

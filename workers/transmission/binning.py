@@ -1,0 +1,142 @@
+"""From a column to a few states, learned on some rows and applied to any."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...shared.table import Column, fold
+from ..people.effects import MISSING
+
+OTHER = "(other)"
+MOST_LABELS = 32
+_GRID = 256
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How one column's cells become states. What fits no state gets the code `len(labels)`."""
+
+    name: str
+    labels: list[str]
+    has_missing: bool  # then the last state is the missing one
+    # Ordered columns: a value above cut i - 1 and up to cut i is in state i.
+    cuts: list[float] | None = None
+    # Their values are clipped to `span`, then centred and scaled, for the models.
+    span: tuple[float, float] = (0.0, 0.0)
+    centre: float = 0.0
+    scale: float = 1.0
+    # Other columns: the state of each folded label.
+    states: dict[str, int] | None = None
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.cuts is not None
+
+    def codes(self, column: Column) -> np.ndarray:
+        unknown = len(self.labels)
+        if self.cuts is not None:
+            codes = np.searchsorted(self.cuts, column.positions())
+        else:
+            groups, states = column.groups(), self.states or {}
+            of_label = [states.get(fold(label), unknown) for label in groups.labels]
+            codes = np.array([*of_label, unknown])[groups.codes]
+        return np.where(column.missing, unknown - self.has_missing, codes).astype(np.uint8)
+
+    def values(self, column: Column) -> np.ndarray:
+        """The standardised value, or 0 where there is none."""
+        if self.cuts is None:
+            return np.zeros(len(column.missing), np.float32)
+        values = (np.clip(column.positions(), *self.span) - self.centre) / self.scale
+        return np.nan_to_num(values).astype(np.float32)
+
+
+def learn_coding(column: Column, rows: np.ndarray, bins: int, *, most_labels: int = 0) -> Coding:
+    """Code a column from `rows` alone.
+
+    With at most `bins` values it keeps them all. With more, an ordered column is cut into `bins`
+    classes of greatest entropy, and in a column of labels the rare ones merge: those on under 5
+    rows or 0.5% of them, and all past the `most_labels` commonest. Missing is one more state.
+    """
+    missing = column.missing[rows]
+    has_missing = bool(missing.any())
+    tail = [MISSING] * has_missing
+    if column.kind == "category" or missing.all():
+        labels, states = _merge_rare(column, rows[~missing], bins, most_labels or MOST_LABELS)
+        return Coding(column.name, labels + tail, has_missing, states=states)
+
+    known = rows[~missing]
+    values = column.positions()[known]
+    distinct, first, counts = np.unique(values, return_index=True, return_counts=True)
+    edges = entropy_edges(counts, bins)
+    lows, highs = edges[:-1], edges[1:] - 1
+    names = _names(column, distinct, known[first], np.union1d(lows, highs))
+    labels = [
+        names[low] if low == high else f"{names[low]} to {names[high]}"
+        for low, high in zip(lows, highs, strict=True)
+    ]
+    cuts = distinct[highs[:-1]] / 2 + distinct[lows[1:]] / 2
+    cuts = np.where(cuts < distinct[lows[1:]], cuts, distinct[highs[:-1]])
+    low, high = np.quantile(values, [0.005, 0.995])
+    span = (float(low), float(high)) if low < high else (float(distinct[0]), float(distinct[-1]))
+    clipped = np.clip(values, *span)
+    centre, scale = float(clipped.mean()), float(clipped.std()) or 1.0
+    return Coding(column.name, labels + tail, has_missing, cuts.tolist(), span, centre, scale)
+
+
+def entropy_edges(counts: np.ndarray, bins: int) -> np.ndarray:
+    """Cut a row of counts into at most `bins` runs of greatest entropy; run i is edges[i:i + 2].
+
+    Found by dynamic programming. Past about 500 counts, edges are sought only on either side of a
+    fine grid of quantiles, which holds the cuts into equal parts.
+    """
+    if len(counts) <= bins:
+        return np.arange(len(counts) + 1)
+    below = np.concatenate([[0], np.cumsum(counts)])
+    places = np.arange(len(below))
+    if len(counts) > 2 * _GRID:
+        quantiles = np.linspace(0, below[-1], bins * -(-_GRID // bins) + 1)
+        after = np.searchsorted(below, quantiles)
+        evenly = np.linspace(0, len(counts), bins + 1).astype(int)
+        places = np.unique(np.concatenate([after, np.maximum(after - 1, 0), evenly]))
+    size = (below[places][None, :] - below[places][:, None]).astype(float)
+    cost = np.where(size > 0, size * np.log(np.maximum(size, 1)), np.inf)
+    best, steps = cost[0], []
+    for _ in range(bins - 1):
+        # Rounded, so that the last bit of a logarithm never settles a tie; the earlier cut wins.
+        totals = np.round(best[:, None] + cost, 6)
+        steps.append(totals.argmin(axis=0))
+        best = totals.min(axis=0)
+    path = [len(places) - 1]
+    for step in reversed(steps):
+        path.append(step[path[-1]])
+    return places[[0, *reversed(path)]]
+
+
+def _names(
+    column: Column, distinct: np.ndarray, rows: np.ndarray, wanted: np.ndarray
+) -> dict[int, str]:
+    if column.kind != "number":
+        return dict(zip(wanted.tolist(), column.text()[rows[wanted]], strict=True))
+    for digits in (4, 8, 17):
+        names = [
+            f"{v:.0f}" if abs(v) >= 10**digits else f"{v:.{digits}g}" for v in distinct[wanted]
+        ]
+        if len(set(names)) == len(names):
+            return dict(zip(wanted.tolist(), names, strict=True))
+    raise AssertionError("17 digits tell any two floats apart")
+
+
+def _merge_rare(
+    column: Column, rows: np.ndarray, bins: int, most_labels: int
+) -> tuple[list[str], dict[str, int]]:
+    groups = column.groups()
+    counts = np.bincount(groups.codes[rows], minlength=len(groups.labels))
+    seen = kept = np.flatnonzero(counts)
+    if len(seen) > bins:
+        commonest = np.argsort(-counts, kind="stable")[: max(most_labels, bins) - 1]
+        kept = np.sort(commonest[counts[commonest] >= max(5, len(rows) / 200)])
+        if len(kept) == len(seen) - 1 and len(seen) <= most_labels:
+            kept = seen
+    states = {fold(groups.labels[code]): len(kept) for code in seen}
+    states |= {fold(groups.labels[code]): state for state, code in enumerate(kept)}
+    return [groups.labels[code] for code in kept] + [OTHER] * (len(kept) < len(seen)), states

@@ -1,0 +1,190 @@
+"""Reads the table, sets rows aside, codes the columns and sizes the search."""
+
+import numpy as np
+
+from ...shared.errors import UserError
+from ...shared.specs.transmission import TransmissionSpec
+from ...shared.table import Column, Groups, Table, read_table
+from ..kind import Prepared
+from ..people.columns import ChosenColumns, choose_columns
+from .binning import Coding, learn_coding
+from .kernel import STEPS_PER_SECOND, Dataset
+from .leaks import gives_away
+from .outcome import CodedTarget, Outcomes, code_target, read_outcomes
+from .plan import Plan, make_plan, subset_count, total_steps
+from .scores import score
+from .study import Answers, Sample, Study, TransmissionJob
+
+_FEWEST_HELD_OUT, _FEWEST_TO_TRAIN = 10, 30
+_MOST_BANDS = 12
+
+
+def prepare(job: TransmissionJob) -> Prepared:
+    spec = job.spec
+    named = [spec.target, spec.event, *spec.features, *spec.by, *spec.protected]
+    table = read_table(
+        job.input(), spec, label=spec.data.name, named=named, ids=[spec.id], exact=[spec.target]
+    )
+    outcomes = read_outcomes(table, spec)
+    notes = list(outcomes.notes)
+    searched, held_out = _split(job, outcomes, notes)
+    coded = code_target(table, spec, outcomes, searched)
+    chosen = _choose(table, spec, outcomes, coded, searched)
+    left_out = dict(chosen.left_out)
+    codings = [learn_coding(table[name], searched, spec.bins) for name in chosen.features]
+    for coding in codings:
+        if len(coding.labels) < 2:
+            left_out[coding.name] = "constant, or only rare labels, in the searched rows"
+    codings = [coding for coding in codings if coding.name not in left_out]
+    if not codings:
+        reasons = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:3])
+        raise UserError(f"no column is left to search{f' ({reasons})' * bool(reasons)}")
+
+    answers = read_answers(table, codings)
+    rows = Sample(
+        answers.codes, answers.values, coded.classes, coded.outcome, np.arange(len(table))
+    )
+    data = Dataset(answers.codes[searched], coded.classes[searched])
+    plan = make_plan(data, spec)
+    person = _id_column(table, spec, left_out, np.union1d(searched, held_out))
+    study = Study(
+        codings=codings,
+        target=coded.target,
+        plan=plan,
+        searched=rows.take(searched),
+        held_out=rows.take(held_out),
+        groups=_feature_groups(table, spec, codings),
+        by={name: bands(table[name]) for name in chosen.by},
+        protected={name: bands(table[name]) for name in chosen.protected},
+        id=person,
+        record=table.record(coding.name for coding in codings),
+    )
+    notes += _plan_notes(study, spec)
+    return Prepared({"study": study}, _work(data, study, spec), table.describe(), left_out, notes)
+
+
+def read_answers(table: Table, codings: list[Coding]) -> Answers:
+    return Answers(
+        codes=np.column_stack([coding.codes(table[coding.name]) for coding in codings]),
+        values=np.column_stack([coding.values(table[coding.name]) for coding in codings]),
+    )
+
+
+def bands(column: Column) -> Groups:
+    """A column to break results down by: its labels, or quarters if it has many numbers."""
+    if column.kind == "category" or column.problem or column.distinct <= _MOST_BANDS:
+        return column.groups()
+    known = ~column.missing
+    coding = learn_coding(column, np.flatnonzero(known), 4)
+    return Groups(np.where(known, coding.codes(column).astype(np.int32), -1), coding.labels)
+
+
+def _split(job: TransmissionJob, outcomes: Outcomes, notes: list[str]) -> list[np.ndarray]:
+    """The rows to search and those to hold out. Outcomes have no say in which is which."""
+    usable = np.flatnonzero(~np.isnan(outcomes.values))
+    if len(usable) < 2:
+        raise UserError(f"fewer than 2 rows have a known target ({outcomes.name})")
+    count = round(job.spec.holdout * len(usable))
+    shuffled = job.rng("holdout").permutation(usable)
+    held_out, searched = np.sort(shuffled[:count]), np.sort(shuffled[count:])
+    if not job.spec.holdout:
+        return [searched, held_out]
+    if count >= _FEWEST_HELD_OUT and len(searched) >= _FEWEST_TO_TRAIN:
+        if all(_can_score(outcomes, rows) for rows in (searched, held_out)):
+            return [searched, held_out]
+        why = "The target varies too little"
+    else:
+        why = "There are too few rows"
+    notes.append(f"{why} to hold some out, so all are searched and no model is fitted.")
+    return [usable, usable[:0]]
+
+
+def _can_score(outcomes: Outcomes, rows: np.ndarray) -> bool:
+    values = outcomes.values[rows, None]
+    if outcomes.form == "labels":
+        values = 1.0 * (values == np.bincount(values[:, 0].astype(int)).argmax())
+    return score(values, values, outcomes.form) is not None
+
+
+def _choose(
+    table: Table, spec: TransmissionSpec, outcomes: Outcomes, coded: CodedTarget, rows: np.ndarray
+) -> ChosenColumns:
+    numbers = outcomes.values[rows] if outcomes.form == "number" else None
+    tenure = None if spec.horizon is None else table[spec.target].numbers()[rows]
+
+    def reason(column: Column) -> str | None:
+        if column.kind in ("date", "period"):
+            return "a date, which does not carry over to new people"
+        if column.problem:
+            return None
+        classes = coded.classes[rows]
+        if gives_away(column, rows, classes, numbers if tenure is None else tenure) or (
+            outcomes.left is not None and gives_away(column, rows, outcomes.left[rows].astype(int))
+        ):
+            return "gives the outcome away"
+        return None
+
+    return choose_columns(table, spec, reserved=[spec.target, spec.event, spec.id], reasons=reason)
+
+
+def _id_column(
+    table: Table, spec: TransmissionSpec, left_out: dict[str, str], rows: np.ndarray
+) -> str | None:
+    """The column that names people. One person on many rows would make every p too small."""
+    if spec.id is None:
+        return next((name for name, why in left_out.items() if why.startswith("id-like")), None)
+    groups = table[spec.id].groups()
+    counts = np.bincount(groups.codes[rows] + 1, minlength=2)[1:]
+    if counts.max() > 1:
+        raise UserError(
+            f"{table[spec.id].name} {groups.labels[counts.argmax()]!r} is on {counts.max()} rows; "
+            "transmission needs one row a person"
+        )
+    return table[spec.id].name
+
+
+def _feature_groups(
+    table: Table, spec: TransmissionSpec, codings: list[Coding]
+) -> dict[str, list[int]]:
+    groups = {}
+    for name, patterns in spec.groups.items():
+        members = set(table.resolve(patterns))
+        groups[name] = [index for index, coding in enumerate(codings) if coding.name in members]
+        if not groups[name]:
+            raise UserError(f"none of the columns in the group {name!r} is a feature")
+    return groups
+
+
+def _plan_notes(study: Study, spec: TransmissionSpec) -> list[str]:
+    plan, target = study.plan, study.target
+    classes = ", ".join(target.classes[:12]) + ", …" * (len(target.classes) > 12)
+    notes = [f"The target is {target.name}, in {len(target.classes)} classes: {classes}."]
+    if spec.order and spec.order > plan.order:
+        notes.append(f"The order is {plan.order}, not {spec.order}: there are no more features.")
+    if 0 < plan.tested_order < plan.max_order:
+        notes.append(untested_orders(plan))
+    return notes
+
+
+def untested_orders(plan: Plan) -> str:
+    return (
+        f"Permuting order {plan.tested_order + 1} is past the work budget, so p_familywise covers "
+        f"orders up to {plan.tested_order} and is empty above. To cover them all, whatever it "
+        f"costs, give --permutations {plan.permutations}."
+    )
+
+
+def _work(data: Dataset, study: Study, spec: TransmissionSpec) -> str:
+    plan = study.plan
+    work = (
+        f"All {subset_count(data, plan.order):,} subsets of up to {plan.order} of "
+        f"{data.features:,} features, on {data.rows:,} rows"
+    )
+    if plan.max_order > plan.order:
+        work += f"; the best {spec.keep:,} grown to order {plan.max_order}"
+    if plan.permutations:
+        work += f"; {plan.permutations:,} permutations up to order {plan.tested_order}"
+    seconds = total_steps(data, plan, spec.keep) / STEPS_PER_SECOND
+    cost = f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{max(seconds, 1):.0f} s"
+    models = f" Then models, scored on {len(study.held_out):,} held-out rows."
+    return f"{work}: roughly {cost} of one core.{models * bool(len(study.held_out))}"

@@ -1,0 +1,116 @@
+"""Permutation tests: of the whole search, and of one subset's gain on held-out rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .study import Sample
+
+_SMOOTHING = 2.0  # rows a class that pull a cell's shares toward those of the smaller subset
+_ENOUGH_AS_LARGE = 10
+_BLOCK = 40
+
+
+@dataclass(frozen=True)
+class FamilywiseTest:
+    """Westfall and Young's single-step test on the largest statistic of the whole search.
+
+    Orders have maxima of different sizes, so each order's scores are first put on the scale of its
+    own maxima: less their median, over their interquartile range. The real target's maxima count
+    among them like any shuffle's, which keeps the test exact.
+    """
+
+    centre: np.ndarray
+    spread: np.ndarray
+    largest: np.ndarray  # one for each permutation, rising
+
+    @classmethod
+    def of(cls, observed: np.ndarray, permuted: np.ndarray) -> "FamilywiseTest":
+        """From the best score at each order, and the same for each permutation (a row)."""
+        pooled = np.vstack([observed, permuted])
+        low, centre, high = np.quantile(pooled, [0.25, 0.5, 0.75], axis=0)
+        spread = np.where(high - low > 1e-9, high - low, np.maximum(pooled.std(axis=0), 1e-6))
+        return cls(centre, spread, np.sort(((permuted - centre) / spread).max(axis=1)))
+
+    def p(self, order: int, scores: np.ndarray) -> np.ndarray:
+        """(1 + b) / (1 + B), where b of the B permutations did as well at some order."""
+        scaled = (scores - self.centre[order - 1]) / self.spread[order - 1]
+        as_large = len(self.largest) - np.searchsorted(self.largest, scaled - 1e-9)
+        return (1 + as_large) / (1 + len(self.largest))
+
+
+@dataclass(frozen=True)
+class Gain:
+    bits: float
+    p: float
+
+
+class GainTest:
+    """Whether a subset predicts held-out rows better than a smaller subset of it does.
+
+    The gain is the mean log ratio, in bits, of the chances that the two subsets' tables from the
+    searched rows give to each held-out row's class. Its null is a shuffle of the held-out classes
+    within the smaller subset's cells, which keeps all that the smaller subset knows. Shuffling
+    stops at the tenth gain as large as the real one (Besag and Clifford 1991).
+    """
+
+    def __init__(self, searched: Sample, held_out: Sample, rng: np.random.Generator) -> None:
+        self._codes = np.concatenate([searched.codes, held_out.codes])
+        self._known, self._classes = searched.classes.astype(int), held_out.classes.astype(int)
+        self._width = 1 + int(max(self._known.max(), self._classes.max()))
+        self._rng = rng
+        self._blocks: list[np.ndarray] = []
+
+    def gain(self, subset: np.ndarray, smaller: np.ndarray, shuffles: int) -> Gain:
+        coarse, fine = (self._cells(features) for features in (smaller, subset))
+        overall = np.bincount(self._known, minlength=self._width) + 0.5
+        without = self._shares(coarse, overall / overall.sum())
+        ratio = np.log2(self._shares(fine, without) / without)
+        cell = coarse[len(self._known) :]
+        cell = cell.astype(np.min_scalar_type(cell.max()))  # small integers sort by radix
+        by_cell = np.argsort(cell, kind="stable")
+        starts, table = by_cell * self._width, ratio.ravel()
+        real = table[starts + self._classes[by_cell]].mean()
+        as_large = np.empty(0, bool)
+        while len(as_large) < shuffles and as_large.sum() < _ENOUGH_AS_LARGE:
+            rows = self._block(len(as_large) // _BLOCK)
+            rows = np.take_along_axis(rows, np.argsort(cell[rows], axis=1, kind="stable"), axis=1)
+            gains = table[starts + self._classes[rows]].mean(axis=1)
+            as_large = np.append(as_large, gains >= real - 1e-12)[:shuffles]
+        hits = np.flatnonzero(as_large)
+        if len(hits) >= _ENOUGH_AS_LARGE:
+            return Gain(real, _ENOUGH_AS_LARGE / (hits[_ENOUGH_AS_LARGE - 1] + 1))
+        return Gain(real, (1 + len(hits)) / (1 + shuffles))
+
+    def _cells(self, features: np.ndarray) -> np.ndarray:
+        return np.unique(cell_keys(self._codes, features), return_inverse=True)[1]
+
+    def _shares(self, cell: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        """For each held-out row, the shares of the classes among searched rows in its cell."""
+        searched, held_out = np.split(cell, [len(self._known)])
+        size = (cell.max() + 1) * self._width
+        counts = np.bincount(searched * self._width + self._known, minlength=size)
+        counts = counts.reshape(-1, self._width)[held_out] + _SMOOTHING * self._width * prior
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    def _block(self, number: int) -> np.ndarray:
+        if number == len(self._blocks):
+            rows = np.tile(np.arange(len(self._classes), dtype=np.int32), (_BLOCK, 1))
+            self._blocks.append(self._rng.permuted(rows, axis=1))
+        return self._blocks[number]
+
+
+def cell_keys(codes: np.ndarray, features: np.ndarray | list[int]) -> np.ndarray:
+    """A number for each row's cell. Up to seven features it is exact, and past that a hash."""
+    keys = np.zeros(len(codes), np.uint64)
+    for feature in features:
+        keys = keys * np.uint64(509) + codes[:, feature]
+    return keys
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """Holm's adjustment for testing all of these."""
+    order = np.argsort(p, kind="stable")
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1)
