@@ -1,34 +1,48 @@
-"""The transmission job: search, grow, permute, sift, model, report."""
+"""The transmission job: search, permute, grow, sift, model, report."""
 
 from collections.abc import Iterator
-
-import numpy as np
-import pandas as pd
+from typing import Any
 
 from ..kind import Results, Stage
-from ..report import Grid, Report, Section
+from .modelling import model_stages
+from .predict import saved_model
 from .preparation import prepare
-from .search import best_subsets, permutation_maxima, search_stages
-from .significance import FamilywiseTest
+from .report import write_report
+from .results import ALPHA, Gathered, gather
+from .scores import score_name
+from .search import search_stages
 from .study import Study, TransmissionJob
-from .subsets import describe
 
 __all__ = ["finish", "prepare", "stages"]
 
 
 def stages(job: TransmissionJob) -> Iterator[Stage]:
-    yield from search_stages(job, Study.of(job))
+    study = Study.of(job)
+    yield from search_stages(job, study)
+    yield from model_stages(job, study)
 
 
 def finish(job: TransmissionJob) -> Results:
     study = Study.of(job)
-    plan = study.plan
-    tops = [best_subsets(job, study, order) for order in range(1, plan.max_order + 1)]
-    observed = np.array([top.scores[0] for top in tops[: plan.tested_order]])
-    test = FamilywiseTest.of(observed, permutation_maxima(job, study)) if len(observed) else None
-    subsets = pd.concat([describe(study, top.subsets, job.spec.rank_by, test) for top in tops])
-    subsets.insert(1, "rank", subsets.index + 1)
-    best = subsets.loc[0:0] if len(tops) == 1 else subsets.loc[subsets["rank"] == 1]
-    answer = [f"Best of order {row['order']}: {row['features']}." for _, row in best.iterrows()]
-    report = Report(study.target.name, answer, [], [Section("Best subsets", [Grid(best)])])
-    return Results({"subsets": subsets}, report)
+    gathered = gather(job, study)
+    report = write_report(study, job.spec, gathered)
+    model = saved_model(study, job.spec, gathered.models[0]) if gathered.models else None
+    return Results(gathered.tables, report, _figures(study, gathered), model)
+
+
+def _figures(study: Study, gathered: Gathered) -> dict[str, Any]:
+    findings, features = gathered.tables["findings"], gathered.tables["features"]
+    figures = {
+        "target": study.target.name,
+        "classes": study.target.classes,
+        "rows_searched": len(study.searched),
+        "rows_held_out": len(study.held_out),
+        **vars(study.plan),
+        "surviving_subsets": int((gathered.tables["subsets"]["p_familywise"] <= ALPHA).sum()),
+        "findings": findings.loc[findings["supported"], "features"].tolist(),
+        "selected": features.loc[features["selected"], "feature"].tolist(),
+    }
+    if gathered.models:
+        figures["score"] = score_name(study.target.form)
+        figures["holdout_score"] = gathered.models[0].score.value
+    return figures

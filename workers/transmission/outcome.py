@@ -9,7 +9,7 @@ import numpy as np
 from ...shared.errors import UserError
 from ...shared.specs.transmission import TransmissionSpec
 from ...shared.table import Column, Table, name_words
-from .binning import learn_coding
+from .binning import entropy_edges, learn_coding
 
 Form = Literal["number", "yes/no", "labels"]
 
@@ -25,9 +25,19 @@ class Target:
     name: str  # as a sentence has it: `tenure`, `Status = Left`, `tenure of 90 or more`
     form: Form
     classes: list[str]
+    # For a number, which third of the range each class is in. A shift in the mean shows there
+    # with most of its strength on far fewer degrees of freedom. Otherwise, each class's own code.
+    coarse: list[int]
     lower_is_better: bool
     # Log odds that undo the surplus of early leavers among known outcomes; 0 with no `event`.
     correction: float = 0.0
+
+    def coarsen(self, classes: np.ndarray) -> np.ndarray:
+        return np.array([*self.coarse, len(self.coarse)], np.uint8)[classes]
+
+    def views(self, classes: np.ndarray) -> list[np.ndarray]:
+        """The classes, and then their thirds if those differ."""
+        return [classes] + [self.coarsen(classes)] * (len(set(self.coarse)) < len(self.coarse))
 
 
 @dataclass(frozen=True)
@@ -104,7 +114,10 @@ def code_target(
     is_unwanted = any(_UNWANTED.fullmatch(word) for word in name_words(outcomes.name))
     is_unwanted &= spec.horizon is None and not re.search(r"= (no|false|0)$", outcomes.name, re.I)
     lower_is_better = is_unwanted if spec.lower_is_better is None else spec.lower_is_better
-    target = Target(outcomes.name, outcomes.form, labels, lower_is_better, correction)
+    parts = 3 if outcomes.form == "number" else len(labels)
+    widths = np.diff(entropy_edges(np.bincount(classes[searched]), parts))
+    coarse = np.repeat(np.arange(len(widths)), widths).tolist()
+    target = Target(outcomes.name, outcomes.form, labels, coarse, lower_is_better, correction)
     if outcomes.form == "labels":
         return CodedTarget(target, classes, 1.0 * (classes[:, None] == np.arange(len(labels))))
     return CodedTarget(target, classes, values[:, None])

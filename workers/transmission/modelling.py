@@ -1,0 +1,184 @@
+"""The stages after the search: sift its subsets, choose a size, and fit each method's model.
+
+Nothing here reads a held-out row, but for `confirm_gains`, whose results only the report uses.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..kind import Stage, Unit
+from . import rivals
+from .findings import Ranking, best_smaller, rank_features, sift, union
+from .kernel import Dataset
+from .model import HIDDEN_FOR_ALL, Design, Model, Trainer, Tuned
+from .search import best_subsets
+from .significance import GainTest
+from .study import Sample, Study, TransmissionJob
+
+RIVALS = ("forward", "backward", "genetic")
+_SIZES = (2, 4, 8, 16, 32, 64)
+# Interactions are corrected for their number, so they need the finer p.
+_GAIN_SHUFFLES, _INTERACTION_SHUFFLES = 199, 3999
+
+
+@dataclass(frozen=True)
+class Fitted:
+    method: str
+    design: Design
+    model: Model
+
+
+def model_stages(job: TransmissionJob, study: Study) -> Iterator[Stage]:
+    yield Stage("sift", [Unit(sift_subsets)])
+    if not len(study.held_out):
+        return
+    yield Stage("sizes", [Unit(try_size, {"size": size}) for size in sizes(job, study)])
+    units = [Unit(fit_all), Unit(fit_own)]
+    units += [Unit(fit_rival, {"method": method}) for method in RIVALS]
+    units += [Unit(fit_group, {"name": name}) for name in study.groups]
+    yield Stage("models", units)
+    orders = range(2, study.plan.max_order + 1)
+    yield Stage("gains", [Unit(confirm_gains, {"order": order}) for order in [None, *orders]])
+
+
+def sift_subsets(job: TransmissionJob) -> Ranking:
+    study = Study.of(job)
+    pools = [
+        best_subsets(job, study, order).subsets for order in range(1, study.plan.max_order + 1)
+    ]
+    views = _views(study, study.searched)
+    found = rank_features(views, sift(views, study.plan.order, pools))
+    if job.spec.rank_by == "standardised":
+        return found
+    # The paper's list: the union of the best subsets, from the highest order down.
+    subsets = [subset for pool in reversed(pools) for subset in pool]
+    return replace(found, features=union([*subsets, found.features]))
+
+
+def ranking(job: TransmissionJob) -> Ranking:
+    return Ranking(**job.result("sift"))
+
+
+def sizes(job: TransmissionJob, study: Study) -> list[int]:
+    """Largest first, which keeps the workers busy to the end."""
+    wanted = job.spec.sizes or [*_SIZES, max(ranking(job).solid, 1)]
+    return sorted({min(size, len(study.codings)) for size in wanted}, reverse=True)
+
+
+def try_size(job: TransmissionJob, size: int) -> dict:
+    """Cross-validate the first `size` features. Each fold ranks them from its own rows."""
+    study, whole = Study.of(job), ranking(job)
+    trainer = _trainer(job, study)
+    folds = trainer.folds(study.searched)
+    rankings = [whole] * len(folds)
+    if job.spec.rank_by == "standardised":
+        rankings = [
+            rank_features(_views(study, fold.training), whole.interactions) for fold in folds
+        ]
+    return {"size": size, "tuned": trainer.tune(folds, [_design(each, size) for each in rankings])}
+
+
+def tried_sizes(job: TransmissionJob) -> dict[int, Tuned]:
+    tried = {each["size"]: Tuned(**each["tuned"]) for each in job.results("sizes")}
+    return dict(sorted(tried.items()))
+
+
+def chosen_size(job: TransmissionJob) -> int:
+    """The size of least cross-validated loss; of equals, the smaller."""
+    tried = tried_sizes(job)
+    return min(tried, key=lambda size: tried[size].loss)
+
+
+def fit_own(job: TransmissionJob) -> Fitted:
+    study, size = Study.of(job), chosen_size(job)
+    design = _design(ranking(job), size)
+    model = _trainer(job, study).fit(study.searched, design, tried_sizes(job)[size].decay)
+    return Fitted("transmission", design, model)
+
+
+def fit_all(job: TransmissionJob) -> Fitted:
+    study = Study.of(job)
+    return _fit(job, study, "all", Design(list(range(len(study.codings))), hidden=HIDDEN_FOR_ALL))
+
+
+def fit_rival(job: TransmissionJob, method: str) -> Fitted:
+    study, size = Study.of(job), chosen_size(job)
+    regression = rivals.Regression(study.codings, study.searched, job.advance)
+    if method == "genetic":
+        features = rivals.genetic(regression, size, job.rng("genetic"))
+    else:
+        features = (rivals.forward if method == "forward" else rivals.backward)(regression, size)
+    return _fit(job, study, method, Design(features))
+
+
+def fit_group(job: TransmissionJob, name: str) -> Fitted:
+    study = Study.of(job)
+    members = study.groups[name]
+    views = _views(study, replace(study.searched, codes=study.searched.codes[:, members]))
+    within = [
+        [members.index(feature) for feature in subset]
+        for subset in ranking(job).interactions
+        if set(subset) <= set(members)
+    ]
+    within += [each for each in sift(views, study.plan.order) if each not in within]
+    own = _design(rank_features(views, within), chosen_size(job))
+
+    def renumber(features: Sequence[int]) -> list[int]:
+        return [members[feature] for feature in features]
+
+    design = Design(renumber(own.features), [renumber(each) for each in own.interactions])
+    return _fit(job, study, f"group: {name}", design)
+
+
+def fitted_models(job: TransmissionJob) -> list[Fitted]:
+    """Transmission's first, then all features', the rivals' and the groups'."""
+    fitted = [
+        Fitted(each["method"], Design(**each["design"]), Model.load(each["model"]))
+        for each in job.results("models")
+    ]
+    return sorted(fitted, key=lambda each: each.method != "transmission")
+
+
+def confirm_gains(job: TransmissionJob, order: int | None) -> list[dict]:
+    """Test the kept subsets of one order on the held-out rows; with no order, the interactions."""
+    study = Study.of(job)
+    if order is None:
+        batches = [np.array([subset]) for subset in ranking(job).interactions]
+    else:
+        batches = [best_subsets(job, study, order).subsets]
+    searched, held_out = (
+        replace(sample, classes=study.target.coarsen(sample.classes))
+        for sample in (study.searched, study.held_out)
+    )
+    test = GainTest(searched, held_out, job.rng("gain"))
+    data = Dataset(searched.codes, searched.classes)
+    shuffles = _GAIN_SHUFFLES if order else _INTERACTION_SHUFFLES
+    results = []
+    for subsets in batches:
+        for subset, smaller in zip(subsets, best_smaller(data, subsets), strict=True):
+            job.advance()
+            gain = test.gain(subset, smaller, shuffles)
+            results.append({"smaller": study.name(smaller), "gain": gain.bits, "p_gain": gain.p})
+    return results
+
+
+def _trainer(job: TransmissionJob, study: Study) -> Trainer:
+    return Trainer(study.codings, study.target.form, job.rng, job.advance)
+
+
+def _views(study: Study, sample: Sample) -> list[Dataset]:
+    return [Dataset(sample.codes, classes) for classes in study.target.views(sample.classes)]
+
+
+def _design(ranked: Ranking, size: int) -> Design:
+    features = sorted(ranked.features[:size])
+    return Design(features, [each for each in ranked.interactions if set(each) <= set(features)])
+
+
+def _fit(job: TransmissionJob, study: Study, method: str, design: Design) -> Fitted:
+    trainer = _trainer(job, study)
+    folds = trainer.folds(study.searched)
+    decay = trainer.tune(folds, [design] * len(folds)).decay
+    return Fitted(method, design, trainer.fit(study.searched, design, decay))
