@@ -1,0 +1,121 @@
+from decimal import Decimal
+from graphlib import CycleError, TopologicalSorter
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from ..errors import UserError
+from .base import TableSpec
+from .parsing import split_commas
+
+
+class ContributionSpec(TableSpec):
+    """Find each KPI's or unit's share of the level above it, and split a bonus pool.
+
+    A wide table has a row for each period: give --target, or a tree. A long table has a row for
+    each unit and period: give --levels as well.
+
+    Example: muster run contribution kpis.csv --period month --target profit --out out/shares
+    """
+
+    kind = "contribution"
+    code = "muster.workers.contribution.job"
+
+    period: str | None = Field(
+        None, description="The column of dates or periods. Default: rows are in time order."
+    )
+    target: str | None = Field(
+        None, description="The KPI to share out. In a long table, each unit's own KPI."
+    )
+    kpis: list[str] = Field(
+        [],
+        description="The KPIs under the target. Default: all other numeric columns of a wide "
+        "table, and none of a long one.",
+    )
+    tree: dict[str, list[str]] = Field(
+        {},
+        description="Each parent column's children, in place of target and kpis. A parent that "
+        "is no column is its children's mean.",
+    )
+    levels: list[str] = Field(
+        [], description="The unit columns of a long table, top down, such as department,team."
+    )
+    weight: str | None = Field(
+        None, description="The column of a unit's size in a long table. Default: all alike."
+    )
+    lower_is_better: list[str] = Field([], description="KPIs such as defects or cost.")
+    half_life: float | None = Field(
+        None,
+        gt=0,
+        description="A period this many periods back counts half. Default: a third of the history.",
+    )
+    pool: float | None = Field(
+        None, ge=0, le=1e13, description="Money to share out for the last period."
+    )
+    goal: dict[str, str] | str | None = Field(
+        None,
+        description="What the last period is held against: a column, a number, or NAME=either "
+        "for each KPI or unit. Default: its own mean over the earlier periods.",
+    )
+    resamples: int = Field(
+        1000, ge=100, le=20_000, description="Bootstrap resamples behind each interval."
+    )
+
+    @field_validator("tree", mode="before")
+    @classmethod
+    def _take_commas(cls, tree: object) -> object:
+        if not isinstance(tree, dict):
+            return tree
+        return {
+            parent: split_commas(children) if isinstance(children, str) else children
+            for parent, children in tree.items()
+        }
+
+    @field_validator("pool")
+    @classmethod
+    def _in_whole_cents(cls, pool: float | None) -> float | None:
+        if pool is not None and Decimal(repr(pool)) * 100 % 1:
+            raise ValueError("it must be a whole number of cents")
+        return pool
+
+    @model_validator(mode="after")
+    def _of_one_shape(self) -> Self:
+        if self.tree:
+            if self.target or self.kpis or self.levels:
+                raise ValueError("a tree names all its KPIs, so leave out target, kpis and levels")
+            root_of(self.tree)
+        elif not (self.target or (self.levels and self.kpis)):
+            raise ValueError("contribution needs a target, the KPI to share out, or a tree")
+        if self.levels and not self.period:
+            raise ValueError("a long table needs period, the column that dates its rows")
+        if self.weight and not self.levels:
+            raise ValueError("weight is a unit's size in a long table, so it needs levels")
+        return self
+
+    @property
+    def cents(self) -> int | None:
+        return None if self.pool is None else int(Decimal(repr(self.pool)) * 100)
+
+
+def root_of(tree: dict[str, list[str]]) -> str:
+    """The one parent that is nobody's child. Whatever is not a tree is refused."""
+    try:
+        TopologicalSorter(tree).prepare()
+    except CycleError as error:
+        raise UserError(f"the tree has a cycle: {' > '.join(error.args[1][::-1])}") from None
+    parent_of: dict[str, str] = {}
+    for parent, children in tree.items():
+        if not children:
+            raise UserError(f"{parent!r} has no children in the tree")
+        for child in children:
+            if parent_of.setdefault(child, parent) != parent:
+                raise UserError(
+                    f"{child!r} has two parents in the tree, {parent_of[child]!r} and "
+                    f"{parent!r}, and would be paid twice"
+                )
+    roots = [parent for parent in tree if parent not in parent_of]
+    if len(roots) > 1:
+        raise UserError(
+            f"the tree has more than one top, {roots[0]!r} and {roots[1]!r}; give them a parent"
+        )
+    return roots[0]

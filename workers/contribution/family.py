@@ -1,0 +1,185 @@
+"""One parent's shares: its children's weights, and whether the data bear them out."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .gaps import FLAT, SPARE_PERIODS, close_gaps
+from .intervals import Resampler, as_shares, block_effects
+from .solver import solve
+from .support import LEVEL, weigh_support
+from .tree import Calendar, recency
+from .words import counted
+
+FITTED, DERIVED, EQUAL = "fitted", "derived", "equal"
+
+NO_HISTORY = "has no history"
+CONSTANT = "does not vary"
+TWIN = "moves exactly as another does"
+AGAINST = "works against its stated direction"
+NO_EFFECT = "shows no effect in its stated direction"
+
+_SURELY_AGAINST = 0.001  # over a family; enough to keep a child out of an equal split
+
+
+@dataclass(frozen=True)
+class Fit:
+    basis: str  # FITTED, DERIVED or EQUAL
+    weights: np.ndarray
+    shares: np.ndarray
+    notes: list[str]  # for each child; mostly ""
+    periods: int
+    reason: str = ""  # why the shares are equal
+    r_squared: float = np.nan
+    p_value: float = np.nan
+    filled: int = 0
+    over_time: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # by last checkpoints
+    resampler: Resampler | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    """A recency-weighted regression with a constant, as one on centred columns of length 1."""
+
+    rows: np.ndarray
+    outcome: np.ndarray
+    gram: np.ndarray
+    moment: np.ndarray
+    scale: np.ndarray  # from its weights to those of the given columns
+
+    @classmethod
+    def of(cls, children: np.ndarray, parent: np.ndarray, recency: np.ndarray) -> "Design":
+        both = np.column_stack([children, parent])
+        both = (both - recency @ both / recency.sum()) * np.sqrt(recency / recency.sum())[:, None]
+        lengths = np.linalg.norm(both, axis=0)
+        both /= np.where(lengths > FLAT, lengths, np.inf)
+        rows, outcome = both[:, :-1], both[:, -1]
+        scale = lengths[-1] / np.where(lengths > FLAT, lengths, np.inf)[:-1]
+        return cls(rows, outcome, rows.T @ rows, outcome @ rows, scale)
+
+
+def derive(stakes: np.ndarray, has_history: np.ndarray, calendar: Calendar) -> Fit:
+    """The shares of a parent that is its children's mean. `stakes` has a row for each child."""
+    shares = as_shares(stakes[:, -1] if stakes[:, -1].any() else has_history.astype(float))
+    over_time = as_shares(stakes.T[np.maximum.accumulate(stakes.any(axis=0))])
+    notes = ["" if has else NO_HISTORY for has in has_history]
+    return Fit(DERIVED, shares, shares, notes, calendar.fitted, over_time=over_time)
+
+
+def fit(children: np.ndarray, parent: np.ndarray, means: np.ndarray, calendar: Calendar) -> Fit:
+    """Fit a parent on its children, over the periods before the one paid.
+
+    `children` has a row for each period and `means` one for each checkpoint, as in `Tree`.
+    """
+    from .descent import descend  # a tree of derived parents is spared the import of Numba
+
+    children, parent = children[: calendar.fitted], parent[: calendar.fitted]
+    has_history = ~np.isnan(children).all(axis=0)
+    notes = np.where(has_history, CONSTANT, NO_HISTORY).astype(object)
+    sample = close_gaps(children, parent)
+    count, size = sample.children.shape
+    notes[sample.varying] = ""
+
+    def equal(reason: str) -> Fit:
+        shares = as_shares(has_history.astype(float))
+        return Fit(EQUAL, 0 * shares, shares, notes.tolist(), count, reason)
+
+    if count < size + SPARE_PERIODS:
+        return equal(
+            f"there are too few periods: {count:,} for {counted(size, 'child', 'children')}, "
+            f"where at least {size + SPARE_PERIODS:,} are needed"
+        )
+    steps = calendar.steps[sample.periods]
+    recent = recency(steps, calendar.half_life).clip(1e-30)
+    design = Design.of(sample.children, sample.parent, recent)
+    if not design.outcome.any():
+        return equal("it does not vary")
+    if not design.rows.any():
+        return equal("none of its children varies")
+
+    # Twins are fitted as their sum, which gives each of them the same weight.
+    members = np.zeros((size, children.shape[1]))
+    is_live = design.scale > 0
+    firsts = (design.gram > 1 - 1e-12).argmax(axis=1)
+    members[firsts[is_live], sample.varying[is_live]] = 1
+    members = members[members.any(axis=1)]
+    notes[sample.varying[~is_live]] = CONSTANT
+    notes[members[members.sum(axis=1) > 1].any(axis=0)] = TWIN
+    columns = sample.children @ members[:, sample.varying].T
+    design = Design.of(columns, sample.parent, recent)
+
+    solved = descend(design.rows, design.gram, design.moment)
+    solved[solved < 1e-9] = 0
+    weights = (solved * design.scale) @ members
+    residuals = design.outcome - design.rows @ solved
+    support = weigh_support(columns, sample.parent, steps, recent, solved > 0)
+    unpaid = (solved == 0) @ members > 0
+    against = support.against @ members
+    reason = _doubt(design, solved, support.p_value)
+    if reason:
+        barred = unpaid & (against < _SURELY_AGAINST / len(solved))
+        notes[barred] = AGAINST
+        sharing = has_history & ~barred
+        shares = as_shares((sharing if sharing.any() else has_history).astype(float))
+        over_time, resampler = np.empty((0, 0)), None
+    else:
+        notes[unpaid] = np.where(against < LEVEL / 2, AGAINST, NO_EFFECT)[unpaid]
+        shares = as_shares(weights)
+        earlier = _weights_over_time(columns, sample.parent, sample.periods, calendar) @ members
+        # Each period's shares are on the scale of the means as they stood then.
+        rescale = np.nan_to_num(means / np.where(means[-1] > 0, means[-1], 1))
+        over_time = np.vstack([as_shares(earlier * rescale[-len(earlier) - 1 : -1]), shares])
+        blocks, freedom = block_effects(design.rows, residuals, recent)
+        to_children = design.scale[:, None] * members
+        resampler = Resampler(design.gram, design.moment, blocks, freedom, solved > 0, to_children)
+    return Fit(
+        EQUAL if reason else FITTED,
+        weights,
+        shares,
+        notes.tolist(),
+        count,
+        reason,
+        r_squared=max(0.0, 1 - float(residuals @ residuals)),
+        p_value=support.p_value,
+        filled=sample.filled,
+        over_time=over_time,
+        resampler=resampler,
+    )
+
+
+def _doubt(design: Design, solved: np.ndarray, p_value: float) -> str:
+    """Why the weights cannot be paid on, if they cannot."""
+    if p_value > LEVEL:
+        return f"its fit is no better than chance once trend and season are out (p = {p_value:.2f})"
+    if not solved.any():
+        return "none of its children moves with it in the stated direction"
+    if np.linalg.eigvalsh(design.gram[np.ix_(solved > 0, solved > 0)])[0] < 1e-11:
+        return "some children are an exact sum of others, so their weights cannot be told apart"
+    return ""
+
+
+def _weights_over_time(
+    children: np.ndarray, parent: np.ndarray, periods: np.ndarray, calendar: Calendar
+) -> np.ndarray:
+    """The weights at each checkpoint but the last, from the first that has periods enough."""
+    size = children.shape[1]
+    both = np.column_stack([np.ones(len(parent)), children, parent])
+    steps = calendar.steps[periods]
+    ends = np.searchsorted(periods, calendar.checkpoints[:-1], side="right")
+    ends = ends[ends >= 2 * size + SPARE_PERIODS]
+    products, done = np.zeros((size + 2, size + 2)), 0
+    scatters = np.empty((len(ends), size + 1, size + 1))
+    for scatter, end in zip(scatters, ends, strict=True):
+        # The first factor ages all that was summed before.
+        ageing = recency(np.append(steps[max(0, done - 1)], steps[done:end]), calendar.half_life)
+        products = ageing[0] * products + (both[done:end].T * ageing[1:]) @ both[done:end]
+        done = end
+        mean = products[0, 1:] / products[0, 0]
+        scatter[:] = products[1:, 1:] / products[0, 0] - np.outer(mean, mean)
+    if not len(ends):
+        return np.empty((0, size))
+    variances = np.diagonal(scatters, axis1=1, axis2=2)[:, :-1]
+    lengths = np.sqrt(np.where(variances > 1e-14, variances, np.inf))
+    grams = scatters[:, :-1, :-1] / lengths[:, :, None] / lengths[:, None, :]
+    grams[:, np.arange(size), np.arange(size)] = 1 + 1e-8  # running sums round more than a fit
+    return solve(grams, scatters[:, -1, :-1] / lengths) / lengths
