@@ -45,12 +45,19 @@ def train(
 ) -> Trained:
     """Fit a hazard for each horizon on the `training` rows, stopping on the `validation` rows.
 
-    Both are arrays of row numbers. Rows at risk at no horizon are skipped. With no validation
-    rows, training runs for `settings.max_epochs` in each phase. `device` is "cpu" or "cuda".
+    Both are arrays of row numbers. Rows at risk at no horizon are skipped, and it is a
+    ValueError if that leaves none to train on. With no validation rows, training runs for
+    `settings.max_epochs` in each phase. `device` is "cpu" or "cuda".
     On the CPU, a run that goes on from a checkpoint ends with the very same weights.
     """
     from .training import Training
 
-    return Training(examples, training, validation, horizons, settings, seed, device).run(
-        checkpoints
-    )
+    return Training(
+        examples,
+        training=training,
+        validation=validation,
+        horizons=horizons,
+        settings=settings,
+        seed=seed,
+        device=device,
+    ).run(checkpoints)

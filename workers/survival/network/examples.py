@@ -17,10 +17,17 @@ class Examples:
 
     codes: np.ndarray  # rows x categorical features, unsigned, each below its count of states
     states: Sequence[int] | np.ndarray  # a state that no training row has is read as neutral
-    numbers: np.ndarray  # rows x numeric features, finite; the paper's -0.5 to 0.5, missing -1
+    numbers: np.ndarray  # rows x numeric features, float32 or float16, finite
     survived: np.ndarray  # how many consecutive later periods the row's person was seen
     exited: np.ndarray  # whether an exit followed those periods
     entered: np.ndarray | None = None  # the first horizon at risk, for delayed entry
+
+    def check(self) -> None:
+        """Refuse what would otherwise read another category's embedding, or train on NaN."""
+        if (self.codes.max(axis=0, initial=0) >= np.asarray(self.states)).any():
+            raise ValueError("a code is past its category's count of states")
+        if not np.isfinite([self.numbers.min(initial=0), self.numbers.max(initial=0)]).all():
+            raise ValueError("numbers must be finite")
 
     def spans(self, horizons: int) -> np.ndarray:
         """For each row: its first horizon at risk, the one past its last, and its exit or -1."""

@@ -1,45 +1,97 @@
-"""The network's shape and how it is trained."""
+"""The network's shape and how it is trained: the paper's settings, and ones sized to the data."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    # Inputs
+    embedding_size: int  # numbers learnt for each state of a category
+    embedding_penalty: float  # times the sum of the embeddings' squares, added to the loss
+    penalty_per_state: float  # more of it for each state that a category has
+    ramps: int  # cut each number at its quantiles into this many ramps; 0 takes it as it is
+    input_dropout: float
+
+    # Layers
+    members: int  # networks trained side by side on shared inputs, whose logits are averaged
     width: int  # maxout units in a layer
     pieces: int  # linear pieces in a unit
-    dropout: tuple[float, ...]  # one share for each layer
-    embedding_penalty: float  # times the sum of the embeddings' squares, added to the loss
+    dropout: tuple[float, ...]  # one share for each layer, to the nearest 1/256
+    batch_norm: bool  # before each layer and the output
+    smooth_horizons: bool  # whether neighbouring horizons learn from each other
+
+    # Training
     learning_rate: float
+    embedding_rate: float
+    weight_decay: float  # decoupled, on all but the embeddings
+    averaged_steps: int  # validate and keep a moving average of the weights; 1 for the latest
     batch: int
+    epoch_steps: int | None  # end an epoch after this many batches, if rows are still left
+    validation_rows: int | None  # validate on at most this many
     patience: int  # epochs without a better validation loss that end a phase
     max_epochs: int  # in a phase
     frozen_phase: bool  # whether a second phase follows, with the embeddings frozen
+    recalibrate: bool  # at the end, shift the logits to expect the training rows' exits
+    precision: Literal["auto", "bfloat16", "float32"] = "auto"  # auto: bfloat16 if in hardware
+
+    def __post_init__(self) -> None:
+        if self.batch_norm and self.members > 1:
+            raise ValueError("batch norm needs a single member")
 
 
 PAPER = Settings(
+    embedding_size=1,
+    embedding_penalty=2.0,
+    penalty_per_state=0.0,
+    ramps=0,
+    input_dropout=0.0,
+    members=1,
     width=256,
     pieces=4,
     dropout=(0.25, 0.25, 0.0),
-    embedding_penalty=2.0,
+    batch_norm=True,
+    smooth_horizons=False,
     learning_rate=0.001,
+    embedding_rate=0.001,
+    weight_decay=0.0,
+    averaged_steps=1,
     batch=512,
+    epoch_steps=None,
+    validation_rows=None,
     patience=4,
     max_epochs=256,
     frozen_phase=True,
+    recalibrate=False,
 )
 
 
 def sized_to(rows: int, features: int) -> Settings:
     """Defaults for this many training rows and features, within a bounded count of steps."""
+    rows = max(rows, 1)
     batch = 64 if rows < 4000 else 256 if rows < 100_000 else 512
+    steps = min(-(-rows // batch), 100)
     return Settings(
-        width=32 if rows < 4000 else 64 if features < 100 else 128,
+        embedding_size=4 if features <= 100 else 1,
+        embedding_penalty=0.0,
+        penalty_per_state=0.2 / rows,
+        ramps=6 if features <= 100 else 3,
+        input_dropout=0.15,
+        members=4 if rows < 100_000 else 1,
+        width=64,
         pieces=2,
         dropout=(0.25, 0.25),
-        embedding_penalty=0.001,
-        learning_rate=0.002,
+        batch_norm=False,
+        smooth_horizons=True,
+        learning_rate=0.004,
+        embedding_rate=0.04,
+        weight_decay=0.2,
+        averaged_steps=2 * steps,
         batch=batch,
-        patience=4,
-        max_epochs=max(1, min(60, 4000 * batch // max(rows, 1))),
+        epoch_steps=100,
+        validation_rows=20_000,
+        patience=6,
+        max_epochs=60,
         frozen_phase=False,
+        recalibrate=True,
     )

@@ -1,21 +1,46 @@
-"""The training loop."""
+"""Epochs, phases, early stopping and checkpoints.
 
-import copy
+The order of rows and the dropout masks are functions of the seed and the count of steps taken,
+so that count is all the random state that a checkpoint needs.
+"""
+
+import math
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from .examples import Examples
+from .feed import Feed
+from .inference import Weights, predict
+from .levels import calibrating_shifts, life_table_logits
+from .model import Model, as_array, survival_loss
 from .progress import Checkpoints, Epoch, Trained
+from .ramps import Ramps
 from .settings import Settings
+from .stepper import Stepper
+
+_LEG = 32  # steps between chances to checkpoint
+_RAMP_SAMPLE = 20_000  # rows from which quantiles are taken
+_CALIBRATION_SAMPLE = 50_000
+_START, _SAMPLE, _ORDER, _DROPOUT = range(4)  # the random streams
+
+
+@dataclass
+class _Position:
+    phase: int = 1
+    epochs: int = 0  # finished in this phase
+    steps: int = 0  # taken in all
+    waited: int = 0  # epochs since the best
+    best_loss: float = math.inf
 
 
 class Training:
     def __init__(
         self,
         examples: Examples,
+        *,
         training: np.ndarray,
         validation: np.ndarray,
         horizons: int,
@@ -23,71 +48,118 @@ class Training:
         seed: int,
         device: str,
     ) -> None:
-        torch.manual_seed(seed)
-        self.examples, self.settings, self.horizons = examples, settings, horizons
-        self.spans = examples.spans(horizons)
-        at_risk = self.spans[:, 0] < self.spans[:, 1]
-        self.training, self.validation = (
-            training[at_risk[training]],
-            validation[at_risk[validation]],
-        )
-        self.offsets = np.cumsum([0, *examples.states], dtype=np.int64)
-        inputs = len(examples.states) + examples.numbers.shape[1] + 1
-        sizes = [inputs] + [settings.width] * len(settings.dropout)
-        outputs = [settings.width * settings.pieces] * len(settings.dropout) + [horizons]
-        self.net: Any = nn.Module()
-        self.net.table = nn.Parameter(torch.zeros(int(self.offsets[-1])))
-        self.net.norms = nn.ModuleList(nn.BatchNorm1d(size) for size in sizes)
-        self.net.linears = nn.ModuleList(map(nn.Linear, sizes, outputs))
-        self.net.linears[-1].bias.data.fill_(-2)
-        self.rng = np.random.default_rng(seed)
+        self._settings, self._seed, self._device = settings, seed, device
+        examples.check()
+        self._examples = examples
+        self._spans = spans = examples.spans(horizons)
+        is_at_risk = spans[:, 0] < spans[:, 1]
+        self._training = training[is_at_risk[training]].astype(np.int64)
+        if not len(self._training):
+            raise ValueError("no training row is at risk at any horizon")
+        validation = self._at_most(settings.validation_rows, validation[is_at_risk[validation]])
+        self._validation = torch.tensor(validation, dtype=torch.int64, device=device)
 
-    def loss(self, rows: np.ndarray) -> torch.Tensor:
-        net, settings = self.net, self.settings
-        embedded = net.table[torch.from_numpy(self.examples.codes[rows] + self.offsets[:-1])]
-        numbers = torch.from_numpy(self.examples.numbers[rows]).float()
-        x = torch.cat([embedded, numbers, torch.zeros(len(rows), 1)], 1)
-        for norm, linear, share in zip(net.norms, net.linears, settings.dropout, strict=False):
-            x = linear(norm(x)).view(len(x), settings.pieces, -1).amax(1)
-            x = nn.functional.dropout(x, share, net.training)
-        logits = net.linears[-1](net.norms[-1](x))
-        first, end, leaves = torch.from_numpy(self.spans[rows]).T[..., None]
-        horizon = torch.arange(self.horizons)
-        terms = nn.functional.softplus(logits) - logits * (horizon == leaves)
-        return (terms * ((first <= horizon) & (horizon < end))).sum(1).mean()
+        ramps = Ramps.unchanged(examples.numbers.shape[1])
+        if settings.ramps:
+            sample = examples.numbers[self._at_most(_RAMP_SAMPLE, self._training)]
+            ramps = Ramps.fitted(sample, settings.ramps)
+        states = np.array(examples.states, np.int64)
+        baseline = life_table_logits(spans[self._training], horizons)
+        self.model = Model(settings, states, ramps, baseline, device)
+        self.feed = Feed(examples, spans, horizons, device)
+
+        self._batch = max(2, min(settings.batch, len(self._training)))  # Batch norm needs two.
+        self._pass_steps = math.ceil(len(self._training) / self._batch)
+        self._epoch_steps = min(self._pass_steps, settings.epoch_steps or self._pass_steps)
+        self._order, self._order_of_pass = torch.empty(0), -1
+        self._at = _Position()
+        self._losses: list[Epoch] = []
+        self._best = self.model.initial(self._rng(_START))
 
     def run(self, checkpoints: Checkpoints | None) -> Trained:
-        net, settings = self.net, self.settings
-        optimiser = torch.optim.Adam(net.parameters(), settings.learning_rate, amsgrad=True)
-        losses, best, kept = [], np.inf, net.state_dict()
-        for phase in (1, 2)[: 1 + settings.frozen_phase]:
-            net.table.requires_grad_(phase == 1)
-            waited = 0
-            for _ in range(settings.max_epochs):
-                net.train()
-                steps, total = max(1, len(self.training) // settings.batch), 0.0
-                for rows in np.array_split(self.rng.permutation(self.training), steps):
-                    optimiser.zero_grad()
-                    loss = self.loss(rows)
-                    (loss + settings.embedding_penalty * net.table.square().sum()).backward()
-                    optimiser.step()
-                    total += loss.item() / steps
-                net.eval()
-                with torch.no_grad():
-                    score = self.loss(self.validation).item() if len(self.validation) else None
-                losses.append(Epoch(len(losses) + 1, phase, total, score))
-                waited += 1
-                if score is None or score < best:
-                    best, kept, waited = score or 0, copy.deepcopy(net.state_dict()), 0
-                if waited == settings.patience:
-                    break
-            net.load_state_dict(kept)
-        layers = []
-        for norm, linear in zip(net.norms, net.linears, strict=True):
-            scale = norm.weight / (norm.running_var + norm.eps).sqrt()
-            bias = linear(norm.bias - scale * norm.running_mean).detach().numpy()
-            matrix = (linear.weight * scale).T.detach().numpy()
-            layers.append({"matrix": matrix, "bias": bias, "pieces": settings.pieces})
-        layers[-1]["pieces"] = 1
-        table = net.table.detach().numpy()
-        return Trained({"table": table, "offsets": self.offsets[:-1], "layers": layers}, losses)
+        saved = checkpoints.last_checkpoint() if checkpoints else None
+        if saved:
+            self._at = _Position(**saved["position"])
+            self._losses = [Epoch(**epoch) for epoch in saved["losses"]]
+            self._best = {
+                name: torch.tensor(array, device=self._device)
+                for name, array in saved["best"].items()
+            }
+        at, settings = self._at, self._settings
+        while at.phase <= 1 + settings.frozen_phase:
+            stepper = Stepper(
+                self.model, self.feed, self._best, batch=self._batch, frozen=at.phase == 2
+            )
+            if saved:
+                stepper.restore(saved["stepper"])
+                saved = None
+            while at.epochs < settings.max_epochs and at.waited < settings.patience:
+                self._take_leg(stepper)
+                if at.steps % self._epoch_steps == 0:
+                    self._end_epoch(stepper)
+                if checkpoints and checkpoints.checkpoint_is_due:
+                    checkpoints.checkpoint(self._state(stepper))
+            at.phase, at.epochs, at.waited = at.phase + 1, 0, 0
+        return Trained(self._weights(), self._losses)
+
+    def _weights(self) -> Weights:
+        weights = self.model.export(self._best)
+        if self._settings.recalibrate:
+            rows = self._at_most(_CALIBRATION_SAMPLE, self._training)
+            hazards = predict(weights, self._examples.codes[rows], self._examples.numbers[rows])
+            weights["layers"][-1]["bias"] += calibrating_shifts(hazards, self._spans[rows])
+        return weights
+
+    def _take_leg(self, stepper: Stepper) -> None:
+        at = self._at
+        torch.manual_seed(int(self._rng(_DROPOUT, at.steps).integers(2**63)))
+        for _ in range(min(_LEG, self._epoch_steps - at.steps % self._epoch_steps)):
+            number, place = divmod(at.steps, self._pass_steps)
+            if number != self._order_of_pass:
+                # Batches have one size, so the last of a pass is filled from the first.
+                rows = self._rng(_ORDER, number).permutation(self._training)
+                batches = np.resize(rows, (self._pass_steps, self._batch))
+                self._order, self._order_of_pass = (
+                    torch.tensor(batches, device=self._device),
+                    number,
+                )
+            stepper.step(self._order[place])
+            at.steps += 1
+
+    def _end_epoch(self, stepper: Stepper) -> None:
+        at = self._at
+        training = stepper.loss.item() / self._epoch_steps
+        if not math.isfinite(training):
+            raise FloatingPointError("the network's loss is no longer finite")
+        stepper.loss.zero_()
+        validation = self._validation_loss(stepper) if len(self._validation) else None
+        self._losses.append(Epoch(len(self._losses) + 1, at.phase, training, validation))
+        at.epochs += 1
+        at.waited += 1
+        if validation is None or validation < at.best_loss:
+            at.waited, at.best_loss = 0, math.inf if validation is None else validation
+            self._best = {name: tensor.clone() for name, tensor in stepper.average.items()}
+
+    def _validation_loss(self, stepper: Stepper) -> float:
+        total = torch.zeros((), dtype=torch.float64, device=self._device)
+        for rows in self._validation.split(1024 if self._device == "cpu" else 32_768):
+            batch = self.feed.take(rows)
+            logits = self.model.logits(stepper.average, batch, training=False)
+            total += survival_loss(logits.mean(0), batch)
+        return total.item() / len(self._validation)
+
+    def _state(self, stepper: Stepper) -> dict[str, Any]:
+        return {
+            "position": asdict(self._at),
+            "losses": [asdict(epoch) for epoch in self._losses],
+            "best": {name: as_array(tensor) for name, tensor in self._best.items()},
+            "stepper": stepper.state(),
+        }
+
+    def _at_most(self, limit: int | None, rows: np.ndarray) -> np.ndarray:
+        if limit is None or len(rows) <= limit:
+            return rows
+        return np.sort(self._rng(_SAMPLE).choice(rows, limit, replace=False))
+
+    def _rng(self, stream: int, number: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self._seed, stream, number])

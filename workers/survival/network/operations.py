@@ -1,0 +1,47 @@
+"""The operations for which stock torch is slow, each as a few whole-array kernels."""
+
+import math
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+
+def has_bfloat16(device: str) -> bool:
+    """Whether the hardware multiplies bfloat16 itself. Emulated, it is slower than float32."""
+    if device != "cpu":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    from llvmlite.binding import get_host_cpu_features
+
+    return get_host_cpu_features().get("avx512bf16", False) and torch.backends.mkldnn.is_available()
+
+
+def dropout(x: Tensor, share: float) -> Tensor:
+    """Dropout that draws one random byte for each value, eight to a word."""
+    dropped = round(256 * share)
+    if not dropped:
+        return x
+    words = torch.empty(math.ceil(x.numel() / 8), dtype=torch.int64, device=x.device)
+    draws = words.random_(-(2**63), None).view(torch.uint8)[: x.numel()].view(x.shape)
+    return x * draws.to(x.dtype).ge_(dropped).mul_(256 / (256 - dropped))
+
+
+class _Maxout(torch.autograd.Function):
+    """`amax` over pieces, whose own backward pass goes slowly through a mask of booleans."""
+
+    @staticmethod
+    def forward(ctx: Any, pieces: Tensor) -> Tensor:
+        largest = pieces.amax(-2)
+        ctx.save_for_backward(pieces, largest)
+        return largest
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        pieces, largest = ctx.saved_tensors
+        won = torch.eq(pieces, largest.unsqueeze(-2), out=torch.empty_like(pieces))
+        return won.mul_((gradients[0] / won.sum(-2)).unsqueeze(-2))
+
+
+def maxout(x: Tensor, pieces: int) -> Tensor:
+    """The largest of `pieces` equal blocks of the last axis. Tied pieces share the gradient."""
+    return cast(Tensor, _Maxout.apply(x.unflatten(-1, (pieces, -1))))
