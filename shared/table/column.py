@@ -115,7 +115,9 @@ class Column:
 
     def periods(self) -> Periods:
         """Numbers, dates, `Nov 2020`, `2020-Q3` or `Wave 2`, in time order; -1 where missing."""
-        if self.missing.all():
+        if self.missing.all() or (
+            isinstance(self._source, Interpreter) and self._source.absent.all()
+        ):
             raise UserError(f"column {self.name!r} is empty")
         if self.kind in ("date", "period"):
             codes, days = _ranks(self._values(self.kind))

@@ -105,6 +105,15 @@ def _split(text: str) -> tuple[str, int, int, str] | None:
     return None
 
 
+def _year_first_fault(short_years: Sequence[str], texts: Sequence[str]) -> str | None:
+    """Years that run from 01 to 31 and no further are days, of dates that put the year first."""
+    years = sorted(set(map(int, short_years)))
+    if len(years) < 8 or not (1 <= years[0] <= 5 and 28 <= years[-1] <= 31):
+        return None
+    sample = next(text for text in texts if text)
+    return f"has dates such as {sample!r} that seem to start with the year; write years in full"
+
+
 def parse_dates(texts: Sequence[str], name: str) -> Parsed:
     """Reads each text month first and day first. The column's name places two-digit years."""
     parts = [_split(text) for text in texts]
@@ -153,6 +162,7 @@ def parse_dates(texts: Sequence[str], name: str) -> Parsed:
         proofs,
         customary="day-first" if marks == {"."} else None,
         placeholders=placeholders,
+        fault=_year_first_fault(short_years, texts) if marks else None,
         remarks=remarks,
     )
 

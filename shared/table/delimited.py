@@ -5,7 +5,9 @@ import csv
 import gzip
 import io
 import math
+import os
 import re
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -44,8 +46,8 @@ def _open(path: Path) -> IO[bytes]:
 
 def _encoding_evidence(path: Path) -> bytes:
     """Checks the unpacked size, and returns some lines that can tell encodings apart."""
-    size = packed = path.stat().st_size
-    limits.check_unpacked(size, packed=packed, limit=limits.MAX_TEXT_BYTES)
+    size = path.stat().st_size
+    limits.check_unpacked(size, packed=size, limit=limits.MAX_TEXT_BYTES)
     with _open(path) as file:
         block = file.read(_BLOCK_BYTES)
         evidence = block[:2] if block[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else b""
@@ -53,6 +55,7 @@ def _encoding_evidence(path: Path) -> bytes:
         while block:
             block += file.readline(_BLOCK_BYTES)
             size += len(block)
+            packed = os.lseek(file.fileno(), 0, os.SEEK_CUR)
             limits.check_unpacked(size, packed=packed, limit=limits.MAX_TEXT_BYTES)
             if not evidence and not block.isascii():
                 words = re.findall(rb"[\x80-\xff]+[\x20-\x7e]{0,8}", block)
@@ -107,7 +110,7 @@ class _Head:
         width, count = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
         if width == 1:
             return (0, False, 0)
-        return (count, self.separator != "comma", width)
+        return (count, self.separator in ("tab", "semicolon"), width)
 
 
 def _read_head(path: Path, encoding: str, options: ReadOptions) -> _Head:
@@ -132,7 +135,6 @@ class _Body:
     """The rows below the header, as batches of Arrow strings."""
 
     open: Callable[[], pa.NativeFile]
-    encoding: str
     separator: str
     skipped_lines: int
     width: int
@@ -145,7 +147,6 @@ class _Body:
         read = arrow_csv.ReadOptions(
             column_names=names,
             skip_rows=self.skipped_lines,
-            encoding=self.encoding,
             block_size=_BLOCK_BYTES,
             use_threads=False,
         )
@@ -175,24 +176,38 @@ class _Body:
         return "error"
 
     def footnotes(self, rows: int) -> list[str]:
-        """Lone cells are notes only below the last row; among the rows they are broken ones."""
+        """A lone cell is a note only below the last row, and not if it is an id or a number."""
         for before, (number, text) in enumerate(sorted(self.odd_rows.items())):
-            if text and number - self.skipped_lines - before <= rows:
+            among_rows = number - self.skipped_lines - before <= rows
+            if text and (among_rows or re.fullmatch(r"\S*\d\S*", text)):
                 raise UserError(_ragged(text, 1, self.width))
         texts = [text for text in self.odd_rows.values() if text]
         return [f"Skipped a note below the table: {text[:60]!r}." for text in texts[:3]]
 
 
-def _without_spaces(path: Path, encoding: str, separator: str) -> bytes:
-    """The file as UTF-8 with no space before an opening quote, which Arrow would take for text."""
-    rewritten = io.StringIO()
+def _source(path: Path, encoding: str, head: _Head) -> Callable[[], pa.NativeFile]:
+    """Opens the file as UTF-8 with no space before an opening quote, which Arrow takes for text.
+
+    Arrow could transcode as it goes, but it calls Python for that on a thread that reads ahead,
+    which aborts the process if it exits just after an error.
+    """
+    if encoding == "utf-8" and not head.spaced_quotes:
+        return partial(pa.input_stream, path, compression="gzip" if _is_gzip(path) else None)
+    recoded = pa.BufferOutputStream()
+    writer = codecs.getwriter("utf-8")(recoded)
     with io.TextIOWrapper(_open(path), encoding, newline="") as file:
-        rows = csv.reader(file, delimiter=separator, skipinitialspace=True)
-        try:
-            csv.writer(rewritten, delimiter=separator).writerows(rows)
-        except csv.Error as error:
-            raise UserError(f"line {rows.line_num}: {error}; look for an unclosed quote") from None
-    return rewritten.getvalue().encode()
+        if head.spaced_quotes:
+            separator = _SEPARATORS[head.separator]
+            rows = csv.reader(file, delimiter=separator, skipinitialspace=True)
+            try:
+                csv.writer(writer, delimiter=separator).writerows(rows)
+            except csv.Error as error:
+                raise UserError(
+                    f"line {rows.line_num}: {error}; look for an unclosed quote"
+                ) from None
+        else:
+            shutil.copyfileobj(file, writer)
+    return partial(pa.BufferReader, recoded.getvalue())
 
 
 def _ragged(text: str, cells: int, width: int) -> str:
@@ -237,18 +252,8 @@ def read_delimited(path: Path, options: ReadOptions, wanted: Wanted) -> Grid:
     limits.check_shape(0, width)
     names = [*header, *[""] * width][:width]
     separator = _SEPARATORS[head.separator]
-    if head.spaced_quotes:
-        source = partial(pa.BufferReader, _without_spaces(path, encoding, separator))
-    else:
-        source = partial(pa.input_stream, path, compression="gzip" if _is_gzip(path) else None)
-    body = _Body(
-        source,
-        "utf-8" if head.spaced_quotes else encoding,
-        separator,
-        head.last_lines[number],
-        width,
-        options.total_rows,
-    )
+    source = _source(path, encoding, head)
+    body = _Body(source, separator, head.last_lines[number], width, options.total_rows)
 
     gathered = gather(
         body.batches(range(width)),

@@ -69,7 +69,8 @@ class TextGatherer:
     def finish(self) -> TextCells:
         merged = pc.dictionary_encode(pa.concat_arrays(self._dictionaries), null_encoding="encode")
         raw = [text or "" for text in merged.dictionary.to_pylist()]
-        texts = [tidy(text) for text in raw]
+        # Exports write ="007" to keep a spreadsheet from dropping the zeros.
+        texts = [tidy(t[2:-1] if t.startswith('="') and t.endswith('"') else t) for t in raw]
         renumber = to_numpy(merged.indices, np.int32, null=0).astype(code_type(len(texts)))
         starts = np.cumsum([0, *map(len, self._dictionaries)])
         parts = [

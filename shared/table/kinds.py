@@ -138,7 +138,7 @@ class Interpreter:
                 + (", or list the column in --categorical" if kind == self.kind else "")
             )
         elif parsed.fault:
-            problem = f"{parsed.fault}; write them all one way"
+            problem = parsed.fault
         elif convention is not None:
             choice, problem = convention.settle(self, parsed)
             if choice is not None:

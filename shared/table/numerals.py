@@ -87,7 +87,9 @@ def parse_numbers(texts: Sequence[str]) -> Parsed:
     samples = list(units.values())
     if "%" in units:
         samples += [texts[i] for i in np.flatnonzero(bare & (np.abs(with_point) > 1))[:1]]
-    fault = f"mixes units, as in {samples[0]!r} and {samples[1]!r}" if len(samples) > 1 else None
+    fault = None
+    if len(samples) > 1:
+        fault = f"mixes units, as in {samples[0]!r} and {samples[1]!r}; write them all in one"
     return Parsed(
         {"point": with_point, "comma": with_comma},
         proofs,

@@ -184,7 +184,7 @@ def dated_periods(codes: np.ndarray, days: np.ndarray, written_unit: str) -> Per
 
 def numbered_periods(codes: np.ndarray, numbers: np.ndarray, labels: list[str] | None) -> Periods:
     labels = labels or [number_text(number) for number in numbers.tolist()]
-    if (numbers % 1).any():
+    if (numbers % 1).any() or np.abs(numbers).max() > 2**53:
         return Periods(codes, labels, np.arange(len(numbers)), numbers, "period", 1, False)
     whole = numbers.astype(np.int64)
     unit = "year" if whole[0] >= 1900 and whole[-1] < 2100 else "period"

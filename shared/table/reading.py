@@ -127,7 +127,7 @@ def _read_grid(path: Path, options: ReadOptions, wanted: Wanted) -> Grid:
 def _same(one: Cells, other: Cells) -> bool:
     one, other = one.as_text(), other.as_text()
     texts = [np.array(cells.texts, object)[cells.codes] for cells in (one, other)]
-    return np.array_equal(*texts)
+    return np.array_equal(texts[0], texts[1])
 
 
 def _name_columns(grid: Grid) -> tuple[dict[str, Cells], dict[str, str]]:

@@ -5,10 +5,10 @@ from itertools import compress
 
 import numpy as np
 
-from .cells import Cells, Grid, NumberCells, TextCells
+from ..errors import UserError
+from .cells import Cells, Grid, TextCells
 from .kinds import Interpreter, is_word
 from .labels import means_no_number
-from .numerals import parse_numbers
 from .totals import find_totals
 
 _TAIL_ROWS = 10
@@ -46,23 +46,29 @@ def _blank_rows(columns: Sequence[Cells]) -> np.ndarray:
 
 def _repeated_headers(grid: Grid) -> np.ndarray:
     """Rows that spell the header again, as where exports were joined or paged."""
-    rows = None
-    for name, cells in zip(grid.names, grid.columns, strict=True):
-        if not name:
-            continue
-        if isinstance(cells, NumberCells):
-            # A header of numbers cannot be told from a row, but may stand beside one of words.
-            if parse_numbers([name]).understood[0]:
-                continue
-            return np.empty(0, int)
-        key = name.casefold()
-        matching = np.array([text.casefold() == key for text in cells.texts], bool)
-        rows = np.flatnonzero(matching[cells.codes]) if rows is None else rows
-        rows = rows[matching[cells.codes[rows]]]
-        if not rows.size:
-            break
-    worded = sum(name[:1].isalpha() for name in grid.names)
-    return rows if rows is not None and worded > 1 else np.empty(0, int)
+    worded = [
+        (name.casefold(), cells)
+        for name, cells in zip(grid.names, grid.columns, strict=True)
+        if name[:1].isalpha()
+    ]
+    names = {name for name, _ in worded}
+    in_place = np.zeros(len(grid.columns[0]), np.int32)
+    anywhere = in_place.copy()
+    for name, cells in worded:
+        if isinstance(cells, TextCells):
+            texts = [text.casefold() for text in cells.texts]
+            if not names.isdisjoint(texts):
+                in_place += np.array([text == name for text in texts])[cells.codes]
+                anywhere += np.array([text in names for text in texts])[cells.codes]
+    rows = np.flatnonzero(anywhere > max(1, len(worded) / 2))
+    # A row of data may name other columns, as a ranking of them does, but not its own.
+    for row in rows[(in_place[rows] > 0) & (in_place[rows] < len(worded))]:
+        cells = ", ".join(cells.at(row) for cells in grid.columns)
+        raise UserError(
+            f"row {row} is the header of a second table with other columns ({cells[:60]}); "
+            "give both the same columns in the same order, or keep one"
+        )
+    return rows[in_place[rows] == len(worded)]
 
 
 def _subheaders(grid: Grid) -> list[int]:
@@ -95,9 +101,10 @@ def _subheaders(grid: Grid) -> list[int]:
 
 def _footnotes(grid: Grid) -> list[int]:
     """Last rows with a remark in the first column and nothing else."""
-    first, *others = [cells for cells in grid.columns if not cells.blank().all()] or [None]
-    if not isinstance(first, TextCells) or len(others) < 2:
+    used = [cells for cells in grid.columns if not cells.blank().all()]
+    if len(used) < 3 or not isinstance(used[0], TextCells):
         return []
+    first, others = used[0], used[1:]
     rows = []
     for row in range(len(first) - 1, max(len(first) - _TAIL_ROWS, 0), -1):
         if any(cells.at(row) for cells in others):

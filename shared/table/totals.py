@@ -144,12 +144,12 @@ class _Judge:
 
 
 def _is_bare_sum(grid: Grid, others: np.ndarray) -> bool:
-    """A last row with no label, only sums, and a gap where every other row has a value."""
+    """A last row of sums under any label or none, with a gap where all others have a value."""
     last = len(others) - 1
     gaps = (cells for cells in grid.columns if not cells.at(last))
     if last < 4 or all(cells.blank()[others].any() for cells in gaps):
         return False
-    if any(is_word(cells.at(last)) for cells in grid.columns):
+    if sum(is_word(cells.at(last)) for cells in grid.columns) > 1:
         return False
     verdicts = _compare(grid, np.array([last]), others)
     return "sum" in verdicts and None not in verdicts

@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from muster.shared.errors import UserError
+from muster.shared.specs.base import PeopleSpec
+from muster.shared.table import table_from_frame
+from muster.workers.people.columns import choose_columns, protected_attribute
+
+ROWS = 60
+random = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "EmpID": random.choice(10**6, ROWS, replace=False),
+        "seq": random.permutation(ROWS),
+        "Employee_Name": [f"P{number}" for number in range(ROWS)],
+        "ticket": [f"T-{number}" for number in range(ROWS)],
+        "salary": random.choice(10**5, ROWS, replace=False),
+        "score": random.normal(size=ROWS),
+        "DeptID": random.integers(1, 5, ROWS),
+        "ticked": random.choice(["x", ""], ROWS),
+        "Gender": random.choice(["F", "M"], ROWS),
+        "age": random.integers(20, 60, ROWS),
+        "hours": 40,
+        "notes": "",
+        "status": random.choice(["Active", "Left"], ROWS),
+    }
+)
+TABLE = table_from_frame(FRAME)
+
+
+def choose(reasons=None, **options):
+    spec = PeopleSpec(data="data", **options)
+    return choose_columns(TABLE, spec, reserved=["STATUS=Left", None], reasons=reasons)
+
+
+def test_defaults():
+    chosen = choose()
+    assert chosen.features == ["salary", "score", "DeptID", "ticked", "age"]
+    assert chosen.protected == ["Gender"]
+    assert chosen.left_out == {
+        "EmpID": "id-like",
+        "seq": "id-like: it numbers the rows",
+        "Employee_Name": "a person's name",
+        "ticket": "id-like",
+        "Gender": "protected: named for sex",
+        "hours": "constant",
+        "notes": "empty",
+    }
+
+
+def test_include_all_never_brings_back_the_protected_or_the_excluded():
+    chosen = choose(include=["*"], protected=["AGE"], exclude=["sal*"], reasons={"score": "leaks"})
+    assert chosen.left_out == {
+        "salary": "excluded",
+        "age": "protected",
+        "hours": "constant",
+        "notes": "empty",
+    }
+    assert chosen.protected == ["age"]
+    assert {"Gender", "score"} <= set(chosen.features)
+
+
+def test_features_narrow_the_choice_but_not_the_audit():
+    chosen = choose(features=["s*", "ticket"], include=["age"], by=["deptid"])
+    assert chosen.features == ["ticket", "salary", "score", "age"]
+    assert list(chosen.left_out) == ["seq"]
+    assert (chosen.by, chosen.protected) == (["DeptID"], ["Gender"])
+    assert choose(features=["gender", "age"]).features == ["age"]
+
+
+def test_a_kind_adds_its_own_reasons():
+    def leaks(column):
+        return "leaks" if column.name == "score" else None
+
+    assert choose(leaks).left_out["score"] == "leaks"
+    assert "score" in choose(leaks, include=["score"]).features
+
+
+@pytest.mark.parametrize("option", ["features", "exclude", "include", "by", "protected"])
+def test_an_unknown_column_is_refused(option):
+    with pytest.raises(UserError, match="did you mean 'salary'"):
+        choose(**{option: ["salry"]})
+
+
+def test_a_feature_in_doubt_stops_the_job_unless_it_is_excluded():
+    table = table_from_frame(pd.DataFrame({"a": [*"1234", "five"], "b": [1, 2, 1, 2, 1]}))
+    with pytest.raises(UserError, match=r"'five' in row 4.*--exclude"):
+        choose_columns(table, PeopleSpec(data="data"))
+    assert choose_columns(table, PeopleSpec(data="data", exclude=["a"])).features == ["b"]
+
+
+def test_in_a_panel_an_id_repeats_but_is_not_shared():
+    people = np.repeat(np.arange(20), 5)
+    frame = pd.DataFrame(
+        {
+            "login": [f"u{person}" for person in people],
+            "job": [f"j{job}" for job in np.random.default_rng(1).integers(0, 30, 100)],
+            "start_pay": 30_000 + 137 * people,
+        }
+    )
+    chosen = choose_columns(table_from_frame(frame), PeopleSpec(data="data"), people=people)
+    assert chosen.left_out == {"login": "id-like"}
+
+
+@pytest.mark.parametrize(
+    ("attribute", "names"),
+    [
+        ("sex", ["Sex", "GenderID", "gender_short", "EMPGENDER", "isFemale", "sexatbirth"]),
+        ("race", ["RaceDesc", "HispanicLatino", "hispaniclatino", "Race/Ethnicity", "EEO_RACE2"]),
+        ("religion", ["Religion", "religious affiliation"]),
+        ("disability", ["has_disability", "Disabled?"]),
+        ("marital status", ["Maritalstatus", "MarriedID", "civil_status"]),
+        (None, ["Essex", "trace", "grace_period", "Middlesex", "embrace", "racer", "agenda", "ID"]),
+    ],
+)
+def test_protected_names(attribute, names):
+    assert {name: protected_attribute(name) for name in names} == dict.fromkeys(names, attribute)

@@ -1,0 +1,45 @@
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+
+from muster.shared.table.writing import write_csv
+
+
+def test_each_type():
+    frame = pd.DataFrame(
+        {
+            "n": pd.array([-1, None], "Int64"),
+            "x": [-0.5, np.nan],
+            "ok": [True, False],
+            "team": ['Köln, "Ost"', None],
+            "day": pd.to_datetime(["2020-01-31", None]),
+            "mixed": [True, 1],
+        }
+    )
+    assert write_csv(frame).decode() == (
+        'n,x,ok,team,day,mixed\n-1,-0.5,true,"Köln, ""Ost""",2020-01-31,true\n,,false,,,1\n'
+    )
+
+
+def test_numbers_read_back_exactly():
+    random = np.random.default_rng(0)
+    values = random.normal(size=70_000) * 10.0 ** random.integers(-300, 300, 70_000)
+    lines = write_csv(pd.DataFrame({"x": values})).split()[1:]
+    assert list(map(float, lines)) == values.tolist()
+
+
+def test_text_cannot_become_a_formula():
+    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "\r=1"]
+    labels = [*formulas, "-3.5", "a-b", "x;=1"]
+    frame = pd.DataFrame({"=h": labels, "c": pd.Categorical(labels), "o": [*labels[:-1], -1.0]})
+    header, *rows = csv.reader(io.StringIO(write_csv(frame).decode(), newline=""))
+    assert header[0] == "'=h"
+    assert rows[:7] == [["'" + text] * 3 for text in formulas]
+    assert rows[7:] == [["-3.5"] * 3, ["a-b"] * 3, ["x;=1", "x;=1", "-1"]]
+
+
+def test_no_rows_and_a_row_of_nothing():
+    assert write_csv(pd.DataFrame(columns=["a", "b"])) == b"a,b\n"
+    assert write_csv(pd.DataFrame({"a": [np.nan, 1]})) == b'a\n""\n1\n'
