@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..shared.errors import DamagedObject, JobFailed, StoreUnavailable, UserError
+from ..shared.locks import job_lock, try_lock
 from ..shared.settings import Settings, usable_cores
 from ..shared.store import Entry, LogEntry, Store, StoredJob
 from ..shared.work import Progress, State
 from .local import LocalCluster
-from .locks import job_lock, try_lock
 from .results import Results
 from .status import JobStatus, Monitor, Overview, Usage
 

@@ -12,12 +12,12 @@ from redis.exceptions import LockError
 from ..shared import VERSION
 from ..shared.broker import SCHEDULER_LOCK, UNIT_TASK, Broker
 from ..shared.errors import StoreUnavailable
+from ..shared.locks import is_locked, job_lock
 from ..shared.settings import Settings
 from ..shared.store import Store
-from ..shared.work import LEASE_SECONDS, Report, Run
+from ..shared.work import LEASE_SECONDS, Census, Report, Run
 from .driver import Driver
 from .events import Reconnected, Send
-from .locks import is_locked, job_lock
 from .timeline import Timeline
 
 logger = logging.getLogger("muster.scheduler")
@@ -79,6 +79,7 @@ class ClusterDriver(Driver):
         self._celery = self._broker.celery()
         self._producer = self._connect()
         self._scan_at = 0.0
+        self._jobs_at_work: set[str] = set()
 
     def step(self) -> None:
         """Take a census, then answer the inbox until the next is due."""
@@ -92,6 +93,7 @@ class ClusterDriver(Driver):
         census = self._broker.census()
         self.feed(census)
         self._timeline.see(census)
+        self._tidy(census)
         self.settle()
         self._broker.announce(self._store_identity, self.store.location, self.machine.progress())
         census_at = time.monotonic() + _CENSUS_SECONDS
@@ -131,6 +133,15 @@ class ClusterDriver(Driver):
             return
         with suppress(StoreUnavailable):  # the next scan finds it
             self.follow(message, self.store.job(message).entry())
+
+    def _tidy(self, census: Census) -> None:
+        """A unit that was killed cannot clear up after itself, should its job have been deleted."""
+        held = {task.run.job for lease in census.leases for task in lease.tasks}
+        at_work = held | {run.job for run in self.machine.runs}
+        with suppress(StoreUnavailable):
+            for job_id in self._jobs_at_work - at_work:
+                self.store.job(job_id).finish_deletion()
+            self._jobs_at_work = at_work
 
     def _scan(self) -> None:
         self._scan_at = time.monotonic() + _SCAN_SECONDS

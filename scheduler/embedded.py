@@ -49,6 +49,7 @@ class EmbeddedDriver(Driver):
         finally:
             self.pool.close()
             self.store.trim_cache(keep=())
+        self.job.finish_deletion()
 
     def send(self, instruction: Send) -> None:
         self.pool.send(instruction.task, instruction.queue)

@@ -21,9 +21,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..shared.errors import MusterError, UserError
+from ..shared.locks import is_locked
 from ..shared.settings import Settings
 from ..shared.store import Store
-from .locks import is_locked
 
 if TYPE_CHECKING:
     import psutil

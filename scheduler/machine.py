@@ -156,7 +156,6 @@ class Machine:
     def _committed(self, state: RunState, index: int) -> Instructions:
         state.unfinished.remove(index)
         state.flights.pop(index, None)
-        state.held_for = ""
         if state.unfinished or (position := state.position) is None:
             return
         if position.outline is None:
@@ -186,6 +185,8 @@ class Machine:
 
         alive = {lease.name for lease in census.leases}
         for state in list(self.runs.values()):
+            if now > state.held_until + STORE_PAUSE_SECONDS:  # it was tried again, and went well
+                state.held_for = ""
             for index, flight in state.flights.items():
                 if (task := state.task(index)) not in seen:
                     yield from self._missing(state, index, alive, now)

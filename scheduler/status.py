@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ..shared.errors import DamagedObject
+from ..shared.locks import is_locked, job_lock
 from ..shared.settings import Settings
 from ..shared.store import Entry, Store
 from ..shared.work import CPU, GPU, QUEUES, Lease, Progress, Run, State
-from .locks import is_locked, job_lock
 
 if TYPE_CHECKING:
     from ..shared.broker import Broker

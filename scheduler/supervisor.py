@@ -15,9 +15,9 @@ from pathlib import Path
 
 import psutil
 
+from ..shared.locks import try_lock
 from ..shared.settings import Settings
 from .local import LocalCluster, redis_server
-from .locks import try_lock
 
 _MUSTER = [sys.executable, "-P", "-m", "muster.cli"]
 _RESTART_SECONDS = 1.0  # between starts of one process, so that one that cannot start does not spin

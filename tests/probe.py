@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,7 +12,21 @@ from muster.shared.specs.base import Spec
 from muster.workers.kind import Prepared, Results, Stage, Unit
 from muster.workers.report import Report
 
-KINDS = "probe=tests.probe:ProbeSpec"
+
+class Start(NamedTuple):
+    """A line of the trace."""
+
+    round: int
+    index: int
+    step: int
+    pid: int
+    worker_pid: int
+    time: float
+
+
+def read_trace(path):
+    lines = path.read_text().splitlines() if path.exists() else []
+    return [Start(*map(int, line.split()[:-1]), float(line.split()[-1])) for line in lines]
 
 
 class ProbeSpec(Spec):

@@ -55,9 +55,7 @@ class Executor:
             _fail(stored, task, error)
             return Outcome.FAILED
         finally:
-            if stored.is_deleted():
-                stored.delete()
-                self._open.cache_clear()
+            stored.finish_deletion()
         return Outcome.COMMITTED
 
     def _run(self, task: Task) -> None:

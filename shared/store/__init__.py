@@ -2,7 +2,7 @@
 
     format                               the format's version and the store's identity
     drafts/JOB-SECONDS                   a submission under way, to be swept if it never ends
-    deleted/JOB                          empty; tells a late writer to remove what it wrote
+    deleted/JOB                          for a day, so that what units write late is removed too
     ledger/JOB/submitted-NANOSECONDS     written last: until then the job does not exist
     ledger/JOB/N.end                     how run N ended
     ledger/JOB/N.retry                   run N + 1 has begun

@@ -1,5 +1,6 @@
 """Objects in an S3 bucket. The endpoint and keys come from the usual `AWS_*` variables."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -22,7 +23,11 @@ class Bucket:
             self.s3 = S3Store.from_url(
                 url,
                 retry_config=retry,  # pyright: ignore[reportArgumentType]
-                client_options={"timeout": "30m", "read_timeout": "60s"},
+                client_options={
+                    "allow_http": os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("true", "1"),
+                    "read_timeout": "60s",
+                    "timeout": "30m",
+                },
             )
 
     def put(self, key: str, chunks: Iterable[bytes]) -> bool:

@@ -133,14 +133,18 @@ class StoredJob:
         return bytes(unseal(self.objects.get(key), key))
 
     def delete(self) -> None:
-        self.objects.put(f"deleted/{self.id}", [])
+        self.objects.put(f"deleted/{self.id}", [b"%d" % time.time()])
         # The data go before the markers, so a deletion cut short is still listed and can be rerun.
         self.objects.delete(self.folder)
         self.objects.delete(self.markers)
 
     def is_deleted(self) -> bool:
-        """Asked after a write that may have come too late, so as to delete that too."""
         return self.objects.exists(f"deleted/{self.id}")
+
+    def finish_deletion(self) -> None:
+        """If the job was deleted while units ran, remove what they wrote afterwards."""
+        if self.is_deleted():
+            self.delete()
 
     def _read(self, key: str) -> Any:
         return unseal_json(self.objects.get(key), key)

@@ -94,9 +94,7 @@ class Directory:
         target = self.root / key
         with self._reachable():
             if target.is_dir():
-                # Renamed first, so that a late writer cannot refill it half-way.
-                doomed = target.rename(target.with_name(f".{uuid.uuid4().hex}"))
-                shutil.rmtree(doomed)
+                _remove_tree(target)
             else:
                 target.unlink(missing_ok=True)
 
@@ -138,6 +136,14 @@ def _walk(folder: str, prefix: str) -> Iterator[str]:
                 yield from _walk(entry.path, f"{prefix}{entry.name}/")
             except FileNotFoundError:  # deleted meanwhile
                 continue
+
+
+def _remove_tree(folder: Path) -> None:
+    for _ in range(20):  # a running unit may be adding to it, or removing it too
+        shutil.rmtree(folder, ignore_errors=True)
+        if not folder.exists():
+            return
+    shutil.rmtree(folder)
 
 
 def _sync(folder: Path) -> None:

@@ -5,7 +5,7 @@ import secrets
 import time
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import UserError
@@ -16,7 +16,7 @@ from .objects import Directory, Objects
 from .seal import seal_json, unseal_json
 
 FORMAT = 1
-_ABANDONED_AFTER = 24 * 3600  # seconds; no upload takes this long
+_ABANDONED_AFTER = 24 * 3600  # seconds; no upload or unit takes this long
 
 
 class Store:
@@ -87,7 +87,12 @@ class Store:
         return self.job(matches[0])
 
     def sweep(self) -> None:
-        """Remove the data of submissions that were killed half-way."""
+        """Remove the data that submissions and deletions left behind when they were killed."""
+        for job_id in self.objects.keys("deleted"):
+            self.job(job_id).delete()
+            with suppress(FileNotFoundError):  # another sweep was quicker
+                if time.time() - int(self.objects.get(f"deleted/{job_id}")) > _ABANDONED_AFTER:
+                    self.objects.delete(f"deleted/{job_id}")
         for draft in self.objects.keys("drafts"):
             job_id, _, began = draft.partition("-")
             if time.time() - int(began) > _ABANDONED_AFTER:

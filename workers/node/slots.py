@@ -28,7 +28,7 @@ class Slots:
             self._write("")
 
     def kill(self, task: Task, pid: int) -> None:
-        with self._locked(pid) as file, suppress(ProcessLookupError):
+        with suppress(OSError), self._locked(pid) as file:
             if file.read().strip() == str(task).encode():
                 os.kill(pid, signal.SIGKILL)
 
@@ -39,7 +39,8 @@ class Slots:
         return (self.folder / "draining").exists()
 
     def _write(self, text: str) -> None:
-        with self._locked(os.getpid()) as file:
+        # On a full disk the unit still runs; it only cannot be killed.
+        with suppress(OSError), self._locked(os.getpid()) as file:
             file.write(text.encode().ljust(64))  # overwriting is far cheaper than truncating
 
     @contextmanager

@@ -5,13 +5,15 @@ import os
 import secrets
 import socket
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from celery import signals
 
 from ...shared.broker import Broker
 from ...shared.errors import MusterError, UserError
+from ...shared.locks import try_lock
 from ...shared.settings import Settings, usable_cores
 from ...shared.store import Store
 from ...shared.work import GPU
@@ -24,15 +26,16 @@ logger = logging.getLogger("muster.worker")
 
 def serve(settings: Settings, queue: str, concurrency: int | None) -> None:
     """Work until SIGTERM or Ctrl-C, then finish or checkpoint the running units and return."""
-    if queue == GPU:
-        _claim_gpu(concurrency)
+    if queue == GPU and (concurrency or 1) > 1:
+        raise UserError("a gpu worker has one slot; start one worker for each device")
+    device_lock = claim_gpu(settings) if queue == GPU else nullcontext()
     concurrency = 1 if queue == GPU else concurrency or usable_cores()
     broker, store = Broker(settings.broker or ""), Store(settings)
     broker.require_reachable()
     broker.require_same_cluster(store.identity())
     name = f"{socket.gethostname()}-{secrets.token_hex(3)}"
 
-    with tempfile.TemporaryDirectory(prefix="muster-worker-") as folder:
+    with device_lock, tempfile.TemporaryDirectory(prefix="muster-worker-") as folder:
         slots = Slots(Path(folder))
         keeper = LeaseKeeper(name, queue, concurrency, broker, store, slots)
         device = "cuda" if queue == GPU else "cpu"
@@ -73,13 +76,16 @@ def serve(settings: Settings, queue: str, concurrency: int | None) -> None:
         raise MusterError(f"the worker stopped with status {worker.exitcode}")
 
 
-def _claim_gpu(concurrency: int | None) -> None:
+def claim_gpu(settings: Settings) -> IO[bytes]:
+    """Show this worker one device that no other on the host has, while the lock stays open."""
     import torch
 
-    if (concurrency or 1) > 1:
-        raise UserError("a gpu worker has one slot; start one worker for each device")
-    devices = torch.cuda.device_count()
-    if devices == 0:
+    count = torch.cuda.device_count()
+    if count == 0:
         raise UserError("a gpu worker needs a CUDA device, and torch finds none on this host")
-    if devices > 1:
-        raise UserError(f"this host shows {devices} GPUs; choose one with CUDA_VISIBLE_DEVICES")
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    for device in visible.split(",")[:count] if visible else map(str, range(count)):
+        if lock := try_lock(settings.folder("locks") / f"gpu-{socket.gethostname()}-{device}"):
+            os.environ["CUDA_VISIBLE_DEVICES"] = device
+            return lock
+    raise UserError(f"each of this host's {count} GPU(s) has a worker already")

@@ -4,7 +4,7 @@ import fcntl
 from pathlib import Path
 from typing import IO
 
-from ..shared.settings import Settings
+from .settings import Settings
 
 
 def try_lock(path: Path) -> IO[bytes] | None:

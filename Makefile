@@ -1,0 +1,35 @@
+# Each target sets up what it needs: .venv from the pinned versions, and Redis if there is none.
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: demo test lint docs bench setup pins
+
+demo: setup
+	examples/demo.sh
+
+test: setup
+	.venv/bin/pytest -q -n 3 --dist loadfile
+
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/pyright
+
+# Rewrites the manual's option tables from the specs.
+docs: .venv/installed
+	.venv/bin/python -m docs.option_tables
+
+bench: setup
+	.venv/bin/python -m benchmarks
+
+setup: .venv/installed
+	@deploy/install-redis.sh
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Pins what is installed now.
+pins:
+	.venv/bin/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

@@ -1,0 +1,146 @@
+"""Every fault, in a seeded order, against running jobs.
+
+For a long run: CHAOS_ROUNDS=10 CHAOS_SEED=7 pytest tests/cluster/test_chaos.py -s --timeout=0
+"""
+
+import itertools
+import os
+import random
+import resource
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from muster.shared.broker import Broker
+from muster.shared.work import LEASE_SECONDS
+from tests.cluster.servers import start_redis
+from tests.harness import eventually
+
+JOBS = [
+    ("probe", "--units", 12, "--steps", 4, "--seconds", 0.1),
+    ("probe", "--units", 150, "--rounds", 3, "--seconds", 0.005),
+]
+
+
+class Chaos:
+    def __init__(self, muster, chance):
+        self.muster, self.chance = muster, chance
+        self.redis, self.port = start_redis(muster)
+        muster.environment["MUSTER_BROKER"] = f"redis://127.0.0.1:{self.port}/0"
+        self.broker = Broker(muster.environment["MUSTER_BROKER"])
+        self.scheduler = muster.start("scheduler")
+        self.workers = [muster.start("worker", "--concurrency", 1) for _ in range(3)]
+        self.submitted = {}
+        self._next_jobs = itertools.cycle(JOBS)
+
+    def keep_busy(self):
+        while sum(not entry.has_ended for entry in self._entries()) < 2:
+            job = next(self._next_jobs)
+            self.submitted[self.muster.submit(*job)] = job
+
+    def busy_worker(self):
+        def find():
+            self.keep_busy()
+            busy = {lease.pid for lease in self.broker.census().leases if lease.tasks}
+            return [worker for worker in self.workers if worker.pid in busy]
+
+        return self.chance.choice(eventually(find))
+
+    def kill_child(self):
+        for child in self.busy_worker().children():
+            if "spawn_main" in " ".join(child.cmdline()):
+                child.kill()
+
+    def kill_worker(self):
+        victim = self.busy_worker()
+        victim.kill()
+        self.workers.remove(victim)
+        self.workers.append(self.muster.start("worker", "--concurrency", 1))
+
+    def kill_scheduler(self):
+        self.scheduler.kill()
+        self.scheduler = self.muster.start("scheduler")
+
+    def kill_submit(self):
+        pipe = self.muster.folder / f"pipe{time.time_ns()}.csv"
+        os.mkfifo(pipe)
+        submit = self.muster.start("submit", "transmission", pipe, "--target", "y")
+        with pipe.open("wb", buffering=0) as upload:
+            upload.write(b"1,2\n" * 2_000_000)  # returns only once most of it has been taken
+            submit.kill()
+
+    def kill_redis(self):
+        self.redis.kill()
+        self.redis.wait()
+        time.sleep(1)
+        self.redis, _ = start_redis(self.muster, port=self.port)
+
+    def wipe_redis(self):
+        self.broker.redis.flushall()
+
+    def freeze_worker(self):
+        victim = self.busy_worker()
+        family = [victim, *victim.children()]
+        for process in family:
+            process.suspend()
+        time.sleep(LEASE_SECONDS + 2)
+        for process in family:
+            process.resume()
+
+    def fill_store(self):
+        """To these processes every disk is full."""
+        writers = [self.scheduler, *(child for each in self.workers for child in each.children())]
+        for limit in (0, resource.RLIM_INFINITY):
+            for process in writers:
+                with suppress(psutil.NoSuchProcess):
+                    process.rlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+            time.sleep(2.5 if limit == 0 else 0)
+
+    def hide_store(self):
+        store = self.muster.home / "store"
+        eventually(lambda: self.broker.snapshot() is not None)  # a starting scheduler makes a store
+        away = store.rename(store.with_name("away"))
+        time.sleep(2.5)
+        away.rename(store)
+
+    def _entries(self):
+        store = self.muster.client().store
+        return store.entries() if store.identity() else []
+
+
+FAULTS = [
+    name for name in vars(Chaos) if name.split("_")[0] in ("kill", "wipe", "freeze", "fill", "hide")
+]
+
+
+def tables(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("*.csv")}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it sets other processes' limits")
+def test_no_fault_loses_a_job_or_changes_a_table(muster):
+    quiet = {}
+    for number, job in enumerate(JOBS):
+        muster("run", *job, "--out", f"quiet{number}")
+        quiet[job] = tables(muster.folder / f"quiet{number}")
+        assert quiet[job]
+
+    chance = random.Random(int(os.environ.get("CHAOS_SEED", "1")))
+    chaos = Chaos(muster, chance)
+    for _ in range(int(os.environ.get("CHAOS_ROUNDS", "1"))):
+        for fault in chance.sample(FAULTS, len(FAULTS)):
+            chaos.busy_worker()
+            time.sleep(chance.random())
+            print(time.strftime("%X"), fault)
+            getattr(chaos, fault)()
+
+    for job_id, job in chaos.submitted.items():
+        found = muster.client().job(job_id).wait(progress=False).results()
+        found.save(muster.folder / job_id)
+        assert tables(muster.folder / job_id) == quiet[job]
+    assert len(muster.status()["jobs"]) == len(JOBS) + len(chaos.submitted)
+    assert [each.poll() for each in (chaos.scheduler, *chaos.workers)] == [None] * 4
+    eventually(lambda: len(muster.status()["workers"]) == 3)

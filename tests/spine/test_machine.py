@@ -1,0 +1,226 @@
+import random
+
+import pytest
+
+from muster.scheduler import events
+from muster.scheduler.machine import MOST_LOST_WORKERS, Machine
+from muster.shared.work import CPU, GPU, Outcome, Report, Run, State, Task
+from tests.spine.simulated import World
+
+
+def state_of(world, job):
+    return world.endings.get(job, [None])[0]
+
+
+def holder(world, job):
+    return next(name for name, (_, task) in world.workers.items() if task and task.run.job == job)
+
+
+def test_a_quiet_run_starts_each_unit_once():
+    world = World(cpu=3)
+    world.submit("a", [10, 0, 4])
+    world.run(10)
+    assert state_of(world, "a") is State.DONE
+    assert set(world.times_started("a").values()) == {1}
+    assert len(world.committed) == 16 + 4  # and a planner for each stage after the first
+
+
+def test_units_that_wait_behind_long_ones_are_not_sent_again():
+    world = World(cpu=1)
+    world.submit("a", [3], seconds=600)
+    world.run(2000)
+    assert state_of(world, "a") is State.DONE
+    assert set(world.times_started("a").values()) == {1}
+
+
+def test_five_hundred_workers_stay_busy():
+    world = World(cpu=500)
+    world.submit("a", [5000], seconds=5)
+    world.run(60)
+    assert world.busy_seconds / (500 * world.endings["a"][2]) > 0.9
+
+
+def test_short_units_are_sent_ahead_and_long_ones_are_not():
+    for seconds, expected in ((0.001, 16), (5, 1)):
+        world = World(cpu=1)
+        world.submit("a", [100_000], seconds=seconds)
+        world.run(200 * seconds + 0.3)
+        assert len(world.machine.runs[Run("a", 1)].flights) == expected
+
+
+def test_equal_jobs_share_the_slots():
+    world = World(cpu=4)
+    world.submit("a", [1000], seconds=7)
+    world.run(100)
+    world.submit("b", [1000], seconds=1)
+    world.run(20.5)
+    assert world.running() == {"a": 2, "b": 2}
+
+
+def test_higher_priority_takes_every_slot_that_frees():
+    world = World(cpu=4)
+    world.submit("a", [1000])
+    world.run(10)
+    world.submit("b", [1000], priority=1)
+    world.run(3.3)
+    assert world.running() == {"b": 4}
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_small_job_waits_for_one_unit_of_a_huge_one(workers):
+    world = World(cpu=workers)
+    world.submit("huge", [1000], seconds=30)
+    world.run(100)
+    world.submit("small", [2, 2, 2], seconds=0.5)
+    world.run(30)
+    assert state_of(world, "small") is State.DONE
+
+
+def test_an_old_job_is_not_starved_by_a_new_one():
+    world = World(cpu=1)
+    world.submit("old", [10_000])
+    world.run(1000)
+    world.submit("new", [10_000])
+    world.run(100)
+    assert sum(task.run.job == "old" for at, _, task in world.starts if at > 1000) > 30
+
+
+def test_a_lost_workers_unit_starts_again_at_once():
+    world = World(cpu=2)
+    world.submit("a", [1], seconds=100)
+    world.run(5)
+    del world.workers[holder(world, "a")]
+    world.run(0.5)
+    assert world.times_started("a")[1, 0] == 2
+
+
+def test_a_vanished_message_is_sent_again():
+    world = World(cpu=1, latency=0.05)
+    world.run(0.1)
+    world.submit("a", [1])
+    world.queues[CPU].clear()
+    world.run(10)
+    assert state_of(world, "a") is State.DONE
+
+
+def test_a_lost_report_is_made_good_from_the_store():
+    world = World(cpu=1)
+    world.outcome_of = lambda task: None
+    world.submit("a", [2])
+    world.run(60)
+    assert state_of(world, "a") is State.DONE
+    assert set(world.times_started("a").values()) == {1}
+
+
+def test_three_crashes_fail_that_job_alone():
+    world = World(cpu=2)
+    world.outcome_of = lambda task: (
+        Outcome.CRASHED if task == Task(Run("bad", 1), 1, 2) else Outcome.COMMITTED
+    )
+    world.submit("bad", [5])
+    world.submit("good", [20])
+    world.run(60)
+    assert world.times_started("bad")[1, 2] == 3
+    assert state_of(world, "bad") is State.FAILED
+    assert "unit 3 of 5" in world.endings["bad"][1]
+    assert state_of(world, "good") is State.DONE
+
+
+@pytest.mark.parametrize(("checkpoints", "state"), [(True, None), (False, State.FAILED)])
+def test_checkpoints_forgive_lost_workers(checkpoints, state):
+    world = World(cpu=1)
+    world.submit("a", [1], seconds=1000)
+    for _ in range(MOST_LOST_WORKERS):
+        world.run(5)
+        if checkpoints:
+            world.feed(Report(Task(Run("a", 1), 1, 0), Outcome.CHECKPOINTED))
+        del world.workers[holder(world, "a")]
+        world.add_worker()
+    world.run(5)
+    assert state_of(world, "a") is state
+
+
+@pytest.mark.parametrize(("advances", "state"), [(True, State.DONE), (False, State.FAILED)])
+def test_the_deadline_counts_from_the_last_progress(advances, state):
+    world = World(cpu=1)
+    world.submit("a", [1], seconds=50, deadline=10)
+    for _ in range(12):
+        world.run(5)
+        if advances:
+            world.feed(Report(Task(Run("a", 1), 1, 0), Outcome.ADVANCED))
+    assert state_of(world, "a") is state
+
+
+def test_gpu_units_prefer_a_gpu_and_move_when_the_last_one_goes():
+    world = World(cpu=1, gpu=1)
+    world.submit("a", [10], gpu=True)
+    world.run(3.5)
+    assert {queue for _, queue, task in world.starts if task[1:] >= (1, 0)} == {GPU}
+    del world.workers["w1"]
+    world.run(15)
+    assert state_of(world, "a") is State.DONE
+
+
+def test_a_job_says_why_it_waits():
+    world = World()
+    world.submit("a", [1], seconds=100)
+    world.run(1)
+    assert world.machine.progress()["a"].waiting_for == "no worker serves cpu"
+    world.add_worker()
+    world.run(1)
+    world.submit("b", [1])
+    assert world.machine.progress()["b"].waiting_for == "every worker is busy"
+
+
+def test_after_an_outage_live_units_are_adopted_again():
+    world = World(cpu=1)
+    world.submit("a", [1], seconds=30)
+    world.run(5)
+    world.feed(events.Reconnected())
+    hidden = world.workers.pop("w0")
+    world.run(8)
+    world.workers["w0"] = hidden
+    world.run(30)
+    assert state_of(world, "a") is State.DONE
+    assert world.times_started("a")[1, 0] == 1
+
+
+def test_a_new_scheduler_adopts_the_units_in_flight():
+    world = World(cpu=2)
+    world.submit("a", [4], seconds=30)
+    world.run(5)
+    world.machine = Machine()
+    world.feed(events.Opened(Run("a", 1), 0, 3600))
+    world.run(100)
+    assert state_of(world, "a") is State.DONE
+    assert set(world.times_started("a").values()) == {1}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_mix_of_faults_loses_a_job(seed):
+    chance = random.Random(seed)
+    world = World(cpu=3, gpu=1)
+    mishaps = [None, Outcome.POSTPONED, Outcome.HANDED_BACK]
+    world.outcome_of = lambda task: chance.choice([Outcome.COMMITTED] * 12 + mishaps)
+    jobs = {f"j{n}": [chance.randrange(12) for _ in range(3)] for n in range(4)}
+    for job, sizes in jobs.items():
+        world.submit(job, sizes, chance.choice([0.001, 1, 4]), gpu=chance.random() < 0.3)
+    for _ in range(25):
+        world.run(chance.random() * 4)
+        match chance.randrange(4):
+            case 0:
+                del world.workers[chance.choice(list(world.workers))]
+                world.add_worker(chance.choice([CPU, GPU]))
+            case 1:
+                world.queues[CPU].clear()
+                world.feed(events.Reconnected())
+            case 2:
+                world.machine = Machine()
+                for job in jobs.keys() - world.endings.keys():
+                    world.feed(events.Opened(Run(job, 1), 0, 3600))
+    world.add_worker()
+    world.run(600)
+    for job, sizes in jobs.items():
+        assert state_of(world, job) is State.DONE
+        units = {(job, n + 1, index) for n, size in enumerate(sizes) for index in range(size)}
+        assert units <= world.committed

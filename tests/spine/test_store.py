@@ -1,0 +1,140 @@
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+
+from muster.shared.errors import DamagedObject, StoreUnavailable, UserError
+from muster.shared.settings import Settings
+from muster.shared.store import Store
+from muster.shared.store.seal import seal_json
+from muster.shared.work import Run, State
+from muster.workers.bundle import pack, unpack
+from muster.workers.model_file import read_model, write_model
+
+
+@pytest.fixture
+def store(tmp_path):
+    made = Store(Settings.load(home=tmp_path))
+    made.create()
+    return made
+
+
+def add_job(store):
+    with store.new_job() as job:
+        job.write_input("data", [b"a,b\n"])
+    return job
+
+
+def test_only_one_of_many_writers_commits(store):
+    with ThreadPoolExecutor(8) as threads:
+        won = list(threads.map(lambda n: store.objects.put("a/b", [b"%d" % n]), range(32)))
+    assert sum(won) == 1
+    assert store.objects.get("a/b") == b"%d" % won.index(True)
+    assert store.objects.keys("a") == ["b"]
+
+
+def test_a_failed_submission_leaves_no_job_and_no_data(store, tmp_path):
+    with pytest.raises(KeyboardInterrupt), store.new_job() as job:
+        job.write_input("data", [b"secret"])
+        raise KeyboardInterrupt
+    assert store.entries() == []
+    assert not [p for p in tmp_path.rglob("*") if p.is_file() and b"secret" in p.read_bytes()]
+
+
+def test_a_killed_submission_is_swept_a_day_later(store):
+    store.objects.put("drafts/abc-1000", [])
+    store.job("abc").write_input("data", [b"secret"])
+    store.sweep()
+    assert store.objects.keys("jobs") == []
+
+
+def test_jobs_are_found_by_id_prefix_and_last(store):
+    ids = [add_job(store).id for _ in range(8)]
+    assert store.find("last").id == ids[-1]
+    assert store.find(ids[2][:8]).id == ids[2]
+    shared = next(id[0] for id in ids if sum(other[0] == id[0] for other in ids) > 1)
+    with pytest.raises(UserError, match="could be any of"):
+        store.find(shared)
+    with pytest.raises(UserError, match="there is no job"):
+        store.find("")
+
+
+def test_the_first_ending_stands_until_a_retry(store):
+    job = add_job(store)
+    assert job.end(Run(job.id, 1), State.CANCELLED)
+    assert not job.end(Run(job.id, 1), State.DONE)
+    job.reopen(Run(job.id, 1))
+    assert not job.end(Run(job.id, 1), State.FAILED)
+    assert job.is_open(Run(job.id, 2))
+
+
+@pytest.mark.parametrize("size", [10, 2 << 20])
+def test_damage_is_noticed_and_removed(store, size):
+    work = add_job(store).work
+    work.commit(1, 0, bytes(size))
+    work.commit(1, 1, bytes(size))
+    with store.objects.path(f"{work.folder}/units/1/0").open("r+b") as file:
+        file.write(b"x")
+    with pytest.raises(DamagedObject):
+        work.result(1, 0)
+    assert work.remove_damaged() == [f"{work.folder}/units/1/0"]
+    assert work.result(1, 1) == bytes(size)
+
+
+def test_an_empty_mount_point_is_not_an_empty_store(store, tmp_path):
+    job = add_job(store)
+    (tmp_path / "store").rename(tmp_path / "elsewhere")
+    (tmp_path / "store").mkdir()
+    for use in (store.entries, job.entry, lambda: job.work.commit(0, 0, b"")):
+        with pytest.raises(StoreUnavailable):
+            use()
+    assert list((tmp_path / "store").iterdir()) == []
+
+
+def test_everything_is_private_unless_the_store_is_a_groups(store, tmp_path):
+    add_job(store)
+    assert not [path for path in tmp_path.rglob("*") if path.stat().st_mode & 0o077]
+    (tmp_path / "store").chmod(0o2770)
+    path = store.objects.path(f"jobs/{add_job(store).id}/inputs/data")
+    assert stat.S_IMODE(path.stat().st_mode) == 0o660
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "format").write_bytes(b"".join(seal_json({"format": 2, "id": "x"})))
+    with pytest.raises(UserError, match="newer version"):
+        Store(Settings.load(home=tmp_path, store=tmp_path)).identity()
+
+
+def test_a_bundle_keeps_its_values_and_is_a_safetensors_file():
+    arrays = [
+        np.arange(3, dtype=np.uint8),
+        np.arange(6.0).reshape(2, 3).T,
+        np.zeros((0, 4), np.float16),
+        np.array(True),
+        np.array(["2020-01-02"], "datetime64[D]"),
+        np.array(["é", "long"]),
+    ]
+    frame = pd.DataFrame({"id": ["007", None], "n": [1, 2]})
+    plain = {"text": "é", "none": None, "raw": b"\0", "$bundle": {"inf": float("inf")}}
+    packed = pack({"arrays": arrays, "frame": frame, **plain})
+    found = unpack(packed)
+    for mine, theirs in zip(arrays, found.pop("arrays"), strict=True):
+        np.testing.assert_array_equal(mine, theirs, strict=True)
+        assert theirs.flags.aligned
+    pd.testing.assert_frame_equal(found.pop("frame"), frame)
+    assert found == plain
+    assert safetensors.numpy.load(packed)
+    assert unpack(pack(1.5)) == 1.5
+
+
+def test_a_damaged_model_is_refused(tmp_path):
+    whole = write_model("survival", {"weights": np.ones(100)})
+    (tmp_path / "model").write_bytes(whole)
+    assert read_model(tmp_path / "model").content["weights"].sum() == 100
+    for content in (whole[:-9], whole[:-1] + b"x", b"", b"id,name\n1,2\n"):
+        (tmp_path / "model").write_bytes(content)
+        with pytest.raises(UserError, match="damaged"):
+            read_model(tmp_path / "model")
