@@ -23,7 +23,7 @@ _FACTORS = (
     "hidden",
     "iterations",
 )
-_ONLY_GENERATED = ("forms", "validities", "exact_validity")
+_ONLY_GENERATED = ("forms", "validities")
 _ONLY_WITH_DATA = (
     *("target", "lower_is_better", "id", "features", "exclude", "include", "by", "protected"),
     *ReadOptions.model_fields,

@@ -6,15 +6,6 @@ import numpy as np
 
 from .sampling import Draw, Streams
 
-MISSING = "(missing)"
-
-
-@dataclass(frozen=True)
-class Group:
-    by: str
-    group: str
-    share: float  # of the file's rows
-
 
 @dataclass(frozen=True)
 class Applicants:

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..people.impact import FOUR_FIFTHS
 from . import payoff
 from .design import OWN_FORM, counted
 from .estimates import Estimates
 from .network import Training
+from .tables import is_sizeable
 
 # The paper's significant cells, by form and sample size. OLS won one of them.
 PAPER_COUNTS = {("curvilinear", 500): 6, ("curvilinear", 5000): 56}
-FOUR_FIFTHS = 0.8
 
 NAMES = {
     "ols": "OLS",
@@ -88,26 +89,27 @@ class Findings:
 
     def answer(self) -> list[str]:
         sentences = [self._verdict(form) for form in self.design.levels["form"]]
+        sentences += self._best_network()
         if self.own:
             sentences.append(self.own["success"])
         return [*sentences, self._significance(), *self._adverse_impact()]
 
     def _verdict(self, form: str) -> str:
         rows = self.gains.loc[self.gains["form"] == form].to_dict("records")
-        first, last = self.pays_from[form], rows[-1]
+        setting, first, last = _SETTINGS[form], self.pays_from[form], rows[-1]
         largest = f"{last['sample_size']:,}"
-        gap = (
-            f"at {largest} cases, {_per_hundred(last['gain_over_ols'])} of every 100 hires succeed"
-        )
+        gap = f"at {largest} cases, {_per_hundred(last['gain_over_ols'])} succeed"
         if self.spec.replications == 1:
-            return f"{_SETTINGS[form]}, with the network in place of OLS {gap}."
+            return f"{setting}, with the network in place of OLS {gap}."
         if first["ols"] is None:
-            reach = "with the largest sample" if any(r["clear_of_ols"] for r in rows) else "at any"
-            reach += " size tried" * (reach == "at any")
-            return f"{_SETTINGS[form]}, the network does not clearly beat OLS {reach}: {gap}."
-        start = f"{first['ols']:,}" + ", the smallest tried" * (
-            first["ols"] == rows[0]["sample_size"] and len(rows) > 1
-        )
+            if clear := [f"{row['sample_size']:,}" for row in rows if row["clear_of_ols"]]:
+                return (
+                    f"{setting}, the network beats OLS only at {' and '.join(clear)} cases; {gap}."
+                )
+            return f"{setting}, the network does not clearly beat OLS at any size tried: {gap}."
+        start = f"{first['ols']:,}"
+        if first["ols"] == rows[0]["sample_size"] and len(rows) > 1:
+            start += ", the smallest tried"
         best = f"the best regression ({last['best_regression'].replace('ols', 'OLS')})"
         against = (
             f"It does not clearly beat {best}"
@@ -115,9 +117,25 @@ class Findings:
             else f"It beats {best} from {first['best']:,}"
         )
         return (
-            f"{_SETTINGS[form]}, the network beats OLS from a sample of {start}: {gap}. "
-            f"{against}: {_per_hundred(last['gain_over_best'])} at {largest}."
+            f"{setting}, the network beats OLS from a sample of {start}: {gap}. "
+            f"{against}: at {largest}, {_per_hundred(last['gain_over_best'])} succeed."
         )
+
+    def _best_network(self) -> list[str]:
+        table = self.estimates.table(["hidden", "iterations"], ["correlation_network"])
+        means = table.groupby(["hidden", "iterations"])["correlation_network"].mean().reset_index()
+        if len(means) == 1:
+            return []
+        ranked = means.sort_values("correlation_network", kind="stable").to_dict("records")
+        best, worst = (
+            f"{row['correlation_network']:.3f} with {counted(row['hidden'], 'hidden node')} and "
+            f"{counted(row['iterations'], 'iteration')}"
+            for row in (ranked[-1], ranked[0])
+        )
+        return [
+            f"That averages over {len(means)} networks, whose cross-validated correlation runs "
+            f"from {worst} to {best}."
+        ]
 
     def _significance(self) -> str:
         count, cells = self.significant.mean(), counted(self.design.cells, "cell")
@@ -126,17 +144,18 @@ class Findings:
         share = self.estimates.wins[..., 0].sum() / self.significant.sum()
         found = f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
         average = " on average" * (self.spec.replications > 1)
-        paper = " The paper found 62, of which it won 61." * self.design.is_the_papers
+        paper = " The paper found 62, of which the network won 61." * self.design.is_the_papers
+        won = f"{share:.1%}" if 0.99 < share < 1 else f"{share:.0%}"
         return (
             f"One study finds a significant difference in hit rate (p < .001) in {found} of its "
-            f"{cells}{average}, and the network wins {share:.1%} of those.{paper}"
+            f"{cells}{average}, and the network wins {won} of those.{paper}"
         )
 
     def _adverse_impact(self) -> list[str]:
         if not self.own.get("protected"):
             return []
         audit = self.audit
-        is_watched = audit["by"].isin(self.own["protected"]) & (audit["share"] >= 0.02)
+        is_watched = audit["by"].isin(self.own["protected"]) & is_sizeable(audit)
         watched = audit.loc[is_watched & audit["model"].isin(["ols", "network"])]
         if not (watched["impact_ratio"] < FOUR_FIFTHS).any():
             return []
@@ -158,10 +177,11 @@ class Findings:
                 "This is one replication, like the paper, so it has no Monte Carlo errors and no "
                 "gain can be called clear."
             )
+        errors = self.cells["difference_se"]
         return (
             f"Each figure is a mean of {count:,} replications. The Monte Carlo standard error of a "
-            f"cell's difference in hit rate is typically {self.cells['difference_se'].median():.4f}"
-            f" and at most {self.cells['difference_se'].max():.4f}. A gain is called clear when it "
+            f"cell's difference in hit rate averages {errors.mean():.4f} and is at most "
+            f"{errors.max():.4f}. A gain is called clear when it "
             "passes a one-sided test at p < .001."
             + " With so few replications, a real gain may be missed."
             * (count < _FEW_REPLICATIONS)
@@ -201,8 +221,8 @@ class Findings:
             curve = self.estimates.table(["validity"], ["achieved_validity"])
             weakest = curve.loc[curve["form"] == "curvilinear"].sort_values("validity").iloc[0]
             sentences.append(
-                f"On the curve, validity only sets the noise: at {weakest['validity']:g} the true "
-                f"correlation ratio is {weakest['achieved_validity']:.2f}."
+                f"On the curve, validity only sets the noise: at {weakest['validity']:g} the "
+                f"correlation ratio achieved is {weakest['achieved_validity']:.2f}."
             )
         is_weak = min(spec.validities) * min(spec.sample_sizes) ** 0.5 < _WEAK_VALIDITY
         if spec.exact_validity and is_weak and "linear" in spec.forms:
@@ -236,4 +256,7 @@ def standard_error(by_replication: np.ndarray) -> float:
 
 def _per_hundred(gain: float) -> str:
     size = abs(100 * gain)
-    return f"{size:.{1 if size >= 1 else 2}f} {'fewer' if gain < 0 else 'more'}"
+    if size < 0.005:
+        return "just as many hires"
+    side = "fewer" if gain < 0 else "more"
+    return f"{size:.{1 if size >= 1 else 2}f} {side} of every 100 hires"

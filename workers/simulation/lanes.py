@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 # Several registers wide: a network's next step waits on its last, so others must fill the time.
-WIDTH = 64
+WIDTH = 64  # a power of two, since LLVM pads other vectors
 
 _LINE = 64  # bytes in a cache line
 _INT = ir.IntType(32)

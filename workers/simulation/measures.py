@@ -75,6 +75,8 @@ def measure(design: Design, trial: Trial, counts: Counts) -> dict[str, np.ndarra
             "development_correlation": correlation[model][..., 0],
             "correlation": correlation[model][..., 1],
         }
+        if model == "ceiling":  # it ranks, but predicts no chance of success
+            del own["development_correlation"], own["correlation"]
         found |= {f"{name}_{model}": values for name, values in own.items()}
 
     found["difference"] = found["hit_rate_network"] - found["hit_rate_ols"]

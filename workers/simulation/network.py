@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from ...shared.errors import UserError
 from ...shared.specs.simulation import SimulationSpec
 from . import lanes
 from .lanes import clip, fma, load, prefetch, store
@@ -115,6 +116,8 @@ def train(
             )
             on_progress()
         trained[first : first + len(block)] = weights.T[: len(block)]
+    if not np.isfinite(trained).all():
+        raise UserError("a network's weights overflowed; lower learning_rate or momentum")
     return trained
 
 

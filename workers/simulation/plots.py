@@ -70,7 +70,7 @@ def factor_plot(findings: Findings) -> Plot | None:
                 for model in models:
                     rates = levels[f"hit_rate_{model}"].to_numpy()
                     axes.plot(rates, label=NAMES[model], **_STYLES[model])
-                _label_levels(axes, levels["level"], most=5 * _MOST_TICKS // len(factors))
+                _label_levels(axes, levels["level"], most=max(3, 5 * _MOST_TICKS // len(factors)))
                 axes.locator_params(axis="y", nbins=5)
                 if form == forms[-1]:
                     axes.set_xlabel(factor.replace("_", " ").capitalize())

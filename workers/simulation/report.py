@@ -39,42 +39,42 @@ def _when_it_pays(findings: Findings) -> Section:
             "Achieved": achieved["achieved_validity"],
         }
     for rival, name in (("ols", "OLS"), ("best", "the best")):
-        columns[f"Gain over {name}"] = _with_error(last, f"gain_over_{rival}", "+.2f", scale=100)
+        columns[f"Gain over {name}"] = _per_hundred(last, f"gain_over_{rival}")
         sizes = first[f"pays_over_{rival}_from"]
         columns[f"Beats {name} from"] = ["–" if pd.isna(size) else f"{size:,}" for size in sizes]
     columns["Best regression"] = last["best_regression"].replace("ols", "OLS")
     caption = (
         f"Gains are successes per 100 hires at {largest:,} cases, ± one standard error. A dash "
         "means no clear gain there. gains.csv has every size."
+    ) + " Achieved is the correlation of the criterion with its true function." * (
+        findings.design.is_generated
     )
     table = Grid(pd.DataFrame(columns).head(_MOST_ROWS), caption, {"Achieved": ".3f"})
     return Section("When the network pays", [gain_plot(findings), table])
 
 
 def _hit_rates(findings: Findings) -> Section:
-    models = findings.design.models
+    models, largest = findings.design.models, max(findings.spec.sample_sizes)
     measures = {"Hit rate": "hit_rate", "Success ratio": "success_ratio", "Utility": "utility"}
-    measures |= {"r, development": "development_correlation", "r, evaluation": "correlation"}
+    measures |= {"r in development": "development_correlation", "r in evaluation": "correlation"}
     names = [f"{name}_{model}" for name in measures.values() for model in models]
     table = findings.estimates.table(["sample_size"], names)
-    largest = max(findings.spec.sample_sizes)
     last = table.loc[table["sample_size"] == largest]
-    money = ",.0f" if findings.spec.sd_y >= 100 else ".4f"
-    parts = []
-    for model in models:
-        columns = {"Form": last["form"], "Model": NAMES[model]}
-        for title, name in measures.items():
-            is_blank = model == "ceiling" and name.endswith("correlation")
-            form = money if name == "utility" else ".4f"
-            columns[title] = "" if is_blank else _with_error(last, f"{name}_{model}", form)
-        parts.append(pd.DataFrame(columns))
+    parts = [
+        pd.DataFrame({"Form": last["form"], "Model": NAMES[model]}).assign(
+            **{title: last[f"{name}_{model}"] for title, name in measures.items()}
+        )
+        for model in models
+    ]
     frame = pd.concat(parts).sort_index(kind="stable")
-    unit = "in units of sd_y" if findings.spec.is_changed("sd_y") else "in criterion SDs"
+    unit = "in the units of sd_y" if findings.spec.is_changed("sd_y") else "in criterion SDs"
     caption = (
-        f"At {largest:,} cases, ± one standard error. Utility is what a hire is worth above a "
-        f"random one, {unit}; r is the correlation of prediction and success."
+        f"At {largest:,} cases. Utility is what a hire is worth above a random one, {unit}; r is "
+        "the correlation of prediction and success."
     )
-    grid = Grid(frame if findings.design.is_generated else frame.drop(columns="Form"), caption)
+    formats = {**dict.fromkeys(measures, ".3f"), "Utility": _money(findings)}
+    caption += _error_bound(last, names, findings)
+    grid = Grid(frame.iloc[:, 0 if findings.design.is_generated else 1 :], caption, formats)
     return Section("Hit rates", [block for block in (factor_plot(findings), grid) if block])
 
 
@@ -143,22 +143,22 @@ def _theory(findings: Findings) -> Section | None:
         for each in (table, cells)
     )
     theory = cells.groupby("validity", sort=False)[["taylor_russell", "utility_theory"]].mean()
-    money = ",.0f" if findings.spec.sd_y >= 100 else ".4f"
-    frame = pd.DataFrame(
-        {
-            "Validity": table["validity"].to_numpy(),
-            "Taylor-Russell": theory["taylor_russell"].to_numpy(),
-            "Success ratio, OLS": _with_error(table, "success_ratio_ols", ".4f"),
-            "Network": _with_error(table, "success_ratio_network", ".4f"),
-            "Utility in theory": theory["utility_theory"].to_numpy(),
-            "Utility, OLS": _with_error(table, "utility_ols", money),
-        }
-    )
+    ratios = {
+        "Taylor-Russell": theory["taylor_russell"].to_numpy(),
+        "Success ratio, OLS": table["success_ratio_ols"],
+        "Success ratio, network": table["success_ratio_network"],
+    }
+    utilities = {
+        "Utility in theory": theory["utility_theory"].to_numpy(),
+        "Utility, OLS": table["utility_ols"],
+        "Utility, network": table["utility_network"],
+    }
+    frame = pd.DataFrame({"Validity": table["validity"], **ratios, **utilities})
     caption = (
         f"Linear cells at {largest:,} cases. Theory knows the predictor's direction; a model "
         "must learn it, and with low validity sometimes learns it wrongly."
-    )
-    formats = {"Taylor-Russell": ".4f", "Utility in theory": money}
+    ) + _error_bound(table, names, findings)
+    formats = dict.fromkeys(ratios, ".3f") | dict.fromkeys(utilities, _money(findings))
     return Section("Beside theory", [Grid(frame.head(_MOST_ROWS), caption, formats)])
 
 
@@ -198,9 +198,23 @@ def _method(findings: Findings) -> Section:
     return Section("Method", paragraphs)
 
 
-def _with_error(table: pd.DataFrame, name: str, form: str, *, scale: float = 1) -> list[str]:
-    pairs = zip(scale * table[name], scale * table[f"{name}_se"], strict=True)
+def _per_hundred(table: pd.DataFrame, name: str) -> list[str]:
+    pairs = zip(100 * table[name], 100 * table[f"{name}_se"], strict=True)
     return [
-        f"{mean:{form}}" + f" ± {error:{form.lstrip('+')}}" * pd.notna(error)
-        for mean, error in pairs
+        f"{mean:+z.2f}" + f"\u00a0±\u00a0{error:.2f}" * pd.notna(error) for mean, error in pairs
     ]
+
+
+def _money(findings: Findings) -> str:
+    return ",.0f" if findings.spec.sd_y >= 100 else ".3f"
+
+
+def _error_bound(table: pd.DataFrame, names: list[str], findings: Findings) -> str:
+    if findings.spec.replications == 1:
+        return ""
+    errors = table[[f"{name}_se" for name in names]].max()
+    is_money = errors.index.str.startswith("utility")
+    return (
+        f" Standard errors are at most {errors[is_money].max():{_money(findings)}} for utility "
+        f"and {errors[~is_money].max():.4f} for the rest."
+    )

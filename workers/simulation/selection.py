@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from ...shared.specs.simulation import share_of
+from .regression import sigmoid
 
 SIGNIFICANCE = 0.001
 MCNEMAR_FROM = 10  # discordant cases
@@ -117,6 +118,19 @@ def correlation(a: np.ndarray, b: np.ndarray) -> float:
 def _less(value: float, origin: float) -> float:
     """A subtraction that the compiler may not regroup, so that a constant gives exact zeros."""
     return value - origin
+
+
+@njit(cache=True)
+def correlations(
+    scores: np.ndarray, success: np.ndarray, develop: int, in_log_odds: np.ndarray
+) -> np.ndarray:
+    """Each model's correlation of prediction and success: in development, then in evaluation."""
+    found = np.empty((len(scores), 2))
+    for model in range(len(scores)):
+        predicted = sigmoid(scores[model]) if in_log_odds[model] else scores[model]
+        found[model, 0] = correlation(predicted[:develop], success[:develop])
+        found[model, 1] = correlation(predicted[develop:], success[develop:])
+    return found
 
 
 def paired_p_values(first: np.ndarray, second: np.ndarray) -> np.ndarray:

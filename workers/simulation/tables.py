@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from ...shared.specs.simulation import share_of
+from ..people.effects import MISSING
+from ..people.impact import SMALL_GROUPS
 from . import payoff, theory
-from .applicants import MISSING
 from .design import FACTORS, REGRESSIONS
 from .estimates import Estimates
 from .measures import DECISIONS, utility
 from .selection import selected_count
 
 MODELS = ("ols", "network", "ceiling", "logistic", "quadratic")
-SMALLEST_REFERENCE = 0.02  # a smaller group's selection rate is no standard for the others
 
 _FIRST_COLUMNS = [
     *FACTORS,
@@ -119,7 +119,7 @@ def _groups(estimates: Estimates, groups: list[dict[str, Any]]) -> pd.DataFrame:
         table[name], table[f"{name}_se"] = rates[:, index], errors[:, index]
     case = [table.index // len(groups), table["by"]]
     rate, error = table["selection_rate"], table["selection_rate_se"]
-    can_lead = (table["share"] >= SMALLEST_REFERENCE) & (table["group"] != MISSING)
+    can_lead = is_sizeable(table)
     highest = rate.where(can_lead & (rate > 0)).groupby(case).transform("max")
     leads = can_lead & (rate == highest)
     table["impact_ratio"] = rate / highest
@@ -127,6 +127,11 @@ def _groups(estimates: Estimates, groups: list[dict[str, Any]]) -> pd.DataFrame:
     bound = error + table["impact_ratio"] * error.where(leads).groupby(case).transform("max")
     table["impact_ratio_se"] = (bound / highest).mask(leads & error.notna(), 0.0)
     return table
+
+
+def is_sizeable(groups: pd.DataFrame) -> pd.Series:
+    """Whether a group is named and holds 2% of the people, so that its rate can be compared."""
+    return (groups["share"] >= 0.02) & ~groups["group"].isin([MISSING, SMALL_GROUPS])
 
 
 def _tidy(table: pd.DataFrame) -> pd.DataFrame:

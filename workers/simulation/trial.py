@@ -46,6 +46,8 @@ class Trial:
         self._training = Training.of(design.spec)
         self._forms = design.levels["form"]
         self._networks = list(product(self._spec.hidden, self._spec.iterations))
+        models = [*design.rivals, *["network"] * len(self._networks)]
+        self._in_odds = np.isin(models, ["logistic", "network"])
         self._order = cache(lambda cases: network.presentation_order(streams("order"), cases))
         self.applicants = np.array([size - count_of(split, size) for split in self._spec.splits])
         self.selected = np.array(
@@ -160,21 +162,17 @@ class Trial:
         criterion -= criterion.mean()
         counts.successes[place] = success[:, develop:].sum(axis=1)
         counts.one_class[place] = success[:, :develop].sum(axis=1) % develop == 0
-        in_log_odds = {REGRESSIONS.index("logistic"), *range(rivals, rivals + len(weights))}
         for rate, scores in enumerate(self._scores(sample, success, weights)):
-            cell, seen, unseen = (*place, rate), success[rate, :develop], success[rate, develop:]
+            cell, unseen = (*place, rate), success[rate, develop:]
             selected = selection.select(scores[:, develop:].copy(), self.selected[place[-1]])
             counts.accepted[cell] = selection.sums_over_selected(selected, unseen)
             counts.criterion[cell] = selection.sums_over_selected(selected, criterion)
             for index, own in enumerate(selected[rivals:]):
                 alone = selection.right_alone(own, selected[0], unseen[: sample.different])
                 counts.alone[(*cell, index)] = alone
-            for model, score in enumerate(scores):
-                predicted = regression.sigmoid(score) if model in in_log_odds else score
-                counts.correlation[(*cell, model)] = (
-                    selection.correlation(predicted[:develop], seen),
-                    selection.correlation(predicted[develop:], unseen),
-                )
+            counts.correlation[cell] = selection.correlations(
+                scores, success[rate], develop, self._in_odds
+            )
             if draw.groups is not None:
                 codes = draw.groups.take(sample.people[develop:], axis=1)
                 selection.rates_by_group(selected, unseen, codes, counts.groups[cell])

@@ -1,0 +1,148 @@
+"""Times the selection simulation against a scalar compiled loop and scikit-learn.
+
+    python -m benchmarks.simulation
+
+All train the paper's 1-3-1 network, case by case, on 250 cases, and the best of three runs counts.
+First they must reach the same weights. MLPRegressor's output is linear, so its weights are not
+comparable; MLPClassifier is the same code with Muster's sigmoid output, and stands in for it there.
+The scalar loop's figure for the whole job is its training alone, shared perfectly among the cores.
+"""
+
+import dataclasses
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import njit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from threadpoolctl import threadpool_limits
+
+from muster.workers.simulation import lanes, network
+from muster.workers.simulation.network import Lesson
+
+CASES, HIDDEN, ITERATIONS = 250, 3, 100_000
+DEFAULT_JOB_UPDATES = 360 * 100 * ITERATIONS
+TRAINING = dataclasses.replace(network.PRESETS["modern"], schedule="constant")
+RATE, MOMENTUM = TRAINING.learning_rate, TRAINING.momentum
+PASSES = 8  # for scikit-learn
+
+
+@njit(fastmath=True)
+def scalar_loop(x: np.ndarray, y: np.ndarray, start: np.ndarray, order: np.ndarray) -> np.ndarray:
+    weights, moves, nodes = start.copy(), np.zeros(len(start)), np.empty(HIDDEN)
+    for case in order:
+        total = weights[-1]
+        for node in range(HIDDEN):
+            net = weights[2 * node] * x[case] + weights[2 * node + 1]
+            nodes[node] = 1 - 2 / (math.exp(2 * net) + 1)  # quicker than math.tanh
+            total += weights[2 * HIDDEN + node] * nodes[node]
+        error = RATE * (y[case] - 1 / (1 + math.exp(-total)))
+        moves[-1] = MOMENTUM * moves[-1] + error
+        for node in range(HIDDEN):
+            blame = error * weights[2 * HIDDEN + node] * (1 - nodes[node] ** 2)
+            moves[2 * node] = MOMENTUM * moves[2 * node] + blame * x[case]
+            moves[2 * node + 1] = MOMENTUM * moves[2 * node + 1] + blame
+            moves[2 * HIDDEN + node] = MOMENTUM * moves[2 * HIDDEN + node] + error * nodes[node]
+        for index in range(len(weights)):
+            weights[index] += moves[index]
+    return weights
+
+
+def scalar(lesson: Lesson, order: np.ndarray) -> np.ndarray:
+    return scalar_loop(lesson.inputs[0], lesson.success.astype(float), lesson.weights, order)
+
+
+def scikit_learn(kind: Any, lesson: Lesson) -> np.ndarray:
+    model = kind(
+        hidden_layer_sizes=HIDDEN,
+        activation="tanh",
+        solver="sgd",
+        alpha=0,
+        batch_size=1,
+        learning_rate_init=RATE,
+        momentum=MOMENTUM,
+        nesterovs_momentum=False,
+        shuffle=False,
+        max_iter=PASSES,
+    )
+    first, second = lesson.weights[: 2 * HIDDEN].copy(), lesson.weights[2 * HIDDEN :].copy()
+    layers = iter([(first[None, ::2], first[1::2]), (second[:-1, None], second[-1:])])
+    model._init_coef = lambda *_: next(layers)  # there is no public way to give starting weights
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(lesson.inputs.T, lesson.success.astype(int))
+    return np.concatenate([first, second])
+
+
+def best_cpu_seconds(work: Callable[[], object]) -> float:
+    def once() -> float:
+        started = time.process_time()
+        work()
+        return time.process_time() - started
+
+    return min(once() for _ in range(3))
+
+
+def job_seconds(folder: str, *options: str) -> float:
+    """Wall time of `muster run simulation`, from start-up to the written report."""
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("MUSTER_")}
+    command = [Path(sys.executable).with_name("muster"), "run", "simulation", *options]
+    started = time.perf_counter()
+    subprocess.run(
+        [*command, "--out", Path(folder, "out")],
+        env={**environment, "MUSTER_HOME": folder},
+        check=True,
+        capture_output=True,
+    )
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    lessons = [
+        Lesson(x, x[0] ** 2 + rng.normal(size=CASES) < 0.5, weights)
+        for x in rng.normal(size=(4 * lanes.WIDTH, 1, CASES))
+        for weights in [network.starting_weights(rng, 1, HIDDEN, TRAINING)]
+    ]
+    in_turn = np.tile(np.arange(CASES), PASSES)
+    ours = network.train(lessons, in_turn, len(in_turn), TRAINING)
+    np.testing.assert_allclose([scalar(each, in_turn) for each in lessons], ours, atol=1e-3)
+    np.testing.assert_allclose(scikit_learn(MLPClassifier, lessons[0]), ours[0], atol=1e-3)
+
+    order = network.presentation_order(rng, CASES)[:ITERATIONS]
+    muster = best_cpu_seconds(lambda: network.train(lessons, order, ITERATIONS, TRAINING))
+    muster /= len(lessons) * ITERATIONS
+    loop = best_cpu_seconds(lambda: [scalar(each, order) for each in lessons[:32]])
+    loop /= 32 * ITERATIONS
+    online = best_cpu_seconds(lambda: scikit_learn(MLPRegressor, lessons[0])) / len(in_turn)
+    with tempfile.TemporaryDirectory() as folder:
+        job_seconds(folder, "--replications", "1")  # compiles
+        single = job_seconds(folder, "--replications", "1", "--seed", "1")
+        whole = job_seconds(folder)
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    looped = loop * DEFAULT_JOB_UPDATES / cores
+
+    print("| What | Peer | Peer's figure | Muster's figure | Ratio | Target |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for name, peer in (("scalar Numba loop", loop), ("scikit-learn MLPRegressor", online)):
+        figures = f"{peer * 1e9:,.0f} ns | {muster * 1e9:.2f} ns | {peer / muster:,.0f}×"
+        print(f"| One update of a 1-3-1 network, CPU time | {name} | {figures} | 2× |")
+    print(
+        f"| The default job on {cores} cores, end to end | scalar Numba loop, training alone "
+        f"(extrapolated) | {looped:.0f} s | {whole:.1f} s | {looped / whole:.1f}× "
+        "| 10×, and 10 s on two cores |"
+    )
+    print(f"| One replication of the paper, end to end | | | {single:.1f} s | | 3 s |")
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

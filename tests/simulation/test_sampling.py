@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+
+from muster.shared.errors import UserError
+from muster.shared.specs.parsing import parse_spec
+from muster.shared.specs.simulation import share_of
+from muster.workers.simulation import sampling
+from muster.workers.simulation.applicants import Applicants
+from muster.workers.simulation.design import Design
+from muster.workers.simulation.sampling import Generated, Sample, matched_split
+
+FORMS = ["linear", "curvilinear"]
+
+
+def streams(seed):
+    return lambda *_: np.random.default_rng(seed)
+
+
+@pytest.mark.parametrize("size", [4, 100, 5000])
+@pytest.mark.parametrize("validity", [0, 0.05, 0.9, 0.9999])
+def test_the_linear_sample_has_its_validity_and_the_curve_shares_its_predictor(size, validity):
+    linear, curve = Generated(FORMS, validity, [0.25], is_exact=True).draw(streams(size), size)
+    assert abs(np.corrcoef(linear.predictors[0], linear.criterion)[0, 1] - validity) <= 0.001
+    assert (linear.predictors == curve.predictors).all()
+    for draw in (linear, curve):
+        (success,) = draw.success
+        assert success.sum() == size // 4
+        assert draw.criterion[success].min() > draw.criterion[~success].max()
+
+
+def test_the_curve_and_its_noise_are_the_papers():
+    (draw,) = Generated(["curvilinear"], 0.6, [0.5], is_exact=False).draw(streams(0), 200_000)
+    x, scale = draw.predictors[0], (32 / 81 + 0.8**2) ** 0.5
+    fit = np.polyfit(x, scale * draw.criterion, 2)
+    np.testing.assert_allclose(fit, [-4 / 9, 0, 2], atol=0.01)
+    assert (scale * draw.criterion - np.polyval(fit, x)).std() == pytest.approx(0.8, abs=0.01)
+
+
+def test_plain_sampling_lets_the_correlation_vary():
+    population = Generated(["linear"], 0.5, [0.5], is_exact=False)
+    draws = [population.draw(streams(seed), 100)[0] for seed in range(400)]
+    found = [np.corrcoef(each.predictors[0], each.criterion)[0, 1] for each in draws]
+    assert np.std(found) == pytest.approx((1 - 0.5**2) / 10, rel=0.12)
+
+
+def test_redrawing_ends(monkeypatch):
+    monkeypatch.setattr(sampling, "VALIDITY_TOLERANCE", 1e-15)
+    with pytest.raises(UserError, match="exact_validity = false"):
+        Generated(FORMS, 0.5, [0.5], is_exact=True).draw(streams(0), 4)
+
+
+@pytest.mark.parametrize(("share", "group", "taken"), [(0.5, 2, 1), (0.2, 5, 1), (0.6, 5, 3)])
+def test_splits_are_matched_as_in_the_paper(share, group, taken):
+    rng = np.random.default_rng(0)
+    ranking = rng.permutation(100)
+    splits = np.array([matched_split(rng, ranking, share)[ranking] for _ in range(2000)])
+    assert (splits.reshape(2000, -1, group).sum(axis=2) == taken).all()
+    np.testing.assert_allclose(splits.mean(axis=0), share, atol=0.045)
+
+
+@pytest.mark.parametrize("share", [0.03, 0.333, 0.37, 0.5, 0.97])
+@pytest.mark.parametrize("size", [51, 100, 997])
+def test_any_split_has_its_size_and_follows_the_ranks(share, size):
+    chosen = matched_split(np.random.default_rng(0), np.arange(size), share)
+    assert chosen.sum() == share_of(share, size)
+    assert np.abs(chosen.cumsum() - share * np.arange(1, size + 1)).max() < 5
+
+
+@pytest.mark.parametrize("size", [20, 30, 500])
+def test_nobody_is_in_both_samples(size):
+    person = np.repeat(np.arange(30.0), 3)
+    criterion = np.random.default_rng(0).normal(size=90)
+    population = Applicants(
+        person[None], np.ones(1, bool), criterion, np.zeros(1), np.empty((0, 90)), np.arange(31) * 3
+    )
+    (draw,) = population.draw(streams(1), size)
+    sample = Sample.split(np.random.default_rng(2), draw, size, 0.6)
+    first, second = np.split(draw.predictors[0, sample.people], [sample.develop])
+    assert (len(first), len(second)) == (size * 6 // 10, size * 4 // 10)
+    assert not set(first) & set(second)
+    assert len(set(second[: sample.different])) == sample.different == len(set(second))
+
+
+def test_predictors_are_standardised_by_the_development_sample_alone():
+    raw = np.array([[1, 3, np.nan, 100, np.nan], [0.1, 0.1, 0.1, 7, 8], [np.nan] * 3 + [1, 2]])
+    expected = [[-1, 1, 0, 98, 0], [0] * 5, [0] * 5]
+    np.testing.assert_allclose(sampling._standardise(raw, 3), expected)
+
+
+@pytest.mark.parametrize("replications", [1, 100, 10_000])
+def test_units_cover_each_replication_once(replications):
+    spec = parse_spec("simulation", {"replications": replications, "first_replication": 5})
+    covered = {}
+    for unit in Design(spec, spec.base_rates).units():
+        assert unit["stop"] - unit["start"] <= 200
+        numbers = covered.setdefault((unit["validity"], unit["size"]), [])
+        numbers += range(unit["start"], unit["stop"])
+    assert list(covered.values()) == [list(range(5, 5 + replications))] * 15
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"validities": [1]}, "validities cannot be 1"),
+        ({"validities": [-0.2]}, "validities cannot be -0.2"),
+        ({"validities": []}, "at least one value"),
+        ({"selection_ratios": [0]}, "selection_ratios cannot be 0"),
+        ({"base_rates": [50]}, "base_rates cannot be 50"),
+        ({"forms": ["cubic"]}, "'linear' or 'curvilinear'"),
+        ({"momentum": 1}, "momentum cannot be 1"),
+        ({"replications": 0}, "replications cannot be 0"),
+        ({"splits": [0.01]}, "leaves 1 of 100 cases to develop"),
+        ({"splits": [0.999]}, "0 to evaluate"),
+        ({"base_rates": [0.001]}, "nobody in a sample of 100 succeeds"),
+        ({"base_rates": [0.999]}, "nobody in a sample of 100 fails"),
+        ({"hidden": list(range(1, 40))}, "56,160 cells"),
+        ({"target": "y"}, "needs DATA"),
+        ({"data": "a.csv"}, "needs a target"),
+        ({"data": "a.csv", "target": "y", "validities": [0.5]}, "cannot go with DATA"),
+    ],
+)
+def test_impossible_designs_are_refused(options, message):
+    with pytest.raises(UserError, match=message):
+        parse_spec("simulation", options)
