@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...shared.errors import UserError
 from ...shared.table import Column, fold
 from ..people.effects import MISSING
 
 OTHER = "(other)"
 MOST_LABELS = 32
 _GRID = 256
+_LARGEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ def learn_coding(column: Column, rows: np.ndarray, bins: int, *, most_labels: in
 
     known = rows[~missing]
     values = column.positions()[known]
+    if np.abs(values).max() > _LARGEST:
+        raise UserError(f"column {column.name!r} has numbers past {_LARGEST:g}, too large to model")
     distinct, first, counts = np.unique(values, return_index=True, return_counts=True)
     edges = entropy_edges(counts, bins)
     lows, highs = edges[:-1], edges[1:] - 1

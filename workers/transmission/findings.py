@@ -1,26 +1,34 @@
 """From the best subsets to what they show: features that matter alone, and real interactions.
 
 Beside one strong feature any other makes a high-scoring pair, so the best subsets are mostly
-passengers. A subset counts as an interaction only if it transmits clearly more than its two parts
-do, however it is split. All of this sees the searched rows alone.
+passengers. A subset is of interest only if it transmits clearly more than its two parts do, however
+it is split, and is an interaction only if their effects do not just add up. All of this sees the
+searched rows alone.
+
+`views` hold the same features against finer and coarser classes of the target; the best one counts.
 """
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from .additive import additive_g
 from .kernel import STEPS_PER_SECOND, Dataset, measure, search, search_cost
 
-# A merit is z²/2 less the log of the number of subsets. On noise, about one subset of an order
-# passes the first of these by luck, and one order in ten has a subset that passes the second.
+# A merit is z²/2 less the log of the number of subsets. On noise, about one order in two has a
+# subset that passes the first of these by luck, and one in ten has one that passes the second.
 _POSSIBLE, _SOLID = -2.0, 0.0
-_MOST_INTERACTIONS = 30
+_NOT_ADDITIVE = 3.5  # a normal deviate
+_MOST_EXAMINED, _MOST_KEPT = 300, 30
 _POOL = 100
 _PEELS = 3
 _SEARCH_BUDGET = 4 * STEPS_PER_SECOND
+
+# The rows that `_g` returns.
+_EXCESS, _VARIANCE, _MEAN = range(3)
 
 
 @dataclass(frozen=True)
@@ -30,18 +38,29 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Sifted:
+    """Subsets that transmit more than their parts, best first."""
+
+    interactions: list[list[int]]
+    # Their parts' effects add up, yet hide each other, as when a difference is what matters.
+    additive: list[list[int]]
+
+    @property
+    def subsets(self) -> list[list[int]]:
+        return self.interactions + self.additive
+
+
+@dataclass(frozen=True)
+class Ranking(Sifted):
     features: list[int]  # best first
     solid: int  # how many of them belong to a finding that luck hardly explains
-    interactions: list[list[int]]  # best first
 
 
-def sift(views: Sequence[Dataset], order: int, pools: Sequence[np.ndarray] = ()) -> list[list[int]]:
-    """The interactions in `pools` (the first view's best of order 1, 2, …) or hidden behind them.
+def sift(views: Sequence[Dataset], order: int, pools: Sequence[np.ndarray] = ()) -> Sifted:
+    """Sift `pools` (the first view's best subsets of order 1, 2, …) and what they hide.
 
-    `views` hold the same features, against finer and coarser classes of the target. Each is
-    searched up to `order`, as far as a small budget allows, and where passengers fill the list,
-    searched again without the features that carry them.
+    Each view is searched up to `order`, as far as a small budget allows, and where passengers fill
+    the list, searched again without the features that carry them.
     """
     count = views[0].features
     found = _borne_out(views, np.arange(count)[:, None])
@@ -54,18 +73,27 @@ def sift(views: Sequence[Dataset], order: int, pools: Sequence[np.ndarray] = ())
             if size <= order and search_cost(data, size) <= _SEARCH_BUDGET:
                 lists += _peel(data, size, given if data is views[0] else nothing, strong)
         found += _borne_out(views, np.unique(np.vstack(lists), axis=0))
-    return [each.subset for each in _by_merit(found) if len(each.subset) > 1][:_MOST_INTERACTIONS]
+    interactions, additive = [], []
+    for each in [each for each in _by_merit(found) if len(each.subset) > 1][:_MOST_EXAMINED]:
+        if not all(_adds_up(data, each.subset) for data in views):
+            interactions.append(each.subset)
+        elif _is_mostly_synergy(views[0], each.subset):
+            additive.append(each.subset)
+    return Sifted(interactions[:_MOST_KEPT], additive[:_MOST_KEPT])
 
 
-def rank_features(views: Sequence[Dataset], interactions: Iterable[list[int]]) -> Ranking:
-    """The union of single features and of the `interactions` that these rows bear out, by merit."""
+def rank_features(views: Sequence[Dataset], sifted: Sifted) -> Ranking:
+    """The union of single features and of the sifted subsets that these rows bear out, by merit."""
     found = _borne_out(views, np.arange(views[0].features)[:, None], least=-math.inf)
-    found += [each for subset in interactions for each in _borne_out(views, np.array([subset]))]
+    subsets = sorted(sifted.subsets, key=len)
+    for _, batch in itertools.groupby(subsets, key=len):
+        found += _borne_out(views, np.array(list(batch)))
     found = _by_merit(found)
     return Ranking(
+        interactions=[each.subset for each in found if each.subset in sifted.interactions],
+        additive=[each.subset for each in found if each.subset in sifted.additive],
         features=union(each.subset for each in found),
         solid=len(union(each.subset for each in found if each.merit > _SOLID)),
-        interactions=[each.subset for each in found if len(each.subset) > 1],
     )
 
 
@@ -83,15 +111,14 @@ def best_smaller(data: Dataset, subsets: np.ndarray) -> np.ndarray:
 
 def _peel(data: Dataset, order: int, pool: np.ndarray, strong: set[int]) -> list[np.ndarray]:
     def best_of(features: np.ndarray) -> np.ndarray:
-        return features[
-            search(Dataset(data.columns[features].T, data.target), order, keep=_POOL).subsets
-        ]
+        fewer = Dataset(data.columns[features].T, data.target)
+        return features[search(fewer, order, keep=_POOL).subsets]
 
     features = np.arange(data.features)
     pools = [pool if len(pool) >= _POOL else best_of(features)]
     for peel in range(_PEELS):
         last = pools[-1]
-        if len(last) < _POOL or _merit(data, order, _deviate(*_net(data, last))).min() < _POSSIBLE:
+        if len(last) < _POOL or _merit(data, order, *_g(data, last)[:2]).min() < _POSSIBLE:
             break
         carriers = np.bincount(last.ravel(), minlength=data.features) >= len(last) / 10
         # The last try drops every strong feature, not only those that fill the list.
@@ -110,35 +137,64 @@ def _borne_out(
         return []
     merits = np.max([_merit_over_parts(data, subsets) for data in views], axis=0)
     merits -= math.log(len(views))
-    return [
-        Finding(subsets[at].tolist(), float(merits[at])) for at in np.flatnonzero(merits > least)
-    ]
+    kept = np.flatnonzero(merits > least)
+    return [Finding(subsets[at].tolist(), float(merits[at])) for at in kept]
 
 
 def _merit_over_parts(data: Dataset, subsets: np.ndarray) -> np.ndarray:
     """The merit of each subset's excess over its best split in two, or a bound if that is low."""
     order = subsets.shape[1]
-    excess, variance = _net(data, subsets)
-    merit = _merit(data, order, _deviate(excess, variance))
-    for size in range(1, order // 2 + 1):
-        for part in itertools.combinations(range(order), size):
-            live = np.flatnonzero(merit > _POSSIBLE)
-            if not len(live):
-                return merit
-            one, one_variance = _net(data, subsets[live][:, part])
-            rest, rest_variance = _net(data, np.delete(subsets[live], part, axis=1))
-            gain = excess[live] - np.maximum(one, 0) - np.maximum(rest, 0)
-            # Nested statistics add like chi-squares, until their cells are nearly empty.
-            left = np.maximum(variance[live] - one_variance - rest_variance, variance[live] / 2)
-            merit[live] = np.minimum(merit[live], _merit(data, order, _deviate(gain, left)))
+    whole = _g(data, subsets)
+    merit = _merit(data, order, whole[_EXCESS], whole[_VARIANCE])
+    for places in _splits(order):
+        live = np.flatnonzero(merit > _POSSIBLE)
+        if not len(live):
+            break
+        parts = np.stack([_g(data, subsets[live][:, each]) for each in places])
+        gain = whole[_EXCESS, live] - np.maximum(parts[:, _EXCESS], 0).sum(axis=0)
+        variance = _variance_left(whole[:, live], parts)
+        merit[live] = np.minimum(merit[live], _merit(data, order, gain, variance))
     return merit
 
 
-def _net(data: Dataset, subsets: np.ndarray) -> np.ndarray:
-    """Two rows: G less its null mean, and its null variance."""
+def _adds_up(data: Dataset, subset: list[int]) -> bool:
+    """Whether, for some split in two, adding the parts' effects leaves no more than luck."""
+    whole = _g(data, np.array([subset]))
+    for places in _splits(len(subset)):
+        one, other = ([subset[place] for place in each] for each in places)
+        parts = np.stack([_g(data, np.array([each])) for each in (one, other)])
+        added = additive_g(data.columns.T, data.target, one, other) - parts[:, _MEAN].sum()
+        if _deviate(whole[_EXCESS] - added, _variance_left(whole, parts))[0] < _NOT_ADDITIVE:
+            return True
+    return False
+
+
+def _is_mostly_synergy(data: Dataset, subset: list[int]) -> bool:
+    def excess(places: Iterable[int]) -> float:
+        return _g(data, np.array([[subset[place] for place in places]]))[_EXCESS, 0]
+
+    whole = excess(range(len(subset)))
+    return all(excess(one) + excess(other) < whole / 2 for one, other in _splits(len(subset)))
+
+
+def _splits(order: int) -> Iterator[list[list[int]]]:
+    """Each way to part `order` places in two, the most lopsided first."""
+    for size in range(1, order // 2 + 1):
+        for part in itertools.combinations(range(order), size):
+            if 2 * size < order or 0 in part:
+                yield [list(part), [place for place in range(order) if place not in part]]
+
+
+def _g(data: Dataset, subsets: np.ndarray) -> np.ndarray:
+    """Three rows: G less its null mean, its null variance and its null mean."""
     found, to_g = measure(data, subsets), 2 * data.rows * math.log(2)
     excess = (found.transmission - found.null_mean) * (found.null_spread > 0)
-    return np.stack([excess * to_g, (found.null_spread * to_g) ** 2])
+    return np.stack([excess * to_g, (found.null_spread * to_g) ** 2, found.null_mean * to_g])
+
+
+def _variance_left(whole: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    # Nested statistics add like chi-squares, until their cells are nearly empty.
+    return np.maximum(whole[_VARIANCE] - parts[:, _VARIANCE].sum(axis=0), whole[_VARIANCE] / 2)
 
 
 def _deviate(excess: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -147,7 +203,8 @@ def _deviate(excess: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return (np.cbrt(np.maximum(1 + excess / df, 0)) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))
 
 
-def _merit(data: Dataset, order: int, deviate: np.ndarray) -> np.ndarray:
+def _merit(data: Dataset, order: int, excess: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    deviate = _deviate(excess, variance)
     # Among a handful of subsets, one must still stand out as if it were one in a hundred.
     return deviate * np.abs(deviate) / 2 - math.log(max(math.comb(data.features, order), 100))
 

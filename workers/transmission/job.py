@@ -25,7 +25,7 @@ def stages(job: TransmissionJob) -> Iterator[Stage]:
 def finish(job: TransmissionJob) -> Results:
     study = Study.of(job)
     gathered = gather(job, study)
-    report = write_report(study, job.spec, gathered)
+    report = write_report(job, study, gathered)
     model = saved_model(study, job.spec, gathered.models[0]) if gathered.models else None
     return Results(gathered.tables, report, _figures(study, gathered), model)
 

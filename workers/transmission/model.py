@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from .significance import cell_keys
 from .study import Answers, Sample
 
 HIDDEN, HIDDEN_FOR_ALL = 40, 90
-DECAYS = (0.8, 0.4, 0.2, 0.1, 0.05, 0.025)
+# Strong decay leaves a nearly linear model, and only weak decay lets the network learn an
+# interaction by itself. The loss can rise in between, so the two ranges are searched apart.
+STRONG_DECAYS, WEAK_DECAYS = (0.7, 0.3), (0.12, 0.05, 0.02)
 _FOLDS = 4
-_ENOUGH_VALIDATION_ROWS = 2000
+_ENOUGH_VALIDATION_ROWS = 1200
 _BATCH_ROWS = 16_384
 
 
@@ -148,15 +151,24 @@ class Trainer:
         return [Fold(sample.take(part != each), sample.take(part == each)) for each in range(count)]
 
     def tune(self, folds: list[Fold], designs: list[Design]) -> Tuned:
-        """Weaken the decay for as long as that helps. Each fold has its own design."""
-        best = Tuned(DECAYS[0], math.inf)
-        for decay in DECAYS:
-            total = sum(
-                self.fit(fold.training, design, decay).loss(fold.validation)
-                for fold, design in zip(folds, designs, strict=True)
-            )
-            tried = Tuned(decay, total / sum(len(fold.validation) for fold in folds))
-            if tried.loss > best.loss * 1.002:  # a near tie may be two networks shrunk to nothing
+        """The decay of least validation loss. Each fold has its own design.
+
+        The first fold picks the best strong decay and the best weak one, and all folds settle it.
+        """
+
+        @cache
+        def loss_at(decay: float, fold: int) -> float:
+            return self.fit(folds[fold].training, designs[fold], decay).loss(folds[fold].validation)
+
+        strong = min(STRONG_DECAYS, key=lambda decay: loss_at(decay, 0))
+        weak = WEAK_DECAYS[0]
+        for weaker in WEAK_DECAYS[1:]:
+            if loss_at(weaker, 0) > 0.99 * loss_at(weak, 0):
                 break
-            best = tried if tried.loss < best.loss else best
-        return best
+            weak = weaker
+        rows = sum(len(fold.validation) for fold in folds)
+        tried = [
+            Tuned(decay, sum(loss_at(decay, fold) for fold in range(len(folds))) / rows)
+            for decay in (strong, weak)
+        ]
+        return min(tried, key=lambda each: each.loss)

@@ -10,14 +10,13 @@ import numpy as np
 
 from ..kind import Stage, Unit
 from . import rivals
-from .findings import Ranking, best_smaller, rank_features, sift, union
+from .findings import Ranking, Sifted, best_smaller, rank_features, sift, union
 from .kernel import Dataset
 from .model import HIDDEN_FOR_ALL, Design, Model, Trainer, Tuned
 from .search import best_subsets
 from .significance import GainTest
 from .study import Sample, Study, TransmissionJob
 
-RIVALS = ("forward", "backward", "genetic")
 _SIZES = (2, 4, 8, 16, 32, 64)
 # Interactions are corrected for their number, so they need the finer p.
 _GAIN_SHUFFLES, _INTERACTION_SHUFFLES = 199, 3999
@@ -35,8 +34,7 @@ def model_stages(job: TransmissionJob, study: Study) -> Iterator[Stage]:
     if not len(study.held_out):
         return
     yield Stage("sizes", [Unit(try_size, {"size": size}) for size in sizes(job, study)])
-    units = [Unit(fit_all), Unit(fit_own)]
-    units += [Unit(fit_rival, {"method": method}) for method in RIVALS]
+    units = [Unit(fit_all), Unit(fit_rivals), Unit(fit_own)]
     units += [Unit(fit_group, {"name": name}) for name in study.groups]
     yield Stage("models", units)
     orders = range(2, study.plan.max_order + 1)
@@ -63,7 +61,8 @@ def ranking(job: TransmissionJob) -> Ranking:
 
 def sizes(job: TransmissionJob, study: Study) -> list[int]:
     """Largest first, which keeps the workers busy to the end."""
-    wanted = job.spec.sizes or [*_SIZES, max(ranking(job).solid, 1)]
+    solid = max(ranking(job).solid, 1)
+    wanted = job.spec.sizes or [solid, *(size for size in _SIZES if size > min(solid / 4, 4))]
     return sorted({min(size, len(study.codings)) for size in wanted}, reverse=True)
 
 
@@ -74,9 +73,7 @@ def try_size(job: TransmissionJob, size: int) -> dict:
     folds = trainer.folds(study.searched)
     rankings = [whole] * len(folds)
     if job.spec.rank_by == "standardised":
-        rankings = [
-            rank_features(_views(study, fold.training), whole.interactions) for fold in folds
-        ]
+        rankings = [rank_features(_views(study, fold.training), whole) for fold in folds]
     return {"size": size, "tuned": trainer.tune(folds, [_design(each, size) for each in rankings])}
 
 
@@ -91,52 +88,59 @@ def chosen_size(job: TransmissionJob) -> int:
     return min(tried, key=lambda size: tried[size].loss)
 
 
-def fit_own(job: TransmissionJob) -> Fitted:
+def fit_own(job: TransmissionJob) -> list[Fitted]:
     study, size = Study.of(job), chosen_size(job)
     design = _design(ranking(job), size)
     model = _trainer(job, study).fit(study.searched, design, tried_sizes(job)[size].decay)
-    return Fitted("transmission", design, model)
+    return [Fitted("transmission", design, model)]
 
 
-def fit_all(job: TransmissionJob) -> Fitted:
+def fit_all(job: TransmissionJob) -> list[Fitted]:
     study = Study.of(job)
-    return _fit(job, study, "all", Design(list(range(len(study.codings))), hidden=HIDDEN_FOR_ALL))
+    design = Design(list(range(len(study.codings))), hidden=HIDDEN_FOR_ALL)
+    return [Fitted("all", design, _tuned_fit(job, study, design))]
 
 
-def fit_rival(job: TransmissionJob, method: str) -> Fitted:
+def fit_rivals(job: TransmissionJob) -> list[Fitted]:
     study, size = Study.of(job), chosen_size(job)
     regression = rivals.Regression(study.codings, study.searched, job.advance)
-    if method == "genetic":
-        features = rivals.genetic(regression, size, job.rng("genetic"))
-    else:
-        features = (rivals.forward if method == "forward" else rivals.backward)(regression, size)
-    return _fit(job, study, method, Design(features))
+    choices = {
+        "forward": rivals.forward(regression, size),
+        "backward": rivals.backward(regression, size),
+        "genetic": rivals.genetic(regression, size, job.rng("genetic")),
+    }
+    distinct = set(map(tuple, choices.values()))
+    models = {each: _tuned_fit(job, study, Design(list(each))) for each in distinct}
+    return [Fitted(method, Design(each), models[tuple(each)]) for method, each in choices.items()]
 
 
-def fit_group(job: TransmissionJob, name: str) -> Fitted:
+def fit_group(job: TransmissionJob, name: str) -> list[Fitted]:
     study = Study.of(job)
     members = study.groups[name]
     views = _views(study, replace(study.searched, codes=study.searched.codes[:, members]))
+    sifted = sift(views, study.plan.order)
+    # The whole search reaches orders that the group's own may not.
     within = [
         [members.index(feature) for feature in subset]
         for subset in ranking(job).interactions
         if set(subset) <= set(members)
     ]
-    within += [each for each in sift(views, study.plan.order) if each not in within]
-    own = _design(rank_features(views, within), chosen_size(job))
+    within += [each for each in sifted.interactions if each not in within]
+    own = _design(rank_features(views, Sifted(within, sifted.additive)), chosen_size(job))
 
     def renumber(features: Sequence[int]) -> list[int]:
         return [members[feature] for feature in features]
 
     design = Design(renumber(own.features), [renumber(each) for each in own.interactions])
-    return _fit(job, study, f"group: {name}", design)
+    return [Fitted(f"group: {name}", design, _tuned_fit(job, study, design))]
 
 
 def fitted_models(job: TransmissionJob) -> list[Fitted]:
     """Transmission's first, then all features', the rivals' and the groups'."""
     fitted = [
         Fitted(each["method"], Design(**each["design"]), Model.load(each["model"]))
-        for each in job.results("models")
+        for unit in job.results("models")
+        for each in unit
     ]
     return sorted(fitted, key=lambda each: each.method != "transmission")
 
@@ -145,7 +149,7 @@ def confirm_gains(job: TransmissionJob, order: int | None) -> list[dict]:
     """Test the kept subsets of one order on the held-out rows; with no order, the interactions."""
     study = Study.of(job)
     if order is None:
-        batches = [np.array([subset]) for subset in ranking(job).interactions]
+        batches = [np.array([subset]) for subset in ranking(job).subsets]
     else:
         batches = [best_subsets(job, study, order).subsets]
     searched, held_out = (
@@ -174,11 +178,10 @@ def _views(study: Study, sample: Sample) -> list[Dataset]:
 
 def _design(ranked: Ranking, size: int) -> Design:
     features = sorted(ranked.features[:size])
-    return Design(features, [each for each in ranked.interactions if set(each) <= set(features)])
+    return Design(features, [each for each in ranked.subsets if set(each) <= set(features)])
 
 
-def _fit(job: TransmissionJob, study: Study, method: str, design: Design) -> Fitted:
+def _tuned_fit(job: TransmissionJob, study: Study, design: Design) -> Model:
     trainer = _trainer(job, study)
     folds = trainer.folds(study.searched)
-    decay = trainer.tune(folds, [design] * len(folds)).decay
-    return Fitted(method, design, trainer.fit(study.searched, design, decay))
+    return trainer.fit(study.searched, design, trainer.tune(folds, [design] * len(folds)).decay)

@@ -15,6 +15,7 @@ ITERATIONS = 80
 _TOLERANCE = 1e-4  # the least share of the loss that five iterations must remove
 _CELL_DECAY = 6.0  # a cell's weight shrinks as if the cell had this many more rows with no effect
 _CELL_SCALE = 4.0  # few rows pull on a cell's weight, so it takes longer steps
+_TILT = 2.5  # cheaper first-layer weights let units leave the straight part of tanh
 _SLOPE_LEFT = 0.3
 _TRIES = 8
 
@@ -87,7 +88,8 @@ class Problem:
         self._energy = max(float(np.square(inputs.dense).sum(dtype=float)), 1.0)
         variance = max(float(outcome.var(axis=0).mean()), 1e-3)
         layers = decay * np.sqrt(self._energy * variance)
-        decays = [layers, layers, _CELL_DECAY * variance * _CELL_SCALE**2, layers / 10, 0]
+        first, second = layers / _TILT, layers * _TILT
+        decays = [first, second, _CELL_DECAY * variance * _CELL_SCALE**2, first / 10, 0]
         self._decays = np.repeat(decays, np.diff(self._ends)).astype(np.float32)
 
     def weights(self, flat: np.ndarray) -> Weights:

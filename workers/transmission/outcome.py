@@ -49,6 +49,7 @@ class Outcomes:
     values: np.ndarray  # NaN where unknown; a label's code for labels
     notes: list[str]
     left: np.ndarray | None = None  # with `event`: 1 for those who have left
+    copies: np.ndarray | None = None  # rows that count for nothing
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,7 @@ def _reached(table: Table, spec: TransmissionSpec, horizon: float, notes: list[s
         return Outcomes(name, "yes/no", reached, [*notes, note])
     left = table.flags(spec.event).yes
     unknown = (tenure < horizon) & ~left
-    note = f"Rows dropped as not known to have left and short of the horizon: {unknown.sum():,}."
+    note = f"Rows dropped as unfinished tenure short of the horizon: {unknown.sum():,}."
     return Outcomes(name, "yes/no", np.where(unknown, np.nan, reached), [*notes, note], 1.0 * left)
 
 
@@ -158,6 +159,8 @@ def _correction(column: Column, outcomes: Outcomes, horizon: float, searched: np
     assert outcomes.left is not None
     tenure, is_known = column.numbers(), ~np.isnan(outcomes.values)
     weight = np.where(is_known | np.isnan(tenure), 0, len(searched) / is_known.sum())
+    if outcomes.copies is not None:
+        weight[outcomes.copies] = 0
     if not weight.any():
         return 0.0
     weight[searched] = 1

@@ -1,5 +1,7 @@
 """Reads the table, sets rows aside, codes the columns and sizes the search."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...shared.errors import UserError
@@ -9,7 +11,7 @@ from ..kind import Prepared
 from ..people.columns import ChosenColumns, choose_columns
 from .binning import Coding, learn_coding
 from .kernel import STEPS_PER_SECOND, Dataset
-from .leaks import gives_away
+from .leaks import GIVES_AWAY, copied_rows, gives_away
 from .outcome import CodedTarget, Outcomes, code_target, read_outcomes
 from .plan import Plan, make_plan, subset_count, total_steps
 from .scores import score
@@ -27,6 +29,11 @@ def prepare(job: TransmissionJob) -> Prepared:
     )
     outcomes = read_outcomes(table, spec)
     notes = list(outcomes.notes)
+    if len(table) and (copies := copied_rows(table)).any():
+        outcomes = replace(
+            outcomes, values=np.where(copies, np.nan, outcomes.values), copies=copies
+        )
+        notes.append(f"Rows dropped as copies of an earlier row: {copies.sum():,}.")
     searched, held_out = _split(job, outcomes, notes)
     coded = code_target(table, spec, outcomes, searched)
     chosen = _choose(table, spec, outcomes, coded, searched)
@@ -38,7 +45,8 @@ def prepare(job: TransmissionJob) -> Prepared:
     codings = [coding for coding in codings if coding.name not in left_out]
     if not codings:
         reasons = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:3])
-        raise UserError(f"no column is left to search{f' ({reasons})' * bool(reasons)}")
+        hint = f" ({reasons}); --include can bring one back" * bool(reasons)
+        raise UserError(f"no column is left to search{hint}")
 
     answers = read_answers(table, codings)
     rows = Sample(
@@ -121,7 +129,7 @@ def _choose(
         if gives_away(column, rows, classes, numbers if tenure is None else tenure) or (
             outcomes.left is not None and gives_away(column, rows, outcomes.left[rows].astype(int))
         ):
-            return "gives the outcome away"
+            return GIVES_AWAY
         return None
 
     return choose_columns(table, spec, reserved=[spec.target, spec.event, spec.id], reasons=reason)
@@ -131,16 +139,19 @@ def _id_column(
     table: Table, spec: TransmissionSpec, left_out: dict[str, str], rows: np.ndarray
 ) -> str | None:
     """The column that names people. One person on many rows would make every p too small."""
-    if spec.id is None:
-        return next((name for name, why in left_out.items() if why.startswith("id-like")), None)
-    groups = table[spec.id].groups()
+    id_like = [name for name, why in left_out.items() if why.startswith("id-like")]
+    name = table[spec.id].name if spec.id else next(iter(id_like), None)
+    if name is None or (not spec.id and table[name].distinct > 0.9 * len(table)):
+        return name
+    groups = table[name].groups()
     counts = np.bincount(groups.codes[rows] + 1, minlength=2)[1:]
-    if counts.max() > 1:
+    # A few rehires do little harm, unless the user has said that this column names people.
+    if np.maximum(counts - 1, 0).sum() > (0 if spec.id else len(rows) / 10):
         raise UserError(
-            f"{table[spec.id].name} {groups.labels[counts.argmax()]!r} is on {counts.max()} rows; "
-            "transmission needs one row a person"
+            f"{name} {groups.labels[counts.argmax()]!r} is on {counts.max()} rows, and "
+            f"transmission needs one row a person{'' if spec.id else ' (no id? --exclude it)'}"
         )
-    return table[spec.id].name
+    return name
 
 
 def _feature_groups(

@@ -2,23 +2,27 @@
 
 import pandas as pd
 
-from ...shared.specs.transmission import TransmissionSpec
 from ..report import Report
+from .leaks import GIVES_AWAY
 from .plan import subset_count
 from .results import ALPHA, Gathered
 from .scores import score_name
 from .sections import impact_sentences, sections
-from .study import Study
+from .study import Study, TransmissionJob
 from .wording import METHODS, counted, interval, listed
 
 _SUSPECT_PERCENT = 50
 _FEW_HELD_OUT = 200
 
 
-def write_report(study: Study, spec: TransmissionSpec, gathered: Gathered) -> Report:
+def write_report(job: TransmissionJob, study: Study, gathered: Gathered) -> Report:
+    spec = job.spec
     answer = [*_what_matters(study, gathered), *_how_well(study, gathered)]
     if "impact" in gathered.tables:
         answer += impact_sentences(gathered.tables["impact"], spec.selection_ratio)
+    leaks = [name for name, why in job.preparation["left_out"].items() if why == GIVES_AWAY]
+    if leaks:
+        answer.append(f"Left out for giving the outcome away: {listed(leaks)}; see --include.")
     trust = _trust(study, gathered)
     return Report(
         f"What predicts {study.target.name}", answer, trust, sections(study, spec, gathered)
@@ -29,7 +33,8 @@ def _what_matters(study: Study, gathered: Gathered) -> list[str]:
     findings, subsets = gathered.tables["findings"], gathered.tables["subsets"]
     supported = findings.loc[findings["supported"]]
     alone = supported.loc[supported["order"] == 1, "features"].tolist()
-    together = supported.loc[supported["order"] > 1, "features"].tolist()
+    together = supported.loc[(supported["order"] > 1) & ~supported["additive"], "features"].tolist()
+    masking = [f"({each})" for each in supported.loc[supported["additive"], "features"]]
     untested = not study.plan.permutations or 1 / (1 + study.plan.permutations) > ALPHA
     sentences = []
     if untested:
@@ -47,7 +52,12 @@ def _what_matters(study: Study, gathered: Gathered) -> list[str]:
             how = how.replace("is ", "are ").replace("stands", "stand")
         named = listed([f"({each})" for each in together])
         sentences.append(f"{counted(len(together), 'interaction')} {how}: {named}.")
-    if not untested and not together:
+    if masking:
+        sentences.append(
+            f"The members of {listed(masking, 3)} hide each other: their effects add up, "
+            "but they tell far more together than apart."
+        )
+    if not untested and not together and not masking:
         sentences.append(_no_interaction(subsets, findings, has_singles=bool(alone)))
     elif not untested and not alone:
         sentences.append("No feature stands out alone.")
@@ -63,12 +73,12 @@ def _no_interaction(subsets: pd.DataFrame, findings: pd.DataFrame, *, has_single
             "the parts in the search, but the held-out people do not confirm it."
         )
     if has_singles:
-        return "No combination of features tells clearly more than its parts do."
-    best = subsets.sort_values("p_familywise", kind="stable").iloc[0]
+        return "No interaction between features stands out."
+    best = subsets.sort_values(["p_familywise", "synergy"], ascending=[True, False]).iloc[0]
     if best["p_familywise"] <= ALPHA:
         return (
             f"{best['features']} survives the correction (p = {best['p_familywise']:.2g}), "
-            "though no one part of it does, and it is not clearly more than its parts."
+            "though no feature does alone, and it is not clearly an interaction."
         )
     return (
         "Nothing survives the correction for the size of the search. The best subset, "
@@ -86,7 +96,7 @@ def _how_well(study: Study, gathered: Gathered) -> list[str]:
         f"by {score_name(form)}."
     )
     if own.score.low <= (0 if form == "number" else 0.5):
-        return [f"{sentence} That is no better than chance; do not select people with it."]
+        return [f"{sentence} That cannot be told from chance, so do not select people with it."]
     verdicts: dict[str, list[str]] = {"beats": [], "is level with": [], "loses to": []}
     for other in gathered.models[1:]:
         if other.fitted.method in METHODS:

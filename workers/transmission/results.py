@@ -71,8 +71,8 @@ def gather(job: TransmissionJob, study: Study) -> Gathered:
 def prediction_columns(target: Target, predicted: np.ndarray) -> dict[str, np.ndarray]:
     """`prediction`: the number, the chance of yes, or the likeliest label; then their chances."""
     if target.form != "labels":
-        return {"prediction": corrected(predicted[:, 0], target).astype(np.float32)}
-    chances = zip(target.classes, predicted.T.astype(np.float32), strict=True)
+        return {"prediction": corrected(predicted[:, 0], target)}
+    chances = zip(target.classes, predicted.T, strict=True)
     likeliest = np.array(target.classes, object)[predicted.argmax(axis=1)]
     return {"prediction": likeliest, **{f"chance_{label}": each for label, each in chances}}
 
@@ -84,7 +84,9 @@ def audit(
     if not protected or target.form == "labels":
         return None
     merit = -predicted[:, 0] if target.lower_is_better else predicted[:, 0]
-    return impact_table(protected, select(merit.astype(np.float32), share))
+    # Rounded, so that people with the same answers tie whatever their place in a matrix product.
+    merit = np.round((merit - merit.mean()) / (merit.std() or 1), 4)
+    return impact_table(protected, select(merit, share))
 
 
 def _with_gains(frame: pd.DataFrame, gains: list[dict]) -> pd.DataFrame:
@@ -104,10 +106,11 @@ def _findings(
 ) -> pd.DataFrame:
     """Single features that survive the correction, and every subset that may be an interaction."""
     singles = np.arange(len(study.codings))[:, None]
-    batches = [singles, *(np.array([subset]) for subset in ranked.interactions)]
+    batches = [singles, *(np.array([subset]) for subset in ranked.subsets)]
     frame = pd.concat([describe(study, batch, job.spec.rank_by, test) for batch in batches])
     frame = _with_gains(frame, gains)
-    frame["subset"] = [*singles.tolist(), *ranked.interactions]
+    frame["subset"] = [*singles.tolist(), *ranked.subsets]
+    frame["additive"] = [subset in ranked.additive for subset in frame["subset"]]
     is_tested = frame["p_gain"].notna()
     frame.loc[is_tested, "p_gain"] = holm(frame.loc[is_tested, "p_gain"].to_numpy())
     survives, confirmed = frame["p_familywise"] <= ALPHA, frame["p_gain"] <= ALPHA
@@ -115,7 +118,9 @@ def _findings(
     frame = frame.loc[survives | (frame["order"] > 1)]
     frame = frame.sort_values(["supported", "standardised"], ascending=False, kind="stable")
     columns = "order features transmission synergy standardised p_familywise smaller gain p_gain"
-    return frame.loc[:, [*columns.split(), "supported", "subset"]].reset_index(drop=True)
+    return frame.loc[:, [*columns.split(), "additive", "supported", "subset"]].reset_index(
+        drop=True
+    )
 
 
 def _score_models(job: TransmissionJob, study: Study) -> list[Scored]:
