@@ -53,7 +53,7 @@ class Sifted:
 @dataclass(frozen=True)
 class Ranking(Sifted):
     features: list[int]  # best first
-    solid: int  # how many of them belong to a finding that luck hardly explains
+    solid: list[list[int]]  # the single features and the subsets that luck hardly explains
 
 
 def sift(views: Sequence[Dataset], order: int, pools: Sequence[np.ndarray] = ()) -> Sifted:
@@ -93,7 +93,7 @@ def rank_features(views: Sequence[Dataset], sifted: Sifted) -> Ranking:
         interactions=[each.subset for each in found if each.subset in sifted.interactions],
         additive=[each.subset for each in found if each.subset in sifted.additive],
         features=union(each.subset for each in found),
-        solid=len(union(each.subset for each in found if each.merit > _SOLID)),
+        solid=[each.subset for each in found if each.merit > _SOLID],
     )
 
 

@@ -61,7 +61,7 @@ def ranking(job: TransmissionJob) -> Ranking:
 
 def sizes(job: TransmissionJob, study: Study) -> list[int]:
     """Largest first, which keeps the workers busy to the end."""
-    solid = max(ranking(job).solid, 1)
+    solid = max(len(union(ranking(job).solid)), 1)
     wanted = job.spec.sizes or [solid, *(size for size in _SIZES if size > min(solid / 4, 4))]
     return sorted({min(size, len(study.codings)) for size in wanted}, reverse=True)
 
@@ -83,9 +83,10 @@ def tried_sizes(job: TransmissionJob) -> dict[int, Tuned]:
 
 
 def chosen_size(job: TransmissionJob) -> int:
-    """The size of least cross-validated loss; of equals, the smaller."""
+    """The smallest size whose cross-validated loss is within half a percent of the least."""
     tried = tried_sizes(job)
-    return min(tried, key=lambda size: tried[size].loss)
+    least = min(each.loss for each in tried.values())
+    return min(size for size, each in tried.items() if each.loss <= 1.005 * least)
 
 
 def fit_own(job: TransmissionJob) -> list[Fitted]:
@@ -178,7 +179,8 @@ def _views(study: Study, sample: Sample) -> list[Dataset]:
 
 def _design(ranked: Ranking, size: int) -> Design:
     features = sorted(ranked.features[:size])
-    return Design(features, [each for each in ranked.subsets if set(each) <= set(features)])
+    within = [each for each in ranked.solid if len(each) > 1 and set(each) <= set(features)]
+    return Design(features, within)
 
 
 def _tuned_fit(job: TransmissionJob, study: Study, design: Design) -> Model:

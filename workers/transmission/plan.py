@@ -22,6 +22,7 @@ _MOST_UNITS = 20_000
 _MOST_SHUFFLES_A_UNIT = 256
 _MOST_PERMUTED_SUBSETS = 10**7
 _HIGHEST_DEFAULT_ORDER = 6
+_FULL_CELL = 6  # rows
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ def make_plan(data: Dataset, spec: TransmissionSpec) -> Plan:
         order = min(spec.order, data.features)
     else:
         # Past triples, an order whose cells are nearly empty only costs the lower ones power.
-        sensible = min(max(3, _highest_order(states, data.rows / 10)), _HIGHEST_DEFAULT_ORDER)
+        sensible = min(
+            max(3, _highest_order(states, data.rows / _FULL_CELL)), _HIGHEST_DEFAULT_ORDER
+        )
         order = _affordable(data, min(highest, sensible), permutations, ORDER_BUDGET)
     max_order = max(order, min(highest, spec.max_order or order + 2))
     tested = max_order if permutations else 0

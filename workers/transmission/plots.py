@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_LEVELS = 8
+_MOST_LEVELS = 10
 _MOST_MAPPED_ROWS, _MOST_MAPPED_COLUMNS = 25, 8
 
 

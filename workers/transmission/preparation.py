@@ -6,7 +6,7 @@ import numpy as np
 
 from ...shared.errors import UserError
 from ...shared.specs.transmission import TransmissionSpec
-from ...shared.table import Column, Groups, Table, read_table
+from ...shared.table import Column, Groups, Table, name_words, read_table
 from ..kind import Prepared
 from ..people.columns import ChosenColumns, choose_columns
 from .binning import Coding, learn_coding
@@ -79,10 +79,16 @@ def read_answers(table: Table, codings: list[Coding]) -> Answers:
 
 
 def bands(column: Column) -> Groups:
-    """A column to break results down by: its labels, or quarters if it has many numbers."""
+    """A column to break results down by: its labels, or quarters if it has many numbers.
+
+    Age parts at 40, where the US Age Discrimination in Employment Act begins.
+    """
     if column.kind == "category" or column.problem or column.distinct <= _MOST_BANDS:
         return column.groups()
     known = ~column.missing
+    if column.kind == "number" and name_words(column.name) == ["age"]:
+        codes = np.where(known, column.numbers() >= 40, -1).astype(np.int32)
+        return Groups(codes, ["under 40", "40 or over"])
     coding = learn_coding(column, np.flatnonzero(known), 4)
     return Groups(np.where(known, coding.codes(column).astype(np.int32), -1), coding.labels)
 

@@ -34,6 +34,7 @@ def _what_matters(study: Study, gathered: Gathered) -> list[str]:
     supported = findings.loc[findings["supported"]]
     alone = supported.loc[supported["order"] == 1, "features"].tolist()
     together = supported.loc[(supported["order"] > 1) & ~supported["additive"], "features"].tolist()
+    maybe = findings.loc[(findings["order"] == 1) & ~findings["supported"], "features"].tolist()
     masking = [f"({each})" for each in supported.loc[supported["additive"], "features"]]
     untested = not study.plan.permutations or 1 / (1 + study.plan.permutations) > ALPHA
     sentences = []
@@ -45,7 +46,8 @@ def _what_matters(study: Study, gathered: Gathered) -> list[str]:
         )
     if alone:
         verb = "matters" if len(alone) == 1 else "matter"
-        sentences.append(f"{counted(len(alone), 'feature')} {verb} alone: {listed(alone)}.")
+        also = f" So may {listed(maybe, 3)}, short of the correction." * bool(maybe)
+        sentences.append(f"{counted(len(alone), 'feature')} {verb} alone: {listed(alone)}.{also}")
     if together:
         how = "is confirmed on held-out people" if gathered.models else "stands out"
         if len(together) > 1:
@@ -60,7 +62,8 @@ def _what_matters(study: Study, gathered: Gathered) -> list[str]:
     if not untested and not together and not masking:
         sentences.append(_no_interaction(subsets, findings, has_singles=bool(alone)))
     elif not untested and not alone:
-        sentences.append("No feature stands out alone.")
+        but = f", though {listed(maybe, 3)} may matter" * bool(maybe)
+        sentences.append(f"No feature survives the correction alone{but}.")
     return sentences
 
 
@@ -134,7 +137,7 @@ def _trust(study: Study, gathered: Gathered) -> list[str]:
         trust.append(
             "The held-out people had no part in the binning, the search or the models. "
             + "They are few, so the scores are rough. " * (len(study.held_out) < _FEW_HELD_OUT)
-            + "“Level” means that the 90% interval of the difference includes 0."
+            + "One model beats another if the 90% interval of their difference is above 0."
         )
     else:
         trust.append(

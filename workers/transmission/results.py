@@ -104,7 +104,7 @@ def _findings(
     test: FamilywiseTest | None,
     gains: list[dict],
 ) -> pd.DataFrame:
-    """Single features that survive the correction, and every subset that may be an interaction."""
+    """The single features that stand out, and every subset that tells more than its parts."""
     singles = np.arange(len(study.codings))[:, None]
     batches = [singles, *(np.array([subset]) for subset in ranked.subsets)]
     frame = pd.concat([describe(study, batch, job.spec.rank_by, test) for batch in batches])
@@ -115,7 +115,8 @@ def _findings(
     frame.loc[is_tested, "p_gain"] = holm(frame.loc[is_tested, "p_gain"].to_numpy())
     survives, confirmed = frame["p_familywise"] <= ALPHA, frame["p_gain"] <= ALPHA
     frame["supported"] = confirmed | (survives & ~is_tested)
-    frame = frame.loc[survives | (frame["order"] > 1)]
+    is_solid = np.array([subset in ranked.solid for subset in frame["subset"]])
+    frame = frame.loc[survives | is_solid | (frame["order"] > 1)]
     frame = frame.sort_values(["supported", "standardised"], ascending=False, kind="stable")
     columns = "order features transmission synergy standardised p_familywise smaller gain p_gain"
     return frame.loc[:, [*columns.split(), "additive", "supported", "subset"]].reset_index(

@@ -31,7 +31,8 @@ _NAMES = {
     "n": "people",
 }
 _FORMATS = {
-    **dict.fromkeys(["T (bits)", "synergy", "gain", "plain p", "corrected p", "held-out p"], ".3f"),
+    **dict.fromkeys(["T (bits)", "synergy", "gain"], ".3f"),
+    **dict.fromkeys(["plain p", "corrected p", "held-out p"], ".2g"),
     **dict.fromkeys(["score", "score low", "score high", "impact ratio", "low", "high"], ".2f"),
     "% of entropy": ".1f",
     "selection rate": ".1%",
@@ -99,9 +100,10 @@ def _findings(study: Study, gathered: Gathered) -> Section:
             )
         blocks.append(_grid(together.head(_MOST_ROWS), caption))
     alone = findings.loc[findings["order"] == 1, ["features", "transmission", "p_familywise"]]
+    alone = alone.dropna(axis=1, how="all")
     if len(alone):
         rest = f" findings.csv has all {len(alone):,}." * (len(alone) > 10)
-        blocks.append(_grid(alone.head(10), f"Features that survive alone.{rest}"))
+        blocks.append(_grid(alone.head(10), f"Features that stand out alone.{rest}"))
     return Section("What stands out", blocks)
 
 

@@ -1,0 +1,161 @@
+"""The whole job, and `predict` with its model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from lifelines import KaplanMeierFitter
+
+from muster.shared.errors import UserError
+from muster.workers.transmission.example import applications
+
+PLANTED = applications(1200, 14, pairs=1, triples=1)
+QUICK = {"permutations": 39, "order": 3, "max_order": 4, "keep": 10}
+OPTIONS = {**QUICK, "target": "tenure", "by": ["site"], "groups": {"biodata": ["bio_*"]}}
+
+
+@pytest.fixture(scope="module")
+def frame():
+    frame, rng = PLANTED.frame.copy(), np.random.default_rng(0)
+    # Sex goes with an item that predicts, so the model has an impact without seeing it.
+    frame["sex"] = np.where(frame[PLANTED.singles[0]] > 2, "F", "M")
+    frame["site"] = rng.choice(["North", "<b>South</b>"], len(frame))
+    frame["months"] = frame["tenure"] // 10
+    frame["applicant_id"] = [f"0{number}" for number in rng.permutation(len(frame))]
+    return frame
+
+
+@pytest.fixture(scope="module")
+def results(run_job, frame):
+    return run_job("transmission", frame, selection_ratio=0.2, **OPTIONS)
+
+
+@pytest.fixture(scope="module")
+def model(results, tmp_path_factory):
+    return results.save(tmp_path_factory.mktemp("model")).parent
+
+
+def test_planted_interactions_are_found_and_nothing_else(results):
+    findings = results["findings"]
+    found = findings[findings["supported"] & (findings["order"] > 1)]
+    assert set(found["features"]) == {" + ".join(each) for each in PLANTED.interactions}
+    assert (found["synergy"] > 0.05).all()
+    selected = results["features"].query("selected")["feature"]
+    assert set(selected) >= {name for each in PLANTED.interactions for name in each}
+    assert set(results["effects"]["feature"]) >= set(selected)
+
+
+def test_the_model_beats_its_rivals_by_the_score_of_its_own_predictions(results, frame):
+    models, held_out = results["models"].set_index("method"), results["holdout"]
+    rivals = ["all", "forward", "backward", "genetic", "group: biodata"]
+    assert models.index.tolist() == ["transmission", *rivals]
+    assert (models.loc[rivals, "lead_low"] > 0).all()
+    assert models.loc[rivals[1:4], "features"].eq(results["features"]["selected"].sum()).all()
+    correlation = np.corrcoef(held_out["prediction"], frame["tenure"][held_out["row"]])[0, 1]
+    assert models.loc["transmission", "holdout_score"] == pytest.approx(correlation)
+    assert correlation > 0.65
+
+
+def test_nothing_sees_the_held_out_rows_before_scoring(run_job, results, frame):
+    rows, changed = results["holdout"]["row"], frame.copy()
+    changed.loc[rows, "tenure"] = np.random.default_rng(0).integers(5000, size=len(rows))
+    changed.loc[rows[:120], [*PLANTED.singles, *PLANTED.interactions[0]]] = 9
+    again = run_job("transmission", changed, **OPTIONS)
+    tests = ["gain", "p_gain"]
+    assert again["subsets"].drop(columns=tests).equals(results["subsets"].drop(columns=tests))
+    assert again.read("features.csv") == results.read("features.csv")
+    assert again.read("sizes.csv") == results.read("sizes.csv")
+    assert again["holdout"]["prediction"][120:].equals(results["holdout"]["prediction"][120:])
+
+
+def test_effects_and_groups_are_plain_means(results, frame):
+    item = PLANTED.singles[0]
+    effects = results["effects"].query("feature == @item")
+    assert effects["outcome"].tolist() == pytest.approx(
+        frame.groupby(item)["tenure"].mean().tolist()
+    )
+    by = results["by"].set_index("group")["outcome"].to_dict()
+    assert by == pytest.approx(frame.groupby("site")["tenure"].mean().to_dict())
+
+
+def test_what_is_left_out_is_named_and_impact_is_audited(results):
+    assert set(results.summary["left_out"]) == {"sex", "months", "applicant_id"}
+    assert results["impact"].set_index("group").loc["M", "high"] < 0.8
+    headline = " ".join(results.summary["headline"])
+    assert "four-fifths rule for sex = M" in headline
+    assert "giving the outcome away: months" in headline
+    assert "<b>South" not in results.read("report.html").decode()
+
+
+def test_predict_gives_the_held_out_predictions_again(run_job, results, model, frame):
+    held_out = results["holdout"]
+    applicants = frame.loc[held_out["row"], frame.columns[::-1]].drop(columns="tenure")
+    scored = run_job("predict", applicants, model=model)
+    forecast = scored["forecast"]
+    assert forecast["prediction"].tolist() == pytest.approx(held_out["prediction"].tolist(), 1e-5)
+    assert forecast["id"].tolist() == applicants["applicant_id"].tolist()
+    assert forecast["site"].tolist() == applicants["site"].tolist()
+    assert scored["impact"]["n"].sum() == len(applicants)
+
+
+def test_predict_doubts_a_few_strange_answers_and_refuses_many(run_job, model, frame):
+    item = PLANTED.interactions[0][0]
+    gaps = run_job("predict", frame.assign(**{item: frame[item][5:]}), model=model)
+    assert f"In 5 rows, {item} has no value" in gaps.summary["trust"][-1]
+    assert gaps["forecast"]["prediction"].notna().all()
+    with pytest.raises(UserError, match="far outside"):
+        run_job("predict", frame.assign(**{item: frame[item] * 25}), model=model)
+    with pytest.raises(UserError, match=item):
+        run_job("predict", frame.drop(columns=item), model=model)
+
+
+def test_unfinished_tenure_is_not_taken_for_leaving(run_job, tmp_path):
+    rng = np.random.default_rng(0)
+    item = rng.integers(2, size=3000)
+    stay, watched = rng.exponential(100 + 150 * item), rng.uniform(0, 300, 3000)
+    frame = pd.DataFrame({"item": item, "days": np.minimum(stay, watched), "left": stay < watched})
+    results = run_job("transmission", frame, target="days", event="left", horizon=150, **QUICK)
+    known = (frame["left"] | (frame["days"] >= 150)).sum()
+    assert results.summary["rows_searched"] + results.summary["rows_held_out"] == known
+    curves = [KaplanMeierFitter().fit(own["days"], own["left"]) for _, own in frame.groupby("item")]
+    reached = [curve.predict(150) for curve in curves]
+    assert results["effects"]["outcome"].tolist() == pytest.approx(reached, abs=0.02)
+    forecast = run_job("predict", frame, model=results.save(tmp_path).parent)["forecast"]
+    assert forecast["row"].tolist() == np.flatnonzero(~frame["left"]).tolist()
+    assert sorted(set(forecast["prediction"].round(4))) == pytest.approx(reached, abs=0.04)
+
+
+def test_a_target_of_labels_gets_a_chance_for_each(run_job):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(3, size=(2, 400))
+    fate = np.array(["fired", "quit", "stayed"])[np.where(rng.random(400) < 0.9, (a + b) % 3, 0)]
+    results = run_job("transmission", pd.DataFrame({"a": a, "b": b, "fate": fate}), target="fate")
+    held_out = results["holdout"]
+    assert (held_out["prediction"] == held_out["actual"]).mean() > 0.85
+    assert held_out.filter(like="chance_").sum(axis=1).tolist() == pytest.approx([1] * 80)
+
+
+def test_the_audit_takes_those_least_likely_to_leave(run_job):
+    rng = np.random.default_rng(0)
+    commute = rng.normal(size=400)
+    frame = pd.DataFrame(
+        {"commute": commute, "Age": np.where(commute > 0, 45, 20) + np.arange(400) % 9}
+    )
+    frame["Status"] = np.where(commute + rng.normal(size=400) > 1, "Left", "Active")
+    impact = run_job("transmission", frame, target="Status", protected=["Age"])["impact"]
+    assert impact.set_index("group").loc["40 or over", "impact_ratio"] < 0.2
+
+
+def test_on_noise_the_report_says_that_nothing_survives(run_job, frame):
+    shuffled = PLANTED.frame.assign(tenure=frame["tenure"].to_numpy()[::-1]).head(300)
+    headline = run_job("transmission", shuffled, target="tenure", **QUICK).summary["headline"]
+    assert headline[0].startswith("Nothing survives")
+    assert "cannot be told from chance" in headline[1]
+
+
+def test_the_command_gives_the_same_bytes_as_one_process(muster, run_job, frame):
+    frame.head(300).to_csv(path := muster.folder / "data.csv", index=False)
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.items()]
+    muster("run", "transmission", path, "--target", "tenure", *flags, "--out", "out")
+    results = run_job("transmission", path, target="tenure", **QUICK)
+    for name in results.summary["files"]:
+        assert (muster.folder / "out" / name).read_bytes() == results.read(name), name

@@ -1,0 +1,113 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import rosen, rosen_der
+from scipy.stats import pearsonr
+from sklearn.metrics import roc_auc_score
+
+from muster.shared.table import table_from_frame
+from muster.workers.transmission import rivals
+from muster.workers.transmission.binning import learn_coding
+from muster.workers.transmission.model import Design, Trainer
+from muster.workers.transmission.network import Inputs, Problem, conjugate_gradient
+from muster.workers.transmission.preparation import read_answers
+from muster.workers.transmission.scores import score
+from muster.workers.transmission.study import Sample
+
+
+def coded(frame, outcome):
+    table, rows = table_from_frame(frame), np.arange(len(frame))
+    codings = [learn_coding(each, rows, 4) for each in table.columns]
+    answers = read_answers(table, codings)
+    return codings, Sample(answers.codes, answers.values, outcome, outcome[:, None], rows)
+
+
+@pytest.mark.parametrize("form", ["number", "yes/no", "labels"])
+def test_the_gradient_matches_finite_differences(form):
+    rng = np.random.default_rng(0)
+    inputs = Inputs(rng.normal(size=(30, 4)), rng.integers(5, size=(2, 30)), 5)
+    outcome = np.eye(3)[rng.integers(3, size=30)][:, : 3 if form == "labels" else 1]
+    problem = Problem(inputs, outcome, form, hidden=3, decay=0.2)
+    place = rng.normal(0, 0.3, len(problem.start(rng)))
+    steps = 1e-6 * np.eye(len(place))
+    slopes = [(problem(place + step)[0] - problem(place - step)[0]) / 2e-6 for step in steps]
+    assert problem(place)[1] == pytest.approx(slopes, abs=1e-5)
+
+
+def test_conjugate_gradient_finds_the_floor_of_rosenbrocks_valley():
+    found = conjugate_gradient(lambda x: (rosen(x), rosen_der(x)), np.array([-1.2, 1.0]))
+    assert found == pytest.approx([1, 1], abs=1e-3)
+
+
+def test_the_hidden_layer_learns_a_triple_with_no_effect_alone():
+    rng = np.random.default_rng(0)
+    bits = rng.integers(2, size=(900, 6))
+    codings, rows = coded(pd.DataFrame(bits).add_prefix("q"), bits[:, :3].sum(axis=1) % 2.0)
+    training, test = rows.take(np.arange(600)), rows.take(np.arange(600, 900))
+    trainer, design = Trainer(codings, "yes/no", lambda _: rng), Design(list(range(6)))
+    decay = trainer.tune(trainer.folds(training)[:1], [design]).decay
+    assert roc_auc_score(test.classes, trainer.fit(training, design, decay).predict(test)) > 0.99
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rivals_choose_as_plain_least_squares_does(seed):
+    rng = np.random.default_rng(seed)
+    numbers = rng.normal(size=(200, 7)) @ rng.normal(size=(7, 7))
+    frame = pd.DataFrame(numbers).add_prefix("x").assign(team=rng.choice(list("abcd"), 200))
+    outcome = numbers @ rng.normal(size=7) + 3 * (frame["team"] == "b") + rng.normal(0, 3, 200)
+    codings, rows = coded(frame, outcome.to_numpy())
+    blocks = [*rows.values.T[:7, :, None], pd.get_dummies(frame["team"]).to_numpy()[:, 1:]]
+
+    def fit(features):
+        design = np.hstack([np.ones((200, 1)), *(blocks[each] for each in features)])
+        return np.linalg.lstsq(design, outcome)[1][0], design.shape[1]
+
+    def cp(features):
+        (left, width), (least, most) = fit(features), fit(range(8))
+        return left / (least / (200 - most)) + 2 * width
+
+    added, kept = set(), set(range(8))
+    for _ in range(4):
+        added = min((added | {each} for each in set(range(8)) - added), key=cp)
+        kept = min((kept - {each} for each in kept), key=cp)
+    regression = rivals.Regression(codings, rows)
+    assert rivals.forward(regression, 4) == sorted(added)
+    assert rivals.backward(regression, 4) == sorted(kept)
+    best = min(itertools.combinations(range(8), 4), key=cp)
+    assert rivals.genetic(regression, 4, rng) == list(best)
+
+
+def test_scores_equal_scipys_and_scikit_learns():
+    rng = np.random.default_rng(0)
+    predicted = rng.integers(6, size=(200, 3)) / 1.0
+    outcome = predicted[:, :1] + rng.normal(0, 3, (200, 1))
+    labels = np.eye(3)[(predicted + rng.normal(size=(200, 3))).argmax(axis=1)]
+    correlation = pearsonr(predicted[:, 0], outcome[:, 0]).statistic
+    assert score(predicted, outcome, "number").value == pytest.approx(correlation)
+    auroc = roc_auc_score(labels[:, 0], predicted[:, 0])
+    assert score(predicted, labels[:, :1], "yes/no").value == pytest.approx(auroc)
+    assert score(predicted, labels, "labels").value == pytest.approx(
+        roc_auc_score(labels, predicted)
+    )
+    assert score(predicted, np.zeros((200, 1)), "yes/no") is None
+
+
+@pytest.mark.parametrize("form", ["number", "yes/no"])
+def test_intervals_cover_nine_times_in_ten(form):
+    rng = np.random.default_rng(0)
+
+    def scores(rows):
+        first, second = rng.normal(size=(2, rows, 1))
+        outcome = first + second / 2 + rng.normal(size=(rows, 1))
+        outcome = np.exp(outcome / 3) if form == "number" else 1.0 * (outcome > 1)
+        own = score(first, outcome, form)
+        return own, own.less(score(second, outcome, form))
+
+    truths = [each.value for each in scores(300_000)]
+    covered = [
+        [each.low <= truth <= each.high for each, truth in zip(scores(300), truths, strict=True)]
+        for _ in range(500)
+    ]
+    assert np.mean(covered, axis=0) == pytest.approx([0.9, 0.9], abs=0.045)
