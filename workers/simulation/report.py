@@ -8,7 +8,7 @@ from . import payoff
 from .findings import NAMES, PAPER_COUNTS, Findings, standard_error
 from .plots import factor_plot, gain_plot
 
-_MOST_ROWS = 40
+_MOST_ROWS = 60
 
 
 def make_report(findings: Findings) -> Report:
@@ -49,7 +49,7 @@ def _when_it_pays(findings: Findings) -> Section:
     ) + " Achieved is the correlation of the criterion with its true function." * (
         findings.design.is_generated
     )
-    table = Grid(pd.DataFrame(columns).head(_MOST_ROWS), caption, {"Achieved": ".3f"})
+    table = _short_grid(pd.DataFrame(columns), caption, {"Achieved": ".3f"})
     return Section("When the network pays", [gain_plot(findings), table])
 
 
@@ -108,7 +108,7 @@ def _significant_cells(findings: Findings) -> Section:
         frame = frame.drop(columns="The paper")
         text += " This run's design is another, so the counts are not comparable."
     caption = "Significant cells in one replication. replications.csv has each one's count."
-    grid = Grid(frame.tail(_MOST_ROWS), caption, {**formats, "Sample size": ",.0f"})
+    grid = _short_grid(frame, caption, {**formats, "Sample size": ",.0f"})
     return Section("Significant differences", [text, grid])
 
 
@@ -128,7 +128,7 @@ def _networks(findings: Findings) -> Section | None:
     caption = "The cross-validated correlation, by the number of iterations."
     if findings.spec.replications > 1:
         caption += f" Standard errors are at most {table['correlation_network_se'].max():.3f}."
-    grid = Grid(frame.head(2 * _MOST_ROWS), caption, dict.fromkeys(["OLS", *titles], ".3f"))
+    grid = _short_grid(frame, caption, dict.fromkeys(["OLS", *titles], ".3f"))
     return Section("Network size and training time", [grid])
 
 
@@ -159,7 +159,7 @@ def _theory(findings: Findings) -> Section | None:
         "must learn it, and with low validity sometimes learns it wrongly."
     ) + _error_bound(table, names, findings)
     formats = dict.fromkeys(ratios, ".3f") | dict.fromkeys(utilities, _money(findings))
-    return Section("Beside theory", [Grid(frame.head(_MOST_ROWS), caption, formats)])
+    return Section("Beside theory", [_short_grid(frame, caption, formats)])
 
 
 def _groups(findings: Findings) -> Section | None:
@@ -177,7 +177,7 @@ def _groups(findings: Findings) -> Section | None:
         "the highest. A small group's rate reflects its few members. groups.csv has every cell."
     )
     formats = {name: ".2f" if name.startswith("Impact") else ".1%" for name in frame.columns[2:]}
-    return Section("Who is selected", [Grid(frame.head(2 * _MOST_ROWS), caption, formats)])
+    return Section("Who is selected", [_short_grid(frame, caption, formats)])
 
 
 def _method(findings: Findings) -> Section:
@@ -196,6 +196,12 @@ def _method(findings: Findings) -> Section:
         more = f" and {len(features) - _MOST_ROWS:,} more" * (len(features) > _MOST_ROWS)
         paragraphs.append(f"Predictors: {', '.join(features[:_MOST_ROWS])}{more}.")
     return Section("Method", paragraphs)
+
+
+def _short_grid(frame: pd.DataFrame, caption: str, formats: dict[str, str]) -> Grid:
+    if len(frame) > _MOST_ROWS:
+        caption += f" These are the first {_MOST_ROWS} of {len(frame):,} rows."
+    return Grid(frame.head(_MOST_ROWS), caption, formats)
 
 
 def _per_hundred(table: pd.DataFrame, name: str) -> list[str]:
