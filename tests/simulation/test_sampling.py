@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from muster.shared.errors import UserError
 from muster.shared.specs.parsing import parse_spec
@@ -41,6 +42,18 @@ def test_plain_sampling_lets_the_correlation_vary():
     draws = [population.draw(streams(seed), 100)[0] for seed in range(400)]
     found = [np.corrcoef(each.predictors[0], each.criterion)[0, 1] for each in draws]
     assert np.std(found) == pytest.approx((1 - 0.5**2) / 10, rel=0.12)
+
+
+def test_exact_samples_are_distributed_as_if_every_case_were_redrawn(monkeypatch):
+    monkeypatch.setattr(sampling, "VALIDITY_TOLERANCE", 0.02)
+    population, rng = Generated(["linear"], 0.6, [0.5], is_exact=True), np.random.default_rng(0)
+    ours = np.array([population._linear_sample(rng, 5) for _ in range(4000)])
+    tries = rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], (200_000, 5)).swapaxes(1, 2)
+    kept = tries[np.abs(stats.pearsonr(tries[:, 0], tries[:, 1], axis=1)[0] - 0.6) <= 0.02]
+    for figure in (np.mean, np.std, np.max):
+        for weights in ([1, 0], [0, 1], [1, -1]):
+            samples = [figure(np.dot(weights, each), axis=1) for each in (ours, kept)]
+            assert stats.ks_2samp(*samples).pvalue > 0.001
 
 
 def test_redrawing_ends(monkeypatch):

@@ -11,11 +11,11 @@ from numba import njit
 
 from ...shared.errors import UserError
 from ...shared.specs.simulation import share_of
-from .selection import correlation
 
 VALIDITY_TOLERANCE = 0.001
 # The hardest design that the spec allows takes about 1,000 tries, so this is only a backstop.
 MAX_REDRAWS = 200_000
+_TRIES = 200  # at a time
 
 Streams = Callable[..., np.random.Generator]  # from an identity to its random stream
 
@@ -69,13 +69,28 @@ class Generated:
         return (1 - self.validity**2) ** 0.5
 
     def _linear_sample(self, rng: np.random.Generator, size: int) -> np.ndarray:
-        tries = max(1, 2048 // size) if self.is_exact else 1
-        tolerance = VALIDITY_TOLERANCE if self.is_exact else 2.0
-        for _ in range(0, MAX_REDRAWS, tries):
-            samples = rng.standard_normal((tries, 2, size))
-            samples[:, 1] = self.validity * samples[:, 0] + self._noise * samples[:, 1]
-            if (found := _first_within(samples, self.validity, tolerance)) >= 0:
-                return samples[found]
+        x, error = rng.standard_normal((2, size))
+        if self.is_exact:
+            lengths = self._lengths_that_fit(rng, size)
+            along = _direction(x)
+            across = _direction(error - (error @ along) * along)
+            x = x.mean() + lengths[0] * along
+            error = error.mean() + lengths[1] * along + lengths[2] * across
+        return np.array([x, self.validity * x + self._noise * error])
+
+    def _lengths_that_fit(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        """Redraw until the correlation is the validity, but redraw only what settles it.
+
+        That is three lengths about the means: the predictor's, and the error's along and across it.
+        Means and directions are independent of them, so this is the same as redrawing every case.
+        """
+        for _ in range(0, MAX_REDRAWS, _TRIES):
+            spread, across = (np.sqrt(rng.chisquare(size - lost, _TRIES)) for lost in (1, 2))
+            along = rng.standard_normal(_TRIES)
+            shared = self.validity * spread + self._noise * along
+            correlation = shared / np.hypot(shared, self._noise * across)
+            if (fits := np.abs(correlation - self.validity) <= VALIDITY_TOLERANCE).any():
+                return np.array([spread, along, across])[:, fits.argmax()]
         raise UserError(
             f"no sample of {size} came within {VALIDITY_TOLERANCE} of a validity of "
             f"{self.validity} in {MAX_REDRAWS:,} tries; set exact_validity = false"
@@ -92,12 +107,9 @@ class Generated:
 count_of = cache(share_of)
 
 
-@njit(cache=True)
-def _first_within(samples: np.ndarray, validity: float, tolerance: float) -> int:
-    for index in range(len(samples)):
-        if abs(correlation(samples[index, 0], samples[index, 1]) - validity) <= tolerance:
-            return index
-    return -1
+def _direction(values: np.ndarray) -> np.ndarray:
+    centred = values - values.mean()
+    return centred / np.sqrt(centred @ centred)
 
 
 def matched_split(rng: np.random.Generator, ranking: np.ndarray, share: float) -> np.ndarray:
