@@ -6,7 +6,8 @@ import time
 from contextlib import suppress
 
 import redis
-from kombu.exceptions import OperationalError
+from kombu import Producer
+from kombu.exceptions import KombuError
 from redis.exceptions import LockError
 
 from ..shared import VERSION
@@ -23,8 +24,9 @@ from .timeline import Timeline
 logger = logging.getLogger("muster.scheduler")
 
 _CENSUS_SECONDS = 0.2
+_GATHER_SECONDS = 0.005  # short units are cheaper to hear of and send several at a time
 _SCAN_SECONDS = 3.0  # finds the jobs whose notice never reached Redis
-_BROKER_FAULTS = (redis.RedisError, OperationalError)
+_BROKER_FAULTS = (redis.RedisError, KombuError)
 
 
 class Scheduler:
@@ -101,16 +103,18 @@ class ClusterDriver(Driver):
             for message in self._broker.receive(seconds):
                 self._take(message)
             self.settle()
+            if self.machine.is_well_ahead:
+                time.sleep(_GATHER_SECONDS)
 
-    def send(self, instruction: Send) -> None:
-        self._celery.send_task(
-            UNIT_TASK,
-            (self._store_identity, VERSION),
-            task_id=str(instruction.task),
-            queue=instruction.queue,
-            producer=self._producer,
-            ignore_result=True,
-        )
+    def send(self, sends: list[Send]) -> None:
+        arguments = (self._store_identity, VERSION)
+        with self._producer.batch():
+            for each in sends:
+                # `send_task` would route and declare the queue anew for every message.
+                message = self._celery.amqp.as_task_v2(
+                    str(each.task), UNIT_TASK, arguments, ignore_result=True
+                )
+                self._producer.publish(message.body, each.queue, headers=message.headers)
 
     def start(self, run: Run) -> None:
         self._broker.resume(run)
@@ -122,9 +126,9 @@ class ClusterDriver(Driver):
     def purge(self, queue: str) -> None:
         self._broker.purge(queue)
 
-    def _connect(self) -> object:
+    def _connect(self) -> Producer:
         connection = self._celery.connection_for_write(transport_options={"max_retries": 0})
-        return self._celery.amqp.Producer(connection, auto_declare=False)
+        return Producer(connection, auto_declare=False)
 
     def _take(self, message: Report | str) -> None:
         if isinstance(message, Report):

@@ -41,7 +41,7 @@ class Driver(ABC):
         self._tallies: dict[Run, LogEntry] = {}
 
     @abstractmethod
-    def send(self, instruction: Send) -> None: ...
+    def send(self, sends: list[Send]) -> None: ...
 
     @abstractmethod
     def stop(self, run: Run) -> None: ...
@@ -96,8 +96,8 @@ class Driver(ABC):
         self.store_fault = None
 
     def dispatch(self) -> None:
-        for instruction in self.machine.dispatch(time.monotonic()):
-            self.send(instruction)
+        if sends := self.machine.dispatch(time.monotonic()):
+            self.send(sends)
 
     @property
     def is_idle(self) -> bool:

@@ -51,8 +51,9 @@ class EmbeddedDriver(Driver):
             self.store.trim_cache(keep=())
         self.job.finish_deletion()
 
-    def send(self, instruction: Send) -> None:
-        self.pool.send(instruction.task, instruction.queue)
+    def send(self, sends: list[Send]) -> None:
+        for each in sends:
+            self.pool.send(each.task, each.queue)
 
     def stop(self, run: Run) -> None:
         self.pool.close()

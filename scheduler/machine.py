@@ -45,7 +45,7 @@ from .events import (
     Send,
     Stop,
 )
-from .run_state import Flight, RunState
+from .run_state import MOST_UNITS_A_SLOT, Flight, RunState
 
 MISSING_SECONDS = 3.0
 STORE_PAUSE_SECONDS = 2.0
@@ -106,6 +106,12 @@ class Machine:
                 self._fair_clock = max(self._fair_clock, state.served)
                 sends.append(Send(state.task(index), queue))
         return sends
+
+    @property
+    def is_well_ahead(self) -> bool:
+        """Whether the queues hold enough short units for the workers to do without an answer."""
+        in_flight = sum(len(state.flights) for state in self.runs.values())
+        return in_flight > self.slots.total() * MOST_UNITS_A_SLOT / 2
 
     def progress(self) -> dict[str, Progress]:
         return {

@@ -45,6 +45,8 @@ def serve(settings: Settings, queue: str, concurrency: int | None) -> None:
 
         def on_ready(sender: Any, **_: Any) -> None:
             sender.timer.call_repeatedly(0.5, keeper.tick)
+            # Celery itself looks for dead children only every 5 s.
+            sender.timer.call_repeatedly(0.5, sender.pool.maintain_pool)
             keeper.tick()
             keeper.start()
             logger.info("%s serves %s with %d slot(s)", name, queue, concurrency)
