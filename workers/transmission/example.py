@@ -64,7 +64,7 @@ def applications(
 def data() -> pd.DataFrame:
     frame = applications(1500, 24, pairs=2, triples=1).frame
     rng = np.random.default_rng(1)
-    frame.insert(0, "applicant", [f"A{number:04}" for number in range(1, len(frame) + 1)])
+    frame.insert(0, "applicant", np.array([f"A{row + 1:04}" for row in range(len(frame))]))
     frame.insert(1, "region", rng.choice(["East", "North", "South", "West"], len(frame)))
     frame.insert(2, "gender", rng.choice(["Female", "Male"], len(frame)))
     return frame

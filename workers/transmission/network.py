@@ -3,6 +3,8 @@
 Beside the hidden layer, each cell of a known interaction has a weight straight to the output.
 """
 
+import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -80,11 +82,12 @@ class Problem:
     def __init__(
         self, inputs: Inputs, outcome: np.ndarray, form: Form, *, hidden: int, decay: float
     ) -> None:
-        self.inputs, self.outcome, self.form = inputs, outcome.astype(np.float32), form
+        self.inputs, self.outcome = inputs, outcome.astype(np.float32)
+        self.form: Form = form
         width, count = inputs.dense.shape[1], outcome.shape[1]
         self._shapes = [(width, hidden), (hidden, count), (inputs.cell_count, count)]
         self._shapes += [(hidden,), (count,)]
-        self._ends = np.cumsum([0, *map(np.prod, self._shapes)]).tolist()
+        self._ends = [0, *itertools.accumulate(map(math.prod, self._shapes))]
         self._energy = max(float(np.square(inputs.dense).sum(dtype=float)), 1.0)
         variance = max(float(outcome.var(axis=0).mean()), 1e-3)
         layers = decay * np.sqrt(self._energy * variance)

@@ -49,7 +49,7 @@ def effects(figure: "Figure", panels: list[pd.DataFrame], *, is_share: bool) -> 
             places = line + 1 + np.arange(len(panel))
             axes.hlines(places, panel["low"], panel["high"], colors=BLUE, linewidth=1.2)
             axes.plot(panel["outcome"], places, "o", color=BLUE)
-            for place, level in zip(places, panel["level"], strict=True):
+            for place, level in zip(places.tolist(), panel["level"], strict=True):
                 _label(axes, place, level)
             line += 1 + len(panel)
         axes.set_ylim(max(map(_lines, columns)) - 0.3, -0.6)
