@@ -17,6 +17,7 @@ NO_HISTORY = "has no history"
 CONSTANT = "does not vary"
 TWIN = "moves exactly as another does"
 AGAINST = "works against its stated direction"
+UNPROVEN = "has a share that chance or a shared trend could explain"
 NO_EFFECT = "shows no effect in its stated direction"
 
 _SURELY_AGAINST = 0.001  # over a family; enough to keep a child out of an equal split
@@ -124,6 +125,7 @@ def fit(children: np.ndarray, parent: np.ndarray, means: np.ndarray, calendar: C
         over_time, resampler = np.empty((0, 0)), None
     else:
         notes[unpaid] = np.where(against < LEVEL / 2, AGAINST, NO_EFFECT)[unpaid]
+        notes[((solved > 0) & (support.helping > LEVEL)) @ members > 0] = UNPROVEN
         shares = as_shares(weights)
         earlier = _weights_over_time(columns, sample.parent, sample.periods, calendar) @ members
         # Each period's shares are on the scale of the means as they stood then.
@@ -149,6 +151,8 @@ def fit(children: np.ndarray, parent: np.ndarray, means: np.ndarray, calendar: C
 
 def _doubt(design: Design, solved: np.ndarray, p_value: float) -> str:
     """Why the weights cannot be paid on, if they cannot."""
+    if np.isnan(p_value):
+        return "trend and season leave too little of its history to tell a fit from chance"
     if p_value > LEVEL:
         return f"its fit is no better than chance once trend and season are out (p = {p_value:.2f})"
     if not solved.any():

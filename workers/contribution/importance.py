@@ -13,7 +13,8 @@ from .gaps import FLAT, close_gaps
 from .solver import RIDGE
 
 EXACT_UP_TO = 20  # children
-_SAMPLING_WORK = 2e9
+_SAMPLING_WORK = 2e10
+_FEWEST_DRAWS = 8
 
 
 @dataclass(frozen=True)
@@ -59,16 +60,19 @@ def exact(correlations: np.ndarray) -> np.ndarray:
 
 
 def sampled(correlations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The children's gains in random orders, each averaged with its reverse, a row for each pair.
+    """The children's gains in random orders: a row for each, averaged over its rotations.
 
-    An order's gains are the squares of the last row of its Cholesky factor.
+    Most of the noise is in who goes first, and rotating gives every child every place. An order's
+    gains are the squares of the last row of its Cholesky factor.
     """
     size = len(correlations) - 1
-    pairs = int(np.clip(_SAMPLING_WORK / (size**3 + 1000 * size**2), 32, 2000))
-    draws = np.zeros((pairs, size))
+    orders = int(_SAMPLING_WORK / (size + 40) ** 3)
+    rotations = int(np.clip(orders // _FEWEST_DRAWS, 2, size))
+    draws = np.zeros((int(np.clip(orders // rotations, _FEWEST_DRAWS, 200)), size))
     for gains in draws:
         shuffled = rng.permutation(size)
-        for order in (shuffled, shuffled[::-1]):
-            ordered = np.append(order, size)
-            gains[order] += np.linalg.cholesky(correlations[ordered][:, ordered])[-1, :-1] ** 2 / 2
+        for turn in np.arange(rotations) * size // rotations:
+            order = np.concatenate([shuffled[turn:], shuffled[:turn], [size]])
+            root = np.linalg.cholesky(correlations.take(order, 0).take(order, 1))
+            gains[order[:-1]] += root[-1, :-1] ** 2 / rotations
     return draws

@@ -62,7 +62,7 @@ def block_effects(
     recent = slice(-max(round(2 * effective), 2 * size + 8), None)
     basis = span(np.column_stack([np.ones(count), plain])[recent])
     rho = persistence(errors[recent], basis)
-    surprises = whiten(errors, rho) / np.sqrt((1 - leverage).clip(0.05))
+    surprises = whiten(errors, rho) / (1 - leverage).clip(0.05) ** 0.75
     # A surprise lingers, so it reaches the fit through every later period too.
     reach = rows * root[:, None]
     lag = 1
@@ -71,4 +71,4 @@ def block_effects(
         lag *= 2
     length = max(2, round(effective ** (1 / 3) / 1.5))
     blocks = np.add.reduceat((reach * surprises[:, None])[::-1], np.arange(0, count, length))
-    return blocks, max(2.0, (effective - size - 1) / length)
+    return blocks, max(3.0, (effective - size - 1) / (length + 1))

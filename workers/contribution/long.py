@@ -31,39 +31,52 @@ def read_long(columns: Columns) -> Node:
         _check_one_row_a_period(columns, names[path], rows)
     parents = {path[:-1] for path in paths[1:]}
     owners = _owners(columns, target, rows_of, len(levels)) if target and kpis else rows_of
-    is_shared = owners is not rows_of
-    if is_shared:
+    if owners is not rows_of:
         owner = levels[len(next(iter(owners))) - 1] if () not in owners else "period"
         columns.notes.append(f"{target} has one value for each {owner}, and is shared out from it.")
 
     nodes: dict[Path, Node] = {}
-    absent: list[str] = []
     for path in paths:
         name, is_lowest = names[path], path not in parents
-        node = Node(name)
-        if target and path in owners and not np.isnan(columns.numbers(target)[owners[path]]).all():
-            node = columns.node(name, target, owners[path])
-            if not is_lowest:
-                _check_own_rows(columns, node, levels[len(path)], owners[path])
         if is_lowest:
-            rows = rows_of[path]
-            held = [kpi for kpi in kpis if not np.isnan(columns.numbers(kpi)[rows]).all()]
-            absent += [f"{name} / {kpi}" for kpi in kpis if kpi not in held]
-            is_main = not target or is_shared
-            if node.values is None and (not held or len(kpis) == 1):
-                node = columns.node(name, kpis[0] if is_main else target or "", rows, is_main=True)
-            else:
-                node.children = [
-                    columns.node(f"{name} / {kpi}", kpi, rows, is_main=is_main) for kpi in held
-                ]
+            node = _lowest(columns, name, rows_of[path], target if path in owners else None, kpis)
+        elif target and path in owners and not np.isnan(columns.series(target, owners[path])).all():
+            node = columns.node(name, target, owners[path])
+            _check_own_rows(columns, node, levels[len(path)], owners[path])
+        else:
+            node = Node(name)
         if spec.weight and path in rows_of:
             node.sizes = _sizes(columns, name, rows_of[path], is_needed=is_lowest)
         nodes[path] = node
         if path:
             nodes[path[:-1]].children.append(node)
-    if absent:
-        columns.notes.append(f"Left out for having no values: {listed(absent)}.")
+    columns.notes += [
+        f"{kpi} has no history for {listed(lacking)}, and is left out there."
+        for kpi in kpis
+        if (lacking := [names[p] for p in paths if p not in parents and _lacks(nodes[p], kpi)])
+    ]
     return nodes[()]
+
+
+def _lowest(
+    columns: Columns, name: str, rows: np.ndarray, target: str | None, kpis: list[str]
+) -> Node:
+    """A unit with none below it, over those of its KPIs that apply to it.
+
+    Which apply is read from the history alone, so the period paid cannot change the tree.
+    """
+    history = rows[columns.period[rows] < columns.calendar.fitted]
+    held = [kpi for kpi in kpis if not np.isnan(columns.numbers(kpi)[history]).all()]
+    if not held or (not target and len(kpis) == 1):
+        return columns.node(name, target or kpis[0], rows)
+    has_own = target and not np.isnan(columns.numbers(target)[history]).all()
+    node = columns.node(name, target, rows) if target and has_own else Node(name)
+    node.children = [columns.node(f"{name} / {kpi}", kpi, rows, is_main=not target) for kpi in held]
+    return node
+
+
+def _lacks(unit: Node, kpi: str) -> bool:
+    return all(node.kpi != kpi for node in [unit, *unit.children])
 
 
 def _rows_by_unit(columns: Columns, levels: list[str]) -> dict[Path, np.ndarray]:

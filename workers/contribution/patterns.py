@@ -8,8 +8,10 @@ import numpy as np
 
 _USUAL_CYCLES = (4, 7, 12, 52)
 _OTHER_CYCLES = [length for length in range(2, 32) if length not in _USUAL_CYCLES]
-_LEVEL = 0.05
+_LEVEL, _PLAIN = 0.05, 1e-4
 _MOST_PATTERNS = 10
+_MOST_LAGS = 13
+_LAG_COST = 3.0
 
 
 @dataclass(frozen=True)
@@ -18,10 +20,11 @@ class _Candidate:
     tries: float = 1  # it was the best of about this many
 
 
-def time_patterns(series: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def time_patterns(series: np.ndarray, steps: np.ndarray, *, reserve: int) -> np.ndarray:
     """Orthonormal columns for a constant, a line, and each pattern that a column of `series` shows.
 
     Patterns enter one at a time, by an F test that allows for persistence and for the search.
+    Only the first, or a plain one, may leave fewer than `reserve` degrees of freedom.
     """
     from scipy.special import fdtrc
 
@@ -38,10 +41,11 @@ def time_patterns(series: np.ndarray, steps: np.ndarray) -> np.ndarray:
             for candidate in _candidates(left, values - values.mean() - left, steps, time):
                 added = span(without(basis, candidate.columns))
                 width, spare = added.shape[1], count - basis.shape[1] - added.shape[1] - 1
-                if width and spare > 2:
+                if width and spare > 1:
                     after = max(_surprise(without(added, left)), 1e-30 * before)
                     ratio = max(0, before / after - 1) * spare / width
-                    if (p := candidate.tries * fdtrc(width, spare, ratio)) < best_p:
+                    p = candidate.tries * fdtrc(width, spare, ratio)
+                    if p < best_p and (spare >= reserve or p < _PLAIN or basis.shape[1] == 2):
                         best, best_p = added, p
         if best is None:
             break
@@ -55,15 +59,20 @@ def _candidates(
     count = len(left)
     curves = np.polynomial.chebyshev.chebvander(time, 6)
     yield from (_Candidate(curves[:, 2 : degree + 1], degree - 1) for degree in (2, 3, 6))
-    if length := np.linalg.norm(fitted):  # a season that grows with the level
+    if length := np.linalg.norm(fitted):  # patterns that multiply instead of adding up
         shape = fitted / length * math.sqrt(count)
         yield _Candidate(np.column_stack([shape * time, shape**2]), 2)
 
-    for lengths in (_USUAL_CYCLES, _OTHER_CYCLES):
-        if possible := [length for length in lengths if 3 * length <= 2 * count]:
-            cycle = max(possible, key=lambda length: _cycle_score(left, steps % length))
-            tries = 1 if lengths is _USUAL_CYCLES else 4 * len(possible)
-            yield _Candidate((steps[:, None] % cycle == np.arange(cycle)).astype(float), tries)
+    cycles = {length: 1 for length in _USUAL_CYCLES if 4 * length <= 3 * count}
+    if others := [length for length in _OTHER_CYCLES if 2 * length <= count]:
+        likeliest = max(others, key=lambda length: _cycle_score(left, steps % length))
+        cycles[likeliest] = 2 * len(others)
+    for cycle, tries in cycles.items():
+        if _cycle_score(left, steps % cycle) > 0:
+            phases = (steps[:, None] % cycle == np.arange(cycle)).astype(float)
+            season = phases @ (left @ phases / phases.sum(axis=0).clip(1)) / left.std()
+            growth = [season * time] if count >= 2 * cycle else []
+            yield _Candidate(np.column_stack([phases, *growth]), tries)
 
     grid = np.zeros(2 ** math.ceil(math.log2(8 * (steps[-1] + 1))))
     grid[steps] = left
@@ -90,8 +99,9 @@ def _cycle_score(left: np.ndarray, phases: np.ndarray) -> float:
 
 def _surprise(left: np.ndarray) -> float:
     """The sum of squares that a series' last value does not predict."""
-    total = float(left @ left)
-    return total - max(0.0, float(left[1:] @ left[:-1])) ** 2 / total if total else 0.0
+    rho = min(1.0, max(0.0, float(left[1:] @ left[:-1]) / (float(left[:-1] @ left[:-1]) or 1)))
+    surprises = whiten(left, rho)
+    return float(surprises @ surprises)
 
 
 def persistence(left: np.ndarray, basis: np.ndarray) -> float:
@@ -110,6 +120,27 @@ def persistence(left: np.ndarray, basis: np.ndarray) -> float:
     logs = np.log(np.diagonal(np.linalg.cholesky(products), axis1=1, axis2=2))
     likelihood = np.log(1 - grid**2) / 2 - logs[:, :-1].sum(axis=1) - (count - width) * logs[:, -1]
     return float(grid[likelihood.argmax()])
+
+
+def echoes(left: np.ndarray, most: int) -> np.ndarray:
+    """The coefficients, lag 1 first, of an autoregression of up to `most` lags; often none.
+
+    Rolling averages and smooth curves leave these after `whiten`. A lag has to pay for itself.
+    """
+    most = max(0, min(most, len(left) // 6, _MOST_LAGS))
+    windows = np.lib.stride_tricks.sliding_window_view(left / (left.std() or 1), most + 1)
+    columns = np.roll(windows[:, ::-1], -1, axis=1)
+    root = np.linalg.cholesky(columns.T @ columns + 1e-9 * len(left) * np.eye(most + 1))
+    unexplained = np.cumsum(root[-1, ::-1] ** 2)[::-1]
+    order = (len(columns) * np.log(unexplained) + _LAG_COST * np.arange(most + 1)).argmin()
+    return np.linalg.solve(root[:order, :order].T, root[-1, :order])
+
+
+def without_echoes(values: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    """The rows less what earlier ones predict. The first rows, one for each lag, are lost."""
+    return np.lib.stride_tricks.sliding_window_view(values, len(lags) + 1, axis=0) @ np.append(
+        -lags[::-1], 1
+    )
 
 
 def whiten(values: np.ndarray, rho: float) -> np.ndarray:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...shared.specs.contribution import ContributionSpec
 from ..report import BLUE, COLOURS, GREEN, GREY, Grid, Plot, Report, Section
-from .family import AGAINST, CONSTANT, DERIVED, EQUAL, FITTED, NO_EFFECT, NO_HISTORY, TWIN
+from .family import AGAINST, CONSTANT, DERIVED, EQUAL, FITTED, NO_EFFECT, NO_HISTORY, TWIN, UNPROVEN
 from .importance import EXACT_UP_TO
 from .outcome import Family, Outcome
 from .words import counted, listed
@@ -22,8 +22,9 @@ _BASES = {
     EQUAL: (GREY, "equal, for want of evidence"),
 }
 _NOTES = {
+    UNPROVEN: "Given a share that chance or a shared trend could explain",
     TWIN: "Identical once scaled, and so given the same weight",
-    CONSTANT: "Constant, so no weight can be found for",
+    CONSTANT: "Constant, and so without a weight",
     NO_EFFECT: "No sign of helping, and so no share",
     NO_HISTORY: "No history, and so no share yet",
 }
@@ -43,11 +44,16 @@ def _answer(outcome: Outcome, spec: ContributionSpec) -> list[str]:
     whole = (spec.target or "the whole") if spec.levels else outcome.tree.names[0]
     first = shares.iloc[: len(top.children)].sort_values("share", ascending=False, kind="stable")
     if top.fit.basis == EQUAL:
-        answer = [f"The data support no split of {whole}, as {top.fit.reason}. Shares are equal."]
+        sharing = counted(np.count_nonzero(top.fit.shares), "equal share")
+        answer = [
+            f"The data support no split of {whole}, as {top.fit.reason}.",
+            f"So it is split into {sharing}.",
+        ]
     else:
         parts = [
             f"{child} {share:.0%}" if share > 0.0995 else f"{child} {share:.1%}"
             for child, share in zip(first["child"], first["share"], strict=True)
+            if share > 0
         ]
         answer = [f"The shares of {whole} are: {listed(parts)}."]
     if spec.pool is not None:
@@ -90,16 +96,14 @@ def _trust(outcome: Outcome, spec: ContributionSpec) -> list[str]:
             f"{widest['parent']}: its 90% interval runs from {widest['low']:.0%} to "
             f"{widest['high']:.0%}.",
         ]
-        if doubtful := list(fitted["child"][(fitted["low"] == 0) & (fitted["share"] > 0)]):
-            trust.append(f"Given a share, though the true one may be zero: {listed(doubtful)}.")
     if derived := list(parents["parent"][parents["basis"] == DERIVED]):
         weighted = f", weighted by {spec.weight}" if spec.weight else ""
         trust.append(
-            f"No KPI of its own is given for {listed(derived)}. Such a parent is its children's "
-            f"mean{weighted}, so its shares follow by arithmetic and need no test or interval."
+            f"A parent with no KPI of its own is its children's mean{weighted}, so its shares "
+            f"follow from that and need no test. Those derived so: {listed(derived)}."
         )
     trust += [
-        f"{words}{':' * (note != CONSTANT)} {listed(names)}."
+        f"{words}: {listed(names)}."
         for note, words in _NOTES.items()
         if (names := outcome.noted(note))
     ]

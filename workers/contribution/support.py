@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .patterns import persistence, span, time_patterns, whiten, without
+from .patterns import echoes, persistence, span, time_patterns, whiten, without, without_echoes
 from .solver import RIDGE, solve
 
 LEVEL = 0.05
@@ -19,8 +19,9 @@ _ENOUGH = 100  # shuffles that fit as well: the verdict is then beyond doubt
 
 @dataclass(frozen=True)
 class Support:
-    p_value: float
+    p_value: float  # NaN where time's patterns leave too little to test
     against: np.ndarray  # for each child, the one-sided p-value of its moving the parent down
+    helping: np.ndarray  # and of its moving the parent up
 
 
 def weigh_support(
@@ -31,19 +32,14 @@ def weigh_support(
     paid: np.ndarray,
 ) -> Support:
     """`children` has a row for each period, and `paid` marks those with a weight above zero."""
-    count, size = children.shape
     both = np.column_stack([children, parent])
-    both = (both - both.mean(axis=0)) / both.std(axis=0)
-    patterns = time_patterns(np.column_stack([both[:, -1], both[:, :-1].mean(axis=1)]), steps)
-    rho = persistence(without(patterns, both[:, -1]), patterns)
-    patterns = span(whiten(patterns, rho))
-    both = without(patterns, whiten(both, rho))
-    both[:, both.std(axis=0) < 1e-7] = 0  # all pattern: what is left is rounding
+    both, patterns = _surprises((both - both.mean(axis=0)) / both.std(axis=0), steps)
+    count, size = len(both), len(paid)
     surprises = both[:, -1]
     if count - patterns.shape[1] < size + 2 or not surprises.any():
-        return Support(1.0, np.ones(size))
+        return Support(np.nan, np.ones(size), np.ones(size))
 
-    root = np.sqrt(recency)[:, None]
+    root = np.sqrt(recency[-count:])[:, None]
     nuisance = span(root * patterns)
     design = without(nuisance, root * both[:, :-1])
     design /= np.linalg.norm(design, axis=0).clip(1e-100)
@@ -66,27 +62,45 @@ def weigh_support(
         as_good += int((r_squared(shuffled, above=observed) >= observed).sum())
         tried += _BATCH
     spare = count - patterns.shape[1] - size
-    return Support((as_good + 1) / (tried + 1), _against(both[:, :-1], surprises, paid, spare))
+    beside_all = _beside_all(both[:, :-1], surprises, spare)
+    # Two that work against the parent can hide each other, so each is also tested alone.
+    beside_paid = _beside_paid(both, paid, spare + int((~paid).sum()) - 1)
+    against = np.where(paid, 1.0, np.minimum(beside_all, beside_paid))
+    return Support((as_good + 1) / (tried + 1), against, 1 - beside_all)
 
 
-def _against(children: np.ndarray, parent: np.ndarray, paid: np.ndarray, spare: int) -> np.ndarray:
-    """t tests of weights that may be negative: the smaller p of two for each unpaid child.
+def _surprises(both: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What time does not explain of the columns, and a basis of what it does.
 
-    It is tested beside all its siblings, and beside the paid ones alone, since two that work
-    against the parent can hide each other.
+    One filter makes the last column, the parent, white. It keeps any linear relation among them.
     """
+    sides = np.column_stack([both[:, -1], both[:, :-1].mean(axis=1)])
+    patterns = time_patterns(sides, steps, reserve=both.shape[1] + len(both) // 3)
+    rho = persistence(without(patterns, both[:, -1]), patterns)
+    both, patterns = whiten(both, rho), span(whiten(patterns, rho))
+    spare = len(both) - patterns.shape[1] - both.shape[1]
+    lags = echoes(without(patterns, both[:, -1]), most=spare // 6)
+    patterns = span(without_echoes(patterns, lags))
+    both = without(patterns, without_echoes(both, lags))
+    both[:, both.std(axis=0) < 1e-7] = 0  # all pattern: what is left is rounding
+    return both, patterns
+
+
+def _beside_all(children: np.ndarray, parent: np.ndarray, spare: int) -> np.ndarray:
+    """The lower tail of each child's t test, in a fit whose weights may be negative."""
     from scipy.special import stdtr
 
-    ridge = RIDGE * len(parent)
-    inverse = np.linalg.inv(children.T @ children + ridge * np.eye(len(paid)))
+    inverse = np.linalg.inv(children.T @ children + RIDGE * len(parent) * np.eye(children.shape[1]))
     weights = inverse @ (children.T @ parent)
     variance = max(((parent - children @ weights) ** 2).sum() / spare, 1e-12)
-    beside_all = stdtr(spare, weights / np.sqrt(variance * np.diagonal(inverse)))
+    return stdtr(spare, weights / np.sqrt(variance * np.diagonal(inverse)))
 
-    left = np.column_stack([children, parent])
-    left = without(span(children[:, paid]), left) if paid.any() else left
-    left /= np.sqrt((left**2).sum(axis=0) + ridge)
+
+def _beside_paid(both: np.ndarray, paid: np.ndarray, spare: int) -> np.ndarray:
+    """The same for each child added to the paid ones. The last column is the parent."""
+    from scipy.special import stdtr
+
+    left = without(span(both[:, :-1][:, paid]), both) if paid.any() else both
+    left = left / np.sqrt((left**2).sum(axis=0) + RIDGE * len(both))
     correlations = left[:, -1] @ left[:, :-1]
-    spare += int((~paid).sum()) - 1
-    beside_paid = stdtr(spare, correlations * np.sqrt(spare / (1 - correlations**2).clip(1e-12)))
-    return np.where(paid, 1.0, np.minimum(beside_all, beside_paid))
+    return stdtr(spare, correlations * np.sqrt(spare / (1 - correlations**2).clip(1e-12)))

@@ -1,0 +1,166 @@
+"""The contribution job's three hot paths against their fastest peers, in CPU time on one thread.
+
+python -m benchmarks.contribution [--rscript PATH]
+"""
+
+import argparse
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from muster.shared.settings import SINGLE_THREADED
+
+os.environ.update(SINGLE_THREADED)  # before any numerics are imported
+
+import numpy as np
+from scipy.optimize import nnls
+from sklearn.linear_model import SGDRegressor
+
+from muster.workers.contribution.descent import descend
+from muster.workers.contribution.family import Design, fit
+from muster.workers.contribution.importance import importance
+from muster.workers.contribution.intervals import as_shares
+from muster.workers.contribution.tree import Calendar, recency
+
+TARGET = 2
+RESAMPLES = 1000
+SIZES = ((36, 4), (260, 20), (2000, 100))  # periods and children
+
+_RELAIMPO = """
+suppressMessages(library(relaimpo))
+covariance <- cov(as.matrix(read.csv(commandArgs(TRUE)[1], header = FALSE)))
+times <- replicate(3, system.time(fit <<- calc.relimp(covariance, type = "lmg"))[["user.self"]])
+cat(format(c(min(times), fit@lmg), digits = 15))
+"""
+
+
+class Row(NamedTuple):
+    what: str
+    peer: str
+    peer_seconds: float
+    muster_seconds: float
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    """The best of three rounds, each long enough for the clock."""
+    rounds = []
+    for _ in range(3):
+        start, calls = time.process_time(), 0
+        while (spent := time.process_time() - start) < 0.1:
+            work()
+            calls += 1
+        rounds.append(spent / calls)
+    return min(rounds)
+
+
+def history(periods: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Scaled children that move together somewhat, and their parent."""
+    rng = np.random.default_rng(size)
+    children = rng.normal(0, 0.05, (periods, size)) + rng.normal(0, 0.025, (periods, 1))
+    explained = children @ np.linspace(2, 0.5, size) / size
+    return children, explained + rng.normal(0, 0.3 * explained.std(), periods)
+
+
+def weights(periods: int, size: int) -> Iterator[Row]:
+    """scikit-learn gets standardised columns, and the fewest epochs that bring it within 3%."""
+    children, parent = history(periods, size)
+    recent = recency(np.arange(periods), periods / 3)
+
+    def ours() -> np.ndarray:
+        design = Design.of(children, parent, recent)
+        return descend(design.rows, design.gram, design.moment) * design.scale
+
+    def theirs(epochs: int) -> np.ndarray:
+        columns = (children - children.mean(axis=0)) / children.std(axis=0)
+        model = SGDRegressor(penalty=None, max_iter=epochs, tol=None, random_state=0)
+        model.set_params(learning_rate="invscaling", eta0=0.5 / size**0.5, power_t=0.5)
+        model.fit(columns, parent, sample_weight=recent / recent.mean())
+        return model.coef_.clip(0) / children.std(axis=0)
+
+    def exactly() -> np.ndarray:
+        both = np.column_stack([children, parent])
+        both = (both - np.average(both, 0, recent)) * np.sqrt(recent)[:, None]
+        return nnls(both[:, :-1], both[:, -1])[0]
+
+    found = ours()
+    assert np.allclose(found, exactly(), atol=1e-9)
+    epochs = next(
+        epochs
+        for epochs in (2**power for power in range(12))
+        if np.abs(theirs(epochs) - found).sum() < 0.03 * found.sum()
+    )
+    what = f"Weights, {periods:,} periods × {size} children"
+    peer = f"scikit-learn SGDRegressor, {epochs} epochs"
+    spent = seconds(ours)
+    yield Row(what, peer, seconds(lambda: theirs(epochs)), spent)
+    yield Row(what, "SciPy nnls", seconds(exactly), spent)
+
+
+def bootstrap(periods: int, size: int) -> Row:
+    """The peer gets the same resamples, already reduced to a square system."""
+    children, parent = history(periods, size)
+    calendar = Calendar([""] * periods, np.arange(periods), periods, periods / 3)
+    resampler = fit(
+        children, parent, np.ones((len(calendar.checkpoints), size)), calendar
+    ).resampler
+    assert resampler is not None
+
+    def ours() -> np.ndarray:
+        return resampler.shares(RESAMPLES, np.random.default_rng(0))
+
+    def theirs() -> np.ndarray:
+        root = np.linalg.cholesky(resampler.gram)
+        moments = resampler.moments(RESAMPLES, np.random.default_rng(0))
+        upper, outcomes = root.T.copy(), np.linalg.solve(root, moments.T).T.copy()
+        return as_shares(
+            np.array([nnls(upper, each)[0] for each in outcomes]) @ resampler.to_children
+        )
+
+    assert np.allclose(ours(), theirs(), atol=1e-7)
+    what = f"{RESAMPLES:,} resamples, {periods:,} periods × {size} children"
+    return Row(what, "SciPy nnls loop", seconds(theirs), seconds(ours))
+
+
+def lmg(size: int, rscript: str) -> Row:
+    """R's start-up and its reading of the data are not counted."""
+    children, parent = history(120, size)
+    with tempfile.TemporaryDirectory() as folder:
+        data, script = Path(folder, "data.csv"), Path(folder, "lmg.R")
+        np.savetxt(data, np.column_stack([parent, children]), delimiter=",")
+        script.write_text(_RELAIMPO)
+        done = subprocess.run([rscript, script, data], stdout=subprocess.PIPE, check=True)
+    spent, *parts = map(float, done.stdout.split())
+
+    def ours() -> np.ndarray:
+        return importance(children, parent, np.random.default_rng(0)).parts
+
+    assert np.allclose(ours(), parts, atol=1e-8)
+    return Row(f"Exact LMG, {size} children", "R relaimpo", spent, seconds(ours))
+
+
+def rows(rscript: str | None) -> Iterator[Row]:
+    for periods, size in SIZES:
+        yield from weights(periods, size)
+    yield from (bootstrap(periods, size) for periods, size in SIZES)
+    if rscript:
+        yield from (lmg(size, rscript) for size in (5, 12))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rscript", help="an Rscript that has relaimpo")
+    rscript = parser.parse_args().rscript
+    print("| What | Peer | Peer's figure | Muster's figure | Ratio | Target |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for row in rows(rscript):
+        figures = f"{row.peer_seconds * 1e3:,.2f} ms | {row.muster_seconds * 1e3:,.2f} ms"
+        ratio = row.peer_seconds / row.muster_seconds
+        print(f"| {row.what} | {row.peer} | {figures} | {ratio:,.1f}× | {TARGET}× |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
