@@ -13,6 +13,7 @@ import numpy as np
 from muster.workers.survival.network import Examples
 
 CATEGORICAL, NUMERIC, PERIODS = 315, 53, 19
+FIRST_YEAR = 2000
 _STATES = np.resize([4, 2, 8, 3, 12, 5, 30, 2, 6, 100, 3, 20, 7, 50, 400], CATEGORICAL)
 _CONTRACT = 4  # years; the first category counts through them
 
@@ -34,7 +35,11 @@ class Panel:
         import pyarrow.csv
 
         labels = pa.array([f"k{state}" for state in range(_STATES.max())])
-        columns = {"person": self.person, "year": 2000 + self.period, "held_out": self.is_held_out}
+        columns = {
+            "person": self.person,
+            "year": FIRST_YEAR + self.period,
+            "held_out": self.is_held_out,
+        }
         for j, codes in enumerate(self.examples.codes.T):
             columns[f"c{j}"] = pa.DictionaryArray.from_arrays(codes.astype(np.int16), labels)
         for j, numbers in enumerate(self.examples.numbers.T):

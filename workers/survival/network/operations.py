@@ -1,6 +1,7 @@
 """The operations for which stock torch is slow, each as a few whole-array kernels."""
 
 import math
+from functools import reduce
 from typing import Any, cast
 
 import torch
@@ -39,7 +40,8 @@ class _Maxout(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> Tensor:
         pieces, largest = ctx.saved_tensors
         won = torch.eq(pieces, largest.unsqueeze(-2), out=torch.empty_like(pieces))
-        return won.mul_((gradients[0] / won.sum(-2)).unsqueeze(-2))
+        winners = reduce(torch.add, won.unbind(-2))
+        return won.mul_((gradients[0] / winners).unsqueeze(-2))
 
 
 def maxout(x: Tensor, pieces: int) -> Tensor:

@@ -1,5 +1,6 @@
 """The network's shape and how it is trained: the paper's settings, and ones sized to the data."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -67,31 +68,36 @@ PAPER = Settings(
 
 
 def sized_to(rows: int, features: int) -> Settings:
-    """Defaults for this many training rows and features, within a bounded count of steps."""
+    """Defaults for this many training rows and features. They take at most 6,000 steps.
+
+    Few rows get an ensemble and more noise, against overfitting. Many rows or features get one
+    network on narrower inputs, since the first layer is most of the work.
+    """
     rows = max(rows, 1)
-    batch = 64 if rows < 4000 else 256 if rows < 100_000 else 512
-    steps = min(-(-rows // batch), 100)
+    is_long, is_wide = rows >= 60_000, features > 150
+    batch = 512 if is_long else 256 if rows >= 4000 else 64
+    epoch_steps = 100
     return Settings(
-        embedding_size=4 if features <= 100 else 1,
+        embedding_size=1 if is_wide else 2 if is_long else 4,
         embedding_penalty=0.0,
-        penalty_per_state=0.2 / rows,
-        ramps=6 if features <= 100 else 3,
-        input_dropout=0.15,
-        members=4 if rows < 100_000 else 1,
+        penalty_per_state=0.01 * features / rows,  # The more features, the less each is trusted.
+        ramps=3 if is_wide else 6,
+        input_dropout=0.0 if is_long else 0.15,
+        members=1 if is_long else 2 if is_wide else 4,
         width=64,
         pieces=2,
         dropout=(0.25, 0.25),
         batch_norm=False,
         smooth_horizons=True,
         learning_rate=0.004,
-        embedding_rate=0.04,
-        weight_decay=0.2,
-        averaged_steps=2 * steps,
+        embedding_rate=0.06,
+        weight_decay=0.5 if is_long else 0.2,
+        averaged_steps=2 * min(math.ceil(rows / batch), epoch_steps),
         batch=batch,
-        epoch_steps=100,
+        epoch_steps=epoch_steps,
         validation_rows=20_000,
-        patience=6,
-        max_epochs=60,
+        patience=3 if is_long else 4 if rows >= 4000 else 8,
+        max_epochs=min(max(rows // 10_000, 16), 60) if is_long else 40,
         frozen_phase=False,
         recalibrate=True,
     )

@@ -65,8 +65,8 @@ class Training:
             ramps = Ramps.fitted(sample, settings.ramps)
         states = np.array(examples.states, np.int64)
         baseline = life_table_logits(spans[self._training], horizons)
-        self.model = Model(settings, states, ramps, baseline, device)
-        self.feed = Feed(examples, spans, horizons, device)
+        self._model = Model(settings, states, ramps, baseline, device)
+        self._feed = Feed(examples, spans, horizons, device)
 
         self._batch = max(2, min(settings.batch, len(self._training)))  # Batch norm needs two.
         self._pass_steps = math.ceil(len(self._training) / self._batch)
@@ -74,7 +74,7 @@ class Training:
         self._order, self._order_of_pass = torch.empty(0), -1
         self._at = _Position()
         self._losses: list[Epoch] = []
-        self._best = self.model.initial(self._rng(_START))
+        self._best = self._model.initial(self._rng(_START))
 
     def run(self, checkpoints: Checkpoints | None) -> Trained:
         saved = checkpoints.last_checkpoint() if checkpoints else None
@@ -88,7 +88,7 @@ class Training:
         at, settings = self._at, self._settings
         while at.phase <= 1 + settings.frozen_phase:
             stepper = Stepper(
-                self.model, self.feed, self._best, batch=self._batch, frozen=at.phase == 2
+                self._model, self._feed, self._best, batch=self._batch, frozen=at.phase == 2
             )
             if saved:
                 stepper.restore(saved["stepper"])
@@ -103,7 +103,7 @@ class Training:
         return Trained(self._weights(), self._losses)
 
     def _weights(self) -> Weights:
-        weights = self.model.export(self._best)
+        weights = self._model.export(self._best)
         if self._settings.recalibrate:
             rows = self._at_most(_CALIBRATION_SAMPLE, self._training)
             hazards = predict(weights, self._examples.codes[rows], self._examples.numbers[rows])
@@ -143,8 +143,8 @@ class Training:
     def _validation_loss(self, stepper: Stepper) -> float:
         total = torch.zeros((), dtype=torch.float64, device=self._device)
         for rows in self._validation.split(1024 if self._device == "cpu" else 32_768):
-            batch = self.feed.take(rows)
-            logits = self.model.logits(stepper.average, batch, training=False)
+            batch = self._feed.take(rows)
+            logits = self._model.logits(stepper.average, batch, training=False)
             total += survival_loss(logits.mean(0), batch)
         return total.item() / len(self._validation)
 

@@ -1,0 +1,124 @@
+"""Times the survival job's parts against plain torch and lifelines, and the whole against FIFE.
+
+    python -m benchmarks.survival
+    python -m benchmarks.survival --fife PYTHON [--fife-network] [--rows 345000]
+
+PYTHON belongs to an environment with `fife==1.6.2 lightgbm==4.5.0`, and for FIFE's network also
+`tensorflow-cpu==2.15.1 'pandas<2.3' shap==0.44.1`. The parts are timed in CPU seconds on one
+thread. Whole runs have every core, and go from starting Python to the written forecasts.
+"""
+
+import os
+
+from muster.shared.settings import SINGLE_THREADED
+
+os.environ.update(SINGLE_THREADED)  # as on a worker; set before any numerics are imported
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import torch
+from lifelines.utils import concordance_index
+
+from muster.workers.survival.concordance import concordance
+from muster.workers.survival.network import PAPER, train
+from muster.workers.survival.network.operations import has_bfloat16
+
+from .survival_jobs import Contest
+from .survival_panel import PERIODS, generate
+from .survival_plain import HORIZONS, PlainNetwork, check_gradients
+from .table import Row, print_table
+
+
+def cpu_seconds(work: Callable[[], object], runs: int = 3) -> float:
+    """The least of several runs."""
+    times = []
+    for _ in range(runs):
+        started = time.process_time()
+        work()
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def network_rows() -> Iterator[Row]:
+    """Muster's time is that of a whole call to `train`; the peer's is of its steps alone."""
+    panel = generate(55_000)
+    examples = panel.examples
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(panel.period < PERIODS - 1))
+    batches = rows[: 100 * PAPER.batch].reshape(-1, PAPER.batch)
+    plain = PlainNetwork(examples, HORIZONS, PAPER)
+    optimiser = torch.optim.Adam(plain.parameters(), PAPER.learning_rate, amsgrad=True)
+
+    def plain_steps() -> None:
+        for batch in batches[:20]:
+            optimiser.zero_grad()
+            plain.loss(batch).backward()
+            optimiser.step()
+
+    theirs = batches[:20].size / cpu_seconds(plain_steps)
+    for precision, target in [("bfloat16", "4×"), ("float32", "2×")][not has_bfloat16("cpu") :]:
+        settings = replace(PAPER, precision=precision, max_epochs=1, frozen_phase=False)
+        check_gradients(examples, batches[0], settings, "cpu")
+        split = {"training": batches.ravel(), "validation": rows[:0]}
+        epoch = partial(train, examples, **split, horizons=HORIZONS, settings=settings, seed=0)
+        ours = batches.size / cpu_seconds(epoch)
+        what = f"The paper's network in {precision}, rows a CPU-second"
+        yield Row(
+            what, "plain torch, float32", f"{theirs:,.0f}", f"{ours:,.0f}", ours / theirs, target
+        )
+
+
+def concordance_rows(rows: int = 320_000) -> Iterator[Row]:
+    """Muster's time includes the interval, which lifelines does not give."""
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=rows).round(6)
+    served, followed = rng.geometric(1 / (1 + np.exp(1.5 + scores))) - 1, rng.integers(1, 19, rows)
+    arguments = np.minimum(served, followed), scores, served < followed
+    ours = partial(concordance, *arguments, people=np.arange(rows) // 6)
+    theirs = partial(concordance_index, *arguments)
+    if abs(ours().c - theirs()) > 1e-9:
+        raise RuntimeError("Harrell's c differs from lifelines'")
+    slow, quick = cpu_seconds(theirs), cpu_seconds(ours)
+    what = f"Harrell's c, {rows:,} rows"
+    yield Row(what, "lifelines", f"{slow:.2f} s", f"{quick:.3f} s", slow / quick, "10×")
+
+
+def fife_rows(python: str, models: list[str], rows: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        contest = Contest(generate(rows), Path(folder))
+        peers, ours = [contest.fife(python, model) for model in models], contest.muster()
+    best, fastest = max(peers, key=lambda run: run.c), min(peers, key=lambda run: run.seconds)
+    size = f"{rows:,} rows × 368 features"
+    yield Row(f"Held-out c, {size}", best.name, f"{best.c:.3f}", f"{ours.c:.3f}", None, "no lower")
+    for what, field, unit, target in [
+        ("Time to that c", "seconds", "s", "2×"),
+        ("The same, CPU time", "cpu_seconds", "s", ""),
+        ("The same, peak memory", "gigabytes", "GB", "2×"),
+    ]:
+        theirs, mine = getattr(fastest, field), getattr(ours, field)
+        ratio = theirs / mine if ours.c >= best.c else None  # Sooner and worse is no win.
+        yield Row(what, fastest.name, f"{theirs:.1f} {unit}", f"{mine:.1f} {unit}", ratio, target)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Time the survival job against its peers.")
+    parser.add_argument("--fife", metavar="PYTHON", help="the interpreter of FIFE's environment")
+    parser.add_argument("--fife-network", action="store_true", help="run its network too")
+    parser.add_argument("--rows", type=int, default=345_000, help="of the panel that FIFE gets")
+    arguments = parser.parse_args()
+    parts = [network_rows(), concordance_rows()]
+    if arguments.fife:
+        models = ["trees", "network"] if arguments.fife_network else ["trees"]
+        parts.append(fife_rows(arguments.fife, models, arguments.rows))
+    print_table(chain(*parts))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""One step of training against plain torch, and under the rules of a CUDA graph."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from benchmarks.survival_panel import generate
+from benchmarks.survival_plain import HORIZONS, PlainNetwork, check_gradients, stepper_like
+from muster.workers.survival.network import PAPER, sized_to
+from muster.workers.survival.network.feed import Feed
+from muster.workers.survival.network.model import Model
+from muster.workers.survival.network.operations import dropout, maxout
+from muster.workers.survival.network.ramps import Ramps
+from muster.workers.survival.network.stepper import Stepper
+
+
+@pytest.fixture(scope="module")
+def examples():
+    return generate(600).examples
+
+
+def stepper_on(device, examples, settings):
+    ramps = Ramps.fitted(examples.numbers, 3) if settings.ramps else Ramps.unchanged(53)
+    model = Model(settings, examples.states, ramps, np.zeros(HORIZONS), device)
+    feed = Feed(examples, examples.spans(HORIZONS), HORIZONS, device)
+    return Stepper(model, feed, model.initial(np.random.default_rng(0)), batch=32, frozen=False)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_gradients_equal_plain_autograds(examples, precision):
+    check_gradients(examples, np.arange(256), replace(PAPER, precision=precision), "cpu")
+
+
+def test_steps_follow_torchs_amsgrad(examples):
+    torch.manual_seed(0)
+    settings = replace(PAPER, width=16, dropout=(0.0, 0.0, 0.0), precision="float32")
+    plain = PlainNetwork(examples, HORIZONS, settings)
+    optimiser = torch.optim.Adam(plain.parameters(), settings.learning_rate, amsgrad=True)
+    stepper, start = stepper_like(plain, 64, "cpu"), plain.flat()
+    for rows in np.arange(6 * 64).reshape(6, 64):
+        optimiser.zero_grad()
+        plain.loss(rows).backward()
+        optimiser.step()
+        stepper.step(torch.from_numpy(rows))
+    for name, expected in plain.flat().items():
+        moved = (expected - start[name]).norm()
+        assert (stepper.parameters[name] - expected).norm() < 0.01 * moved
+    peaks = [optimiser.state[weight]["max_exp_avg_sq"] for weight in plain.embeddings.parameters()]
+    assert stepper.state()["table peak"] == pytest.approx(torch.cat(peaks).ravel().numpy(), 1e-3)
+
+
+def test_tied_pieces_share_the_gradient_as_in_amax():
+    x = torch.randint(3, (2, 5, 12), generator=torch.manual_seed(0)).float().requires_grad_()
+    upstream = torch.randn(2, 5, 3)
+    expected = x.view(2, 5, 4, 3).amax(2)
+    assert torch.equal(maxout(x, 4), expected)
+    assert torch.equal(*(torch.autograd.grad(y, x, upstream)[0] for y in (maxout(x, 4), expected)))
+
+
+def test_dropout_drops_its_share_in_every_byte_and_keeps_the_mean():
+    torch.manual_seed(0)
+    kept = dropout(torch.ones(20_001, 8), 0.25)
+    assert (kept == 0).float().mean(0).tolist() == pytest.approx([0.25] * 8, abs=0.012)
+    assert kept.unique().tolist() == pytest.approx([0, 4 / 3])
+
+
+class Tape(TorchDispatchMode):
+    """Like a CUDA graph, it replays recorded operations and runs none of the step's Python."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        assert operation is not torch.ops.aten._local_scalar_dense.default, "waits for a value"
+        result = operation(*args, **kwargs or {})
+        self.calls.append((operation, (args, kwargs or {}), result))
+        return result
+
+    def replay(self):
+        fresh = {}
+        for operation, arguments, result in self.calls:
+            args, kwargs = tree_map_only(torch.Tensor, lambda t: fresh.get(id(t), t), arguments)
+            with torch.no_grad():
+                again = operation(*args, **kwargs)
+            fresh.update(zip(map(id, tree_leaves(result)), tree_leaves(again), strict=True))
+
+
+def taped(step):
+    with Tape() as tape:
+        step()
+    return tape.replay
+
+
+@pytest.mark.parametrize("settings", [PAPER, sized_to(500, 50)], ids=["paper", "sized"])
+def test_a_recorded_step_replays_to_the_same_state(examples, settings):
+    settings = replace(settings, width=16, precision="bfloat16")
+    eager, replayed = (stepper_on("cpu", examples, settings) for _ in range(2))
+    replayed.record(taped)
+    for stepper in (eager, replayed):
+        torch.manual_seed(0)
+        for rows in torch.arange(128).view(4, 32):
+            stepper.step(rows)
+    np.testing.assert_equal(replayed.state(), eager.state())
+    assert eager.state()["table steps"] == 4
+
+
+@pytest.mark.parametrize("settings", [PAPER, sized_to(500, 50)], ids=["paper", "sized"])
+def test_a_step_keeps_every_tensor_on_its_device(examples, settings, monkeypatch):
+    monkeypatch.setattr(Stepper, "record", lambda self, recorder: None)
+    stepper = stepper_on("meta", examples, replace(settings, precision="bfloat16"))
+    with Tape() as tape:
+        stepper.gradients(torch.zeros(32, dtype=torch.int64, device="meta"))
+    tensors = [each for each in tree_leaves(tape.calls) if isinstance(each, torch.Tensor)]
+    assert {tensor.device.type for tensor in tensors} == {"meta"}
