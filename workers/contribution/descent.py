@@ -6,14 +6,16 @@ on the recency-weighted optimum whatever the data. Periods are drawn in proporti
 the gradient at the start of the pass (SVRG: Johnson and Zhang, NIPS 2013). And a weight stops at 0.
 """
 
+from functools import lru_cache
+
 import numba
 import numpy as np
 
 from .solver import solve
 
 _RATE = 0.5
-_STEPS_A_CHILD = 24
-_PASSES = 400
+_STEPS_A_CHILD = 3
+_PASSES = 1500
 _TOLERANCE = 1e-12
 
 
@@ -32,13 +34,17 @@ def descend(rows: np.ndarray, gram: np.ndarray, moment: np.ndarray) -> np.ndarra
 def passes(rows: np.ndarray, gram: np.ndarray, moment: np.ndarray) -> tuple[np.ndarray, bool]:
     """The descent alone, and whether it converged."""
     squares = np.einsum("ij,ij->i", rows, rows)
-    # The optimum does not depend on the draws, so they need no seed of the user's.
-    draws = np.random.default_rng(0).random((8, _STEPS_A_CHILD * len(moment)))
     running = np.cumsum(squares)
-    picks = np.searchsorted(running, draws * running[-1], side="right")
+    picks = np.searchsorted(running, _draws(len(moment)) * running[-1], side="right")
     weights = np.zeros(len(moment))
-    arrays = [np.array(each, order="C") for each in (rows, gram, moment)]
+    arrays = [np.ascontiguousarray(each) for each in (rows, gram, moment)]
     return weights, _run(*arrays, squares, picks, weights, np.empty((2, len(moment))))
+
+
+@lru_cache(maxsize=32)
+def _draws(size: int) -> np.ndarray:
+    """A row for each pass, used in turn. The optimum does not depend on them, so no seed does."""
+    return np.random.default_rng(0).random((max(8, 128 // size), _STEPS_A_CHILD * size))
 
 
 @numba.njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")

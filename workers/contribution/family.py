@@ -50,13 +50,16 @@ class Design:
 
     @classmethod
     def of(cls, children: np.ndarray, parent: np.ndarray, recency: np.ndarray) -> "Design":
-        both = np.column_stack([children, parent])
-        both = (both - recency @ both / recency.sum()) * np.sqrt(recency / recency.sum())[:, None]
-        lengths = np.linalg.norm(both, axis=0)
-        both /= np.where(lengths > FLAT, lengths, np.inf)
-        rows, outcome = both[:, :-1], both[:, -1]
-        scale = lengths[-1] / np.where(lengths > FLAT, lengths, np.inf)[:-1]
-        return cls(rows, outcome, rows.T @ rows, outcome @ rows, scale)
+        parts = recency / recency.sum()
+        root = np.sqrt(parts)
+        rows, outcome = children - parts @ children, (parent - parts @ parent) * root
+        rows *= root[:, None]
+        gram, length = rows.T @ rows, np.sqrt(outcome @ outcome)
+        lengths = np.sqrt(gram.diagonal())
+        shrink = 1 / np.where(lengths > FLAT, lengths, np.inf)  # a constant becomes 0
+        rows *= shrink
+        outcome /= length if length > FLAT else np.inf
+        return cls(rows, outcome, gram * shrink * shrink[:, None], outcome @ rows, length * shrink)
 
 
 def derive(stakes: np.ndarray, has_history: np.ndarray, calendar: Calendar) -> Fit:
