@@ -38,6 +38,14 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class _Split:
+    """G less its null mean, for two parts of a subset."""
+
+    added: float  # with their effects added in one model
+    apart: float  # each taken alone
+
+
+@dataclass(frozen=True)
 class Sifted:
     """Subsets that transmit more than their parts, best first."""
 
@@ -75,9 +83,10 @@ def sift(views: Sequence[Dataset], order: int, pools: Sequence[np.ndarray] = ())
         found += _borne_out(views, np.unique(np.vstack(lists), axis=0))
     interactions, additive = [], []
     for each in [each for each in _by_merit(found) if len(each.subset) > 1][:_MOST_EXAMINED]:
-        if not all(_adds_up(data, each.subset) for data in views):
+        splits = [_additive_split(data, each.subset) for data in views]
+        if not all(splits):
             interactions.append(each.subset)
-        elif _is_mostly_synergy(views[0], each.subset):
+        elif any(split and split.added > 2 * split.apart + _NOT_ADDITIVE**2 for split in splits):
             additive.append(each.subset)
     return Sifted(interactions[:_MOST_KEPT], additive[:_MOST_KEPT])
 
@@ -157,24 +166,16 @@ def _merit_over_parts(data: Dataset, subsets: np.ndarray) -> np.ndarray:
     return merit
 
 
-def _adds_up(data: Dataset, subset: list[int]) -> bool:
-    """Whether, for some split in two, adding the parts' effects leaves no more than luck."""
+def _additive_split(data: Dataset, subset: list[int]) -> _Split | None:
+    """A split in two whose added effects leave no more than luck, if there is one."""
     whole = _g(data, np.array([subset]))
     for places in _splits(len(subset)):
         one, other = ([subset[place] for place in each] for each in places)
         parts = np.stack([_g(data, np.array([each])) for each in (one, other)])
         added = additive_g(data.columns.T, data.target, one, other) - parts[:, _MEAN].sum()
         if _deviate(whole[_EXCESS] - added, _variance_left(whole, parts))[0] < _NOT_ADDITIVE:
-            return True
-    return False
-
-
-def _is_mostly_synergy(data: Dataset, subset: list[int]) -> bool:
-    def excess(places: Iterable[int]) -> float:
-        return _g(data, np.array([[subset[place] for place in places]]))[_EXCESS, 0]
-
-    whole = excess(range(len(subset)))
-    return all(excess(one) + excess(other) < whole / 2 for one, other in _splits(len(subset)))
+            return _Split(added, np.maximum(parts[:, _EXCESS], 0).sum())
+    return None
 
 
 def _splits(order: int) -> Iterator[list[list[int]]]:

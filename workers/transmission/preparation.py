@@ -19,6 +19,7 @@ from .study import Answers, Sample, Study, TransmissionJob
 
 _FEWEST_HELD_OUT, _FEWEST_TO_TRAIN = 10, 30
 _MOST_BANDS = 12
+_MOST_TERMS, _MOST_INPUT_CELLS = 6000, 5 * 10**8
 
 
 def prepare(job: TransmissionJob) -> Prepared:
@@ -48,6 +49,8 @@ def prepare(job: TransmissionJob) -> Prepared:
         hint = f" ({reasons}); --include can bring one back" * bool(reasons)
         raise UserError(f"no column is left to search{hint}")
 
+    if len(held_out):
+        _check_model_size(codings, len(searched))
     answers = read_answers(table, codings)
     rows = Sample(
         answers.codes, answers.values, coded.classes, coded.outcome, np.arange(len(table))
@@ -139,6 +142,17 @@ def _choose(
         return None
 
     return choose_columns(table, spec, reserved=[spec.target, spec.event, spec.id], reasons=reason)
+
+
+def _check_model_size(codings: list[Coding], rows: int) -> None:
+    """The rivals start from every feature, so they set the limits."""
+    terms = sum(1 + each.has_missing if each.is_ordered else len(each.labels) for each in codings)
+    cells = rows * sum(len(each.labels) + each.is_ordered for each in codings)
+    if terms > _MOST_TERMS or cells > _MOST_INPUT_CELLS:
+        raise UserError(
+            f"{len(codings):,} features on {rows:,} rows are too many to model; "
+            "name fewer with --features, or search alone with --holdout 0"
+        )
 
 
 def _id_column(

@@ -39,9 +39,10 @@ def _what_matters(study: Study, gathered: Gathered) -> list[str]:
     untested = not study.plan.permutations or 1 / (1 + study.plan.permutations) > ALPHA
     sentences = []
     if untested:
-        best = subsets.loc[subsets["standardised"] == subsets["standardised"].max()].iloc[0]
+        leads = findings.loc[findings["p_gain"].isna(), "features"].tolist()
+        leads = leads or subsets.nlargest(1, "standardised")["features"].tolist()
         sentences.append(
-            f"The best subset is {best['features']}, with {best['transmission']:.3g} bits. "
+            f"Strongest: {listed([f'({each})' if ' + ' in each else each for each in leads])}. "
             "With under 19 permutations, the search cannot tell that from luck."
         )
     if alone:

@@ -11,7 +11,7 @@ import numpy as np
 from .binning import Coding
 from .study import Sample
 
-_RIDGE = 1e-6
+_RIDGE = 1e-4
 _POPULATION, _GENERATIONS, _PATIENCE = 40, 150, 12
 
 
@@ -52,31 +52,28 @@ class Regression:
         return self._explained(columns) - float(self.prices[list(features)].sum())
 
     def _explained(self, columns: np.ndarray) -> float:
-        rows = self.products[columns]
-        cross = rows[:, self.width :]
-        return float((cross * np.linalg.solve(rows[:, columns], cross)).sum())
+        own, cross = self.products[columns[:, None], columns], self.products[columns, self.width :]
+        return float((cross * np.linalg.solve(own, cross)).sum())
 
 
 def forward(regression: Regression, size: int) -> list[int]:
     """Add the feature that helps most, until there are `size`."""
-    matrix, outside = regression.products.copy(), list(range(len(regression.blocks)))
+    steps = _Elimination(regression, regression.products)
     for _ in range(size):
-        gains = _changes(regression, matrix, outside) - regression.prices[outside]
-        _eliminate(regression, matrix, outside.pop(int(gains.round(12).argmax())))
-    return sorted(set(range(len(regression.blocks))) - set(outside))
+        steps.take(int(np.nanargmax(steps.changes())))
+    return np.flatnonzero(steps.taken).tolist()
 
 
 def backward(regression: Regression, size: int) -> list[int]:
     """From all the features, drop the one that helps least, until there are `size`."""
     # In the inverse, with the coefficients beside it, dropping is the very step that adding was.
-    width = regression.width
-    matrix, inside = np.zeros_like(regression.products), list(range(len(regression.blocks)))
-    matrix[:width, :width] = np.linalg.inv(regression.products[:width, :width])
-    matrix[:width, width:] = matrix[:width, :width] @ regression.products[:width, width:]
-    while len(inside) > size:
-        losses = _changes(regression, matrix, inside) - regression.prices[inside]
-        _eliminate(regression, matrix, inside.pop(-1 - int(losses[::-1].round(12).argmin())))
-    return inside
+    width, count = regression.width, len(regression.blocks)
+    inverse = np.linalg.inv(regression.products[:width, :width])
+    coefficients = inverse @ regression.products[:width, width:]
+    steps = _Elimination(regression, np.hstack([inverse, coefficients]))
+    for _ in range(count - size):
+        steps.take(count - 1 - int(np.nanargmin(steps.changes()[::-1])))
+    return np.flatnonzero(~steps.taken).tolist()
 
 
 def genetic(regression: Regression, size: int, rng: np.random.Generator) -> list[int]:
@@ -112,20 +109,45 @@ def genetic(regression: Regression, size: int, rng: np.random.Generator) -> list
     return list(population[0])
 
 
-def _changes(regression: Regression, matrix: np.ndarray, features: list[int]) -> np.ndarray:
-    """By how much the residual sum of squares moves if each of these features is taken next."""
-    regression.advance()
-    widths = np.array([len(regression.blocks[feature]) for feature in features])
-    starts = np.array([regression.blocks[feature][0] for feature in features])
-    changes = np.empty(len(features))
-    for width in np.unique(widths):
-        columns = starts[widths == width, None] + np.arange(width)
-        cross = matrix[:, regression.width :][columns]
-        solved = np.linalg.solve(matrix[columns[:, :, None], columns[:, None, :]], cross)
-        changes[widths == width] = (cross * solved).sum(axis=(1, 2))
-    return changes
+class _Elimination:
+    """A Cholesky factorisation that takes the features' blocks in any order.
 
+    Only the diagonal blocks and the outcome's columns are kept up to date. The rest of a block's
+    rows are brought up to date when it is taken, which spares a pass over the matrix each step.
+    """
 
-def _eliminate(regression: Regression, matrix: np.ndarray, feature: int) -> None:
-    block = regression.blocks[feature]
-    matrix -= matrix[:, block] @ np.linalg.solve(matrix[np.ix_(block, block)], matrix[block])
+    def __init__(self, regression: Regression, matrix: np.ndarray) -> None:
+        self.taken = np.zeros(len(regression.blocks), bool)
+        self._regression, self._matrix = regression, matrix
+        self._cross = matrix[: regression.width, regression.width :].copy()
+        self._factor, self._rank = np.empty_like(matrix), 0
+        widths = np.array([len(block) for block in regression.blocks])
+        self._alike = []  # features of one width, their columns and their diagonal blocks
+        for width in np.unique(widths):
+            features = np.flatnonzero(widths == width)
+            columns = np.array([regression.blocks[feature] for feature in features])
+            self._alike.append((features, columns, matrix[columns[:, :, None], columns[:, None]]))
+
+    def changes(self) -> np.ndarray:
+        """What taking each feature moves in the residual sum of squares, less its price."""
+        self._regression.advance()
+        changes = np.full(len(self.taken), np.nan)
+        for features, columns, blocks in self._alike:
+            free = ~self.taken[features]
+            cross = self._cross[columns[free]]
+            solved = np.linalg.solve(blocks[free], cross)
+            changes[features[free]] = (cross * solved).sum(axis=(1, 2))
+        return (changes - self._regression.prices).round(12)
+
+    def take(self, feature: int) -> None:
+        block, width = self._regression.blocks[feature], self._regression.width
+        earlier = self._factor[: self._rank]
+        rows = self._matrix[block] - earlier[:, block].T @ earlier
+        rows = np.linalg.solve(np.linalg.cholesky(rows[:, block]), rows)
+        self._factor[self._rank : self._rank + len(block)] = rows
+        self._rank += len(block)
+        self._cross -= rows[:, :width].T @ rows[:, width:]
+        for _, columns, blocks in self._alike:
+            part = rows.T[columns]
+            blocks -= part @ part.swapaxes(1, 2)
+        self.taken[feature] = True
