@@ -144,6 +144,9 @@ def test_a_company_figure_repeated_on_every_row_is_the_top(run_job, teams):
     teams["output"] = part.groupby(teams["week"]).transform("sum")
     shares = by_child(run_job("contribution", teams, kpis="speed", **LONG))
     assert shares["east"] == pytest.approx(0.7, abs=0.02)
+    teams.loc[199, "output"] = 1
+    with pytest.raises(UserError, match="but has both 1 and"):
+        run_job("contribution", teams, kpis="speed", pool=100, **LONG)
 
 
 def test_goals_come_from_a_column_and_absent_or_new_units_are_named(run_job, teams):

@@ -37,8 +37,8 @@ def passes(rows: np.ndarray, gram: np.ndarray, moment: np.ndarray) -> tuple[np.n
     running = np.cumsum(squares)
     picks = np.searchsorted(running, _draws(len(moment)) * running[-1], side="right")
     weights = np.zeros(len(moment))
-    arrays = [np.ascontiguousarray(each) for each in (rows, gram, moment)]
-    return weights, _run(*arrays, squares, picks, weights, np.empty((2, len(moment))))
+    rows, scratch = np.ascontiguousarray(rows), np.empty((2, len(moment)))
+    return weights, _run(rows, gram, moment, squares, picks, weights, scratch)
 
 
 @lru_cache(maxsize=32)

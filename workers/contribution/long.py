@@ -138,8 +138,19 @@ def _owners(
             repeats += len(rows) - len(np.unique(columns.period[rows]))
         else:
             if repeats:
+                for rows in owners.values():
+                    _check_agreement(columns, target, rows[columns.period[rows] >= fitted])
                 return owners
     return rows_of
+
+
+def _check_agreement(columns: Columns, target: str, rows: np.ndarray) -> None:
+    values = columns.numbers(target)[rows]
+    if len(found := np.unique(values[~np.isnan(values)])) > 1:
+        raise UserError(
+            f"{target!r} is one figure for a whole parent in every earlier period, but has both "
+            f"{found[0]:g} and {found[-1]:g} in {columns.calendar.labels[-1]}"
+        )
 
 
 def _check_own_rows(columns: Columns, node: Node, level: str, rows: np.ndarray) -> None:

@@ -44,21 +44,21 @@ def _answer(outcome: Outcome, spec: ContributionSpec) -> list[str]:
     whole = (spec.target or "the whole") if spec.levels else outcome.tree.names[0]
     first = shares.iloc[: len(top.children)].sort_values("share", ascending=False, kind="stable")
     if top.fit.basis == EQUAL:
-        sharing = counted(np.count_nonzero(top.fit.shares), "equal share")
+        sharing = counted(int((top.fit.shares > 0).sum()), "equal share")
         answer = [
             f"The data support no split of {whole}, as {top.fit.reason}.",
             f"So it is split into {sharing}.",
         ]
     else:
         parts = [
-            f"{child} {share:.0%}" if share > 0.0995 else f"{child} {share:.1%}"
+            f"{child} ({share:.0%})" if share > 0.0995 else f"{child} ({share:.1%})"
             for child, share in zip(first["child"], first["share"], strict=True)
             if share > 0
         ]
-        answer = [f"The shares of {whole} are: {listed(parts)}."]
+        answer = [f"The shares of {whole} go to {listed(parts)}."]
     if spec.pool is not None:
         paid = first.sort_values("payout", ascending=False, kind="stable")
-        parts = [f"{c} {p:,.2f}" for c, p in zip(paid["child"], paid["payout"], strict=True)]
+        parts = [f"{c} ({p:,.2f})" for c, p in zip(paid["child"], paid["payout"], strict=True)]
         last = outcome.calendar.labels[-1]
         answer.append(f"The pool of {spec.pool:,.2f} for {last} goes to {listed(parts)}.")
         if lacking := outcome.without_value:
@@ -92,15 +92,14 @@ def _trust(outcome: Outcome, spec: ContributionSpec) -> list[str]:
             "These fits beat chance once trend and season are taken out, and explain this much "
             f"of the parent's variation: {listed(parts)}. A fit shows what moves together, not "
             "what causes what.",
-            f"The least certain share is {widest['child']}'s {widest['share']:.0%} of "
-            f"{widest['parent']}: its 90% interval runs from {widest['low']:.0%} to "
-            f"{widest['high']:.0%}.",
+            f"The least certain share is that of {widest['child']}: {widest['share']:.1%}, with a "
+            f"90% interval from {widest['low']:.1%} to {widest['high']:.1%}.",
         ]
     if derived := list(parents["parent"][parents["basis"] == DERIVED]):
         weighted = f", weighted by {spec.weight}" if spec.weight else ""
         trust.append(
             f"A parent with no KPI of its own is its children's mean{weighted}, so its shares "
-            f"follow from that and need no test. Those derived so: {listed(derived)}."
+            f"follow from that and need no test. This holds for: {listed(derived)}."
         )
     trust += [
         f"{words}: {listed(names)}."
@@ -112,7 +111,7 @@ def _trust(outcome: Outcome, spec: ContributionSpec) -> list[str]:
             f"Too few periods are complete under {listed(patchy)}, so "
             f"{counted(int(parents['filled'].sum()), 'gap')} took the value that siblings predict."
         )
-    if error := parents["importance_error"].max():
+    if error := max(family.importance.error for family in outcome.families):
         trust.append(
             f"Importance among more than {EXACT_UP_TO} children is sampled, with a standard error "
             f"of at most {error:.2g}."
@@ -121,10 +120,11 @@ def _trust(outcome: Outcome, spec: ContributionSpec) -> list[str]:
 
 
 def _outline(outcome: Outcome, limit: int) -> pd.DataFrame:
-    """The shares, each child below its parent. Past the limit, the largest of the top levels."""
+    """Each child below its parent: as many whole levels as fit, or the top one's largest."""
     shares = outcome.shares
-    ranked = shares.sort_values(["level", "overall_share"], ascending=[True, False], kind="stable")
-    kept = set(ranked.index[:limit] + 1)
+    depth = max(1, int((np.bincount(shares["level"]).cumsum() <= limit).sum()) - 1)
+    ranked = shares.loc[shares["level"] <= depth].sort_values("share", kind="stable")
+    kept = set(ranked.index[-limit:] + 1)
     order, stack = [], [0]
     while stack:
         order.append(node := stack.pop())
@@ -134,9 +134,9 @@ def _outline(outcome: Outcome, limit: int) -> pd.DataFrame:
     return outline.assign(name=[child.removeprefix(f"{parent} / ") for parent, child in names])
 
 
-def _cut(outcome: Outcome, limit: int) -> str:
+def _cut(outcome: Outcome, shown: pd.DataFrame) -> str:
     total = len(outcome.shares)
-    return f" These are {limit} of {total:,}; shares.csv has all." if total > limit else ""
+    return f" These are {len(shown)} of {total:,}; shares.csv has all." * (len(shown) < total)
 
 
 def _tree_section(outcome: Outcome) -> Section:
@@ -176,7 +176,7 @@ def _tree_section(outcome: Outcome) -> Section:
         axes.xaxis.set_major_formatter(lambda share, _: f"{share * 100:.3g}%")
         figure.legend(loc="upper right", ncols=3, fontsize=8)
 
-    caption = "Each child's share of the one above it." + _cut(outcome, _PLOT_ROWS)
+    caption = "Each child's share of the one above it." + _cut(outcome, rows)
     return Section("The tree", [Plot(draw, caption, height=0.95 + 0.23 * len(rows))])
 
 
@@ -212,7 +212,7 @@ def _table_section(outcome: Outcome) -> Section:
     formats = dict.fromkeys(["Share", "Overall", "Attainment"], ".1%")
     formats |= {"Weight": ".3f", "Importance": ".3f", "Payout": ",.2f"}
     title = "Shares" if outcome.cents is None else "Shares and payouts"
-    return Section(title, [*words, Grid(frame, _cut(outcome, _TABLE_ROWS).strip(), formats)])
+    return Section(title, [*words, Grid(frame, _cut(outcome, rows).strip(), formats)])
 
 
 def _moves(family: Family) -> bool:
