@@ -3,7 +3,6 @@
 import json
 import textwrap
 import time
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,9 +58,9 @@ def status(name: str | None, watch: bool, as_json: bool) -> None:
         show(lambda: job_view(job) if job else overview_view(client), watch=watch, job=job)
         return
     while True:
-        found = asdict(job.status()) | asdict(job.usage()) if job else client.overview()
+        found = vars(job.status()) | vars(job.usage()) if job else vars(client.overview())
         click.echo(json.dumps(found, default=vars))
-        if not watch or (job and job.status().state.is_final):
+        if not watch or (job and found["state"].is_final):
             return
         time.sleep(1)
 

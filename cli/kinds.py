@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -73,7 +74,7 @@ def _run(spec: "Spec", out: Path | None, dry_run: bool) -> None:
         raise click.UsageError("say where the results go with --out DIR")
     check_writable(out)
     job = Client().submit_spec(spec)
-    follow(job, then=f"muster results {job.id} --out {click.format_filename(out)}")
+    follow(job, then=f"muster results {job.id} --out {_quoted(out)}")
     return deliver(job, out)
 
 
@@ -88,6 +89,10 @@ def _submit(spec: "Spec", dry_run: bool) -> None:
     if client.broker is None:
         click.echo(f"No cluster is up, so the job waits for: muster wait {job.id}", err=True)
     return click.echo(job.id)
+
+
+def _quoted(path: Path) -> str:
+    return shlex.quote(click.format_filename(path))
 
 
 def _preview(spec: "Spec") -> None:
@@ -106,7 +111,7 @@ def example(kind: str, out: Path | None) -> None:
     """Write a job file, and data for it, to start from."""
     write_example = pkgutil.resolve_name("muster.workers.examples:write_example")
     job_file = write_example(spec_class(kind), out or Path(f"{kind}-example"))
-    click.echo(f"Wrote {job_file}. To run it: muster run {job_file} --out out/{kind}")
+    click.echo(f"Wrote {job_file}. To run it: muster run {_quoted(job_file)} --out out/{kind}")
 
 
 _OUT = click.Option(

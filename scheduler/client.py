@@ -214,7 +214,8 @@ class Job:
 
     def delete(self) -> None:
         """Stop the job, and remove its data, work and results from the store."""
-        self._stored.end(self._entry().run, State.CANCELLED)
+        with suppress(StoreUnavailable):  # a full store has no room for the marker
+            self._stored.end(self._entry().run, State.CANCELLED)
         self._stored.delete()
         self._client.notify(self.id)
         self._client.store.sweep()
@@ -234,10 +235,9 @@ class Job:
         if self._client.broker is None and (lock := try_lock(job_lock(settings, self.id))):
             from .embedded import EmbeddedDriver
 
-            with lock:
-                EmbeddedDriver(settings, self._client.store, self._stored, usable_cores()).drive(
-                    show
-                )
+            store = self._client.store
+            with lock, store.using_cache():
+                EmbeddedDriver(settings, store, self._stored, usable_cores()).drive(show)
                 job_lock(settings, self.id).unlink(missing_ok=True)
             return self._step(show)
         show(status)

@@ -97,7 +97,7 @@ class ClusterDriver(Driver):
         self._timeline.see(census)
         self._tidy(census)
         self.settle()
-        self._broker.announce(self._store_identity, self.store.location, self.machine.progress())
+        self._broker.announce(self._store_identity, self.store.location, self.progress())
         census_at = time.monotonic() + _CENSUS_SECONDS
         while (seconds := census_at - time.monotonic()) > 0.002:  # Redis takes 0 as forever
             for message in self._broker.receive(seconds):
@@ -139,10 +139,13 @@ class ClusterDriver(Driver):
             self.follow(message, self.store.job(message).entry())
 
     def _tidy(self, census: Census) -> None:
-        """A unit that was killed cannot clear up after itself, should its job have been deleted."""
-        held = {task.run.job for lease in census.leases for task in lease.tasks}
-        at_work = held | {run.job for run in self.machine.runs}
+        """Stop the units of runs that ended unseen, and remove what those of deleted jobs left."""
+        held = {task.run for lease in census.leases for task in lease.tasks}
+        at_work = {run.job for run in (*held, *self.machine.runs)}
         with suppress(StoreUnavailable):
+            for run in held - self.machine.runs.keys():
+                if not self.store.job(run.job).is_open(run):
+                    self.stop(run)
             for job_id in self._jobs_at_work - at_work:
                 self.store.job(job_id).finish_deletion()
             self._jobs_at_work = at_work

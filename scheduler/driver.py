@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..shared.errors import DamagedObject, StoreUnavailable
 from ..shared.store import Entry, LogEntry, Store
-from ..shared.work import Report, Run, State
+from ..shared.work import STORE_PAUSE_SECONDS, Progress, Report, Run, State
 from .events import (
     Check,
     Checked,
@@ -24,7 +24,7 @@ from .events import (
     Send,
     Stop,
 )
-from .machine import STORE_PAUSE_SECONDS, Machine
+from .machine import Machine
 
 logger = logging.getLogger("muster.scheduler")
 
@@ -98,6 +98,12 @@ class Driver(ABC):
     def dispatch(self) -> None:
         if sends := self.machine.dispatch(time.monotonic()):
             self.send(sends)
+
+    def progress(self) -> dict[str, Progress]:
+        jobs = self.machine.progress()
+        if self.store_fault is None:
+            return jobs
+        return {job: replace(each, waiting_for=str(self.store_fault)) for job, each in jobs.items()}
 
     @property
     def is_idle(self) -> bool:

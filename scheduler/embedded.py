@@ -38,7 +38,7 @@ class EmbeddedDriver(Driver):
                     self.feed(report)
                     if report.outcome is Outcome.POSTPONED:
                         self._be_patient(StoreUnavailable(report.detail))
-                    elif report.outcome is Outcome.COMMITTED:
+                    elif report.outcome in (Outcome.COMMITTED, Outcome.CHECKPOINTED):
                         self._stuck_since = None
                 if time.monotonic() - looked_at >= _LOOK_SECONDS:
                     self._look(show)
@@ -48,8 +48,8 @@ class EmbeddedDriver(Driver):
                     self._be_patient(self.store_fault)
         finally:
             self.pool.close()
-            self.store.trim_cache(keep=())
         self.job.finish_deletion()
+        self.store.trim_cache()
 
     def send(self, sends: list[Send]) -> None:
         for each in sends:
@@ -73,7 +73,7 @@ class EmbeddedDriver(Driver):
         except StoreUnavailable as error:
             self._be_patient(error)
         self.feed(self.pool.census())
-        for progress in self.machine.progress().values():
+        for progress in self.progress().values():
             show(progress)
 
     def _be_patient(self, error: StoreUnavailable) -> None:

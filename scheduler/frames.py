@@ -16,7 +16,10 @@ def write_frame(frame: pd.DataFrame, path: Path) -> None:
     if len(repeated := frame.columns[frame.columns.duplicated()]):
         raise UserError(f"the DataFrame has two columns called {repeated[0]!r}")
     as_text = {name: "string" for name, column in frame.items() if _needs_text(column)}
-    frame.astype(as_text).to_parquet(path, index=False, compression=None)
+    try:
+        frame.astype(as_text).to_parquet(path, index=False, compression=None)
+    except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
+        raise UserError(f"Parquet cannot hold the DataFrame: {error.args[-1]}") from None
 
 
 def _needs_text(column: pd.Series) -> bool:

@@ -3,6 +3,7 @@
 Its folder in `MUSTER_HOME` holds
 
     lock       held by the supervisor for as long as it lives
+    turn       held by an `up` or a `down`, so that they take turns
     address    the broker's URL, the dashboard's, and the store's place
     workers    how many are wanted
     pids       the processes that are the cluster's
@@ -21,7 +22,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..shared.errors import MusterError, UserError
-from ..shared.locks import is_locked
+from ..shared.locks import is_locked, locked
 from ..shared.settings import Settings
 from ..shared.store import Store
 
@@ -50,15 +51,32 @@ class LocalCluster:
         """Start the cluster, or scale the one that is up, and wait for its workers."""
         if self.settings.broker:
             raise UserError("MUSTER_BROKER names another cluster; unset it to use a local one")
-        if self.is_up:
+        with locked(self.settings.folder("cluster") / "turn"):
+            if not self.is_up:
+                self._start(workers)
+                return
             if (store := self.read("address", {}).get("store")) not in (None, self.settings.store):
                 raise UserError(f"the cluster is up on another store ({store}); first: muster down")
             self.scale(workers)
-            return
+
+    def scale(self, workers: int) -> None:
+        """Set the number of workers. Those that go finish or checkpoint their units first."""
+        if not self.is_up:
+            raise UserError("no local cluster is up; start one with: muster up")
+        self.write("workers", workers)
+        self._await(lambda: self._is_serving(workers))
+
+    def down(self) -> bool:
+        """Stop the cluster, and say whether any of it ran. Its open jobs stay in the store."""
+        if not self.folder.exists():
+            return False
+        with locked(self.folder / "turn"):
+            return self._stop()
+
+    def _start(self, workers: int) -> None:
         redis_server()
         Store(self.settings).create()
-        self.settings.folder("cluster")
-        self.down()  # whatever a killed supervisor left running
+        self._stop()  # whatever a killed supervisor left running
         self.write("workers", workers)
         with (self.folder / "supervisor.log").open("wb") as log:
             supervisor = subprocess.Popen(
@@ -73,18 +91,10 @@ class LocalCluster:
         self._await(lambda: self.is_up or supervisor.poll() is not None)
         self._await(lambda: self._is_serving(workers))
 
-    def scale(self, workers: int) -> None:
-        """Set the number of workers. Those that go finish or checkpoint their units first."""
-        if not self.is_up:
-            raise UserError("no local cluster is up; start one with: muster up")
-        self.write("workers", workers)
-        self._await(lambda: self._is_serving(workers))
-
-    def down(self) -> bool:
-        """Stop the cluster, and say whether it was up. Its open jobs stay in the store."""
+    def _stop(self) -> bool:
         import psutil
 
-        was_up, processes = self.is_up, self._processes()
+        processes = self._processes()
         if supervisor := processes.get("supervisor"):
             with suppress(psutil.Error):
                 supervisor.send_signal(signal.SIGTERM)
@@ -98,7 +108,7 @@ class LocalCluster:
             shutil.rmtree(sockets, ignore_errors=True)
         for name in ("address", "pids"):
             (self.folder / name).unlink(missing_ok=True)
-        return was_up
+        return bool(processes)
 
     def read(self, name: str, default: Any) -> Any:
         try:

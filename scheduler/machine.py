@@ -21,6 +21,7 @@ from ..shared.work import (
     GPU,
     LEASE_SECONDS,
     QUEUES,
+    STORE_PAUSE_SECONDS,
     Census,
     Outcome,
     Progress,
@@ -48,7 +49,6 @@ from .events import (
 from .run_state import MOST_UNITS_A_SLOT, Flight, RunState
 
 MISSING_SECONDS = 3.0
-STORE_PAUSE_SECONDS = 2.0
 # Both limits count from a unit's last checkpoint. Hosts come and go, so the second is lenient.
 MOST_CRASHES = 3
 MOST_LOST_WORKERS = 10
@@ -81,6 +81,9 @@ class Machine:
                 return list(self._counted(event, now))
             case Reconnected():
                 self._no_resends_until = now + LEASE_SECONDS
+                for state in self.runs.values():  # nor could a unit say that it was getting on
+                    for flight in state.flights.values():
+                        flight.advanced_at = now
         return []
 
     def dispatch(self, now: float) -> list[Send]:
@@ -92,7 +95,7 @@ class Machine:
             takes = (GPU, CPU) if queue == CPU and not self.slots[GPU] else (queue,)
             loads = {run: _load(state, queue, now) for run, state in self.runs.items()}
             free = self.slots[queue] - sum(loads.values())
-            ready = [state for state in self.runs.values() if state.held_until <= now]
+            ready = list(self.runs.values())
             while free > 1e-9 and ready:
                 state = min(ready, key=lambda each: (-each.priority, loads[each.run], each.served))
                 preference = next(filter(state.has_pending, takes), None)
@@ -149,7 +152,8 @@ class Machine:
                 cause = f"its process died ({report.detail})"
                 yield from self._again(state, index, cause, state.crashes[index], MOST_CRASHES)
             case Outcome.POSTPONED:
-                state.held_until, state.held_for = now + STORE_PAUSE_SECONDS, report.detail
+                state.postponed_at = now
+                state.postponed_for = f"{report.detail} (worker {report.worker})"
                 state.put_back(index)
             case Outcome.HANDED_BACK:
                 state.put_back(index)
@@ -191,8 +195,8 @@ class Machine:
 
         alive = {lease.name for lease in census.leases}
         for state in list(self.runs.values()):
-            if now > state.held_until + STORE_PAUSE_SECONDS:  # it was tried again, and went well
-                state.held_for = ""
+            if now > state.postponed_at + 2 * STORE_PAUSE_SECONDS:  # the next try went well
+                state.postponed_for = ""
             for index, flight in state.flights.items():
                 if (task := state.task(index)) not in seen:
                     yield from self._missing(state, index, alive, now)
@@ -261,8 +265,8 @@ class Machine:
         )
 
     def _reason_to_wait(self, state: RunState) -> str:
-        if state.held_for:
-            return state.held_for
+        if state.postponed_for:
+            return state.postponed_for
         if not self.slots[CPU] and not any(self.slots[f.queue] for f in state.flights.values()):
             return "no worker serves cpu"
         if state.flights:

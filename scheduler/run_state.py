@@ -37,8 +37,8 @@ class RunState:
     lost_workers: Counter[int] = field(default_factory=Counter)
     timed_units: int = 0
     timed_seconds: float = 0.0
-    held_until: float = 0.0
-    held_for: str = ""
+    postponed_at: float = 0.0
+    postponed_for: str = ""
 
     def begin(self, position: Position) -> None:
         outline = position.outline

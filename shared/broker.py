@@ -14,7 +14,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import quote
 
 import redis
 from redis.backoff import NoBackoff
@@ -37,12 +37,6 @@ _INBOX, _WORKERS, _CLUSTER, _SNAPSHOT = (
 )
 
 
-def redacted(url: str) -> str:
-    """The URL without its user, password and query."""
-    scheme, _, rest = url.rpartition("://")
-    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
-
-
 class Broker:
     def __init__(self, url: str) -> None:
         self.url = url
@@ -56,12 +50,16 @@ class Broker:
             )
         except ValueError:
             raise UserError("MUSTER_BROKER must be a redis://, rediss:// or unix:// URL") from None
+        found = self._options = self.redis.connection_pool.connection_kwargs
+        host = found.get("host", "localhost")
+        host = f"[{host}]" if ":" in host else host
+        self._place = found.get("path") or f"{host}:{found.get('port', 6379)}"
 
     def require_reachable(self) -> None:
         try:
             self.redis.ping()
-        except redis.RedisError as error:
-            raise UserError(f"cannot reach the broker {redacted(self.url)}: {error}") from None
+        except (redis.RedisError, TypeError) as error:  # the second, for an unknown query key
+            raise UserError(f"cannot reach the broker {self._place}: {error}") from None
 
     def require_same_cluster(self, store_identity: str | None) -> None:
         """Refuse a store or a version that is not the scheduler's."""
@@ -176,19 +174,18 @@ class Broker:
         return app
 
     def _celery_address(self) -> dict[str, Any]:
-        """Spell the URL as Celery wants it, checking certificates just as redis-py does."""
-        parts = urlsplit(self.url)
-        query = dict(parse_qsl(parts.query))
-        if parts.scheme == "unix":
-            url = f"redis+socket://{parts.netloc}{parts.path}?virtual_host={query.get('db', 0)}"
-            return {"broker_read_url": url, "broker_write_url": url}
-        url = parts._replace(scheme="redis", query="").geturl()
-        found = self.redis.connection_pool.connection_kwargs
+        """Spell for Celery what redis-py read in the URL, so that both reach one database."""
+        found = self._options
+        login = ":".join(quote(found.get(key, ""), safe="") for key in ("username", "password"))
+        if "path" in found:
+            url = f"redis+socket://{login}@{self._place}?virtual_host={found.get('db', 0)}"
+        else:
+            url = f"redis://{login}@{self._place}/{found.get('db', 0)}"
         tls = {"ssl_cert_reqs": "required"} | {k: v for k, v in found.items() if k[:4] == "ssl_"}
         return {
             "broker_read_url": url,
             "broker_write_url": url,
-            "broker_use_ssl": tls if parts.scheme == "rediss" else None,
+            "broker_use_ssl": tls if self.url.startswith("rediss:") else None,
         }
 
 

@@ -1,6 +1,8 @@
 """Locks between processes on one host. The kernel frees them when their holder dies."""
 
 import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -10,6 +12,14 @@ from .settings import Settings
 def try_lock(path: Path) -> IO[bytes] | None:
     """Return the locked file, which unlocks when closed, or None if another process holds it."""
     return _try(path, fcntl.LOCK_EX, "ab")
+
+
+@contextmanager
+def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
+    """Wait for the lock, and hold it."""
+    with path.open("a+b") as file:
+        fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
 
 
 def is_locked(path: Path) -> bool:

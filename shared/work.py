@@ -7,6 +7,7 @@ from typing import NamedTuple
 CPU, GPU = QUEUES = ("cpu", "gpu")
 
 LEASE_SECONDS = 10
+STORE_PAUSE_SECONDS = 2.0  # between tries at a store that is full or out of reach
 
 # The index of the unit that plans its stage.
 PLANNER = -1

@@ -14,7 +14,7 @@ from typing import Any
 from ..shared.errors import DamagedObject, MusterError, StoreUnavailable, UserError
 from ..shared.store import LogEntry, Store, StoredJob
 from ..shared.store.work import FINISH, Plan
-from ..shared.work import PLANNER, Outcome, Outline, Report, Run, State, Task
+from ..shared.work import PLANNER, STORE_PAUSE_SECONDS, Outcome, Outline, Report, Run, State, Task
 from .context import HandedBack, Host, Job, OpenJob
 
 _PROCESS = Path("/proc/self")
@@ -38,6 +38,7 @@ class Executor:
             outcome = Outcome.HANDED_BACK
         except StoreUnavailable as error:
             outcome, detail = Outcome.POSTPONED, str(error)
+            time.sleep(STORE_PAUSE_SECONDS)  # here, so that workers that reach the store go on
         seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
         self.host.tell(
             Report(task, outcome, self.host.name, seconds, cpu_seconds, _peak_memory(), detail)

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..errors import DamagedObject
+from ..errors import DamagedObject, StoreUnavailable
 from ..work import Progress, Run, State
 from .ledger import Entry, read_ledger
 from .objects import Objects
@@ -133,7 +133,12 @@ class StoredJob:
         return bytes(unseal(self.objects.get(key), key))
 
     def delete(self) -> None:
-        self.objects.put(f"deleted/{self.id}", [b"%d" % time.time()])
+        tombstone = f"deleted/{self.id}", [b"%d" % time.time()]
+        try:
+            self.objects.put(*tombstone)
+        except StoreUnavailable:  # deleting is how a full store is emptied, so make room first
+            self.objects.delete(self.folder)
+            self.objects.put(*tombstone)
         # The data go before the markers, so a deletion cut short is still listed and can be rerun.
         self.objects.delete(self.folder)
         self.objects.delete(self.markers)

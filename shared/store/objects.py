@@ -50,7 +50,7 @@ class Directory:
     def put(self, key: str, chunks: Iterable[bytes]) -> bool:
         target = self.root / key
         draft = target.with_name(f".{uuid.uuid4().hex}")
-        with self._reachable():
+        with self._reachable(may_be_missing=False):  # its folder may be deleted meanwhile
             mode = self._make_folder(target.parent)
             try:
                 descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
@@ -115,11 +115,11 @@ class Directory:
         return mode
 
     @contextmanager
-    def _reachable(self) -> Iterator[None]:
+    def _reachable(self, *, may_be_missing: bool = True) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            if isinstance(error, FileNotFoundError) and self.anchor.exists():
+            if may_be_missing and isinstance(error, FileNotFoundError) and self.anchor.exists():
                 raise
             raise StoreUnavailable(f"cannot use the store {self.root}: {error.strerror}") from error
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import UserError
+from ..locks import locked, try_lock
 from ..settings import Settings
 from .job import StoredJob
 from .ledger import SUBMITTED, Entry, read_ledger
@@ -66,10 +67,10 @@ class Store:
         self.objects.put(draft, [])
         try:
             yield job
+            self.objects.put(f"ledger/{job.id}/{SUBMITTED}{time.time_ns()}", [])
         except BaseException:
             job.delete()
             raise
-        self.objects.put(f"ledger/{job.id}/{SUBMITTED}{time.time_ns()}", [])
         self.objects.delete(draft)
 
     def entries(self) -> list[Entry]:
@@ -100,8 +101,23 @@ class Store:
                     self.job(job_id).delete()
                 self.objects.delete(f"drafts/{draft}")
 
-    def trim_cache(self, keep: Collection[str]) -> None:
-        """Drop this host's copies of S3 objects, except those of the given jobs."""
+    def trim_cache(self, keep: Collection[str] = ()) -> None:
+        """Drop this host's copies of the S3 objects of ended jobs, but for those in `keep`."""
         if self.cache is not None:
             for job_id in {key.partition("/")[0] for key in self.cache.keys("jobs")} - set(keep):
-                self.cache.delete(f"jobs/{job_id}")
+                if (entry := self.job(job_id).entry()) is None or entry.has_ended:
+                    self.cache.delete(f"jobs/{job_id}")
+
+    @contextmanager
+    def using_cache(self) -> Iterator[None]:
+        """All that run units from one home share its cache, and the last to leave empties it."""
+        if self.cache is None:
+            yield
+            return
+        try:
+            with locked(self.cache.root / "lock", shared=True):
+                yield
+        finally:
+            if alone := try_lock(self.cache.root / "lock"):
+                with alone:
+                    self.cache.delete("jobs")

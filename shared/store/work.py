@@ -106,6 +106,8 @@ class Work:
             except DamagedObject:
                 self.objects.delete(key)
                 damaged.append(key)
+            except FileNotFoundError:  # a unit that still runs has replaced its checkpoint
+                continue
         return damaged
 
     def _key(self, stage: int, index: int) -> str:

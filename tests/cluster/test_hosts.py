@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 
+import psutil
 import pytest
 
 from muster.shared.broker import Broker
@@ -102,6 +103,37 @@ def test_each_gpu_worker_claims_a_device_of_its_own(monkeypatch, tmp_path):
             assert os.environ["CUDA_VISIBLE_DEVICES"] == "5"
             with pytest.raises(UserError, match="has a worker already"):
                 claim()
+
+
+def test_celery_reads_the_url_as_redis_py_does():
+    found = Broker("redis://127.0.0.1:1?db=2&password=a@b").celery().connection_for_write()
+    assert (found.port, found.virtual_host, found.password) == (1, "2", "a@b")
+
+
+def test_a_worker_cut_off_from_the_store_is_named_and_the_others_go_on(hosts):
+    hosts.start("scheduler")
+    eventually((hosts.home / "store/format").exists)
+    mount = hosts.folder / "mount"
+    mount.symlink_to(hosts.home / "store")
+    hosts.start("worker", "--concurrency", 1, MUSTER_STORE=str(mount))
+    (cut_off,) = eventually(lambda: hosts.status()["workers"])
+    mount.unlink()
+    job = hosts.submit("probe", "--units", 40, "--seconds", 0.02)
+    eventually(lambda: cut_off["name"] in hosts.status(job)["waiting_for"])
+    hosts.start("worker", "--concurrency", 1)
+    hosts("wait", job)
+
+
+def test_a_job_cancelled_between_schedulers_has_its_units_killed(hosts):
+    first = hosts.start("scheduler")
+    hosts.start("worker", "--concurrency", 1)
+    job = hosts.submit("probe", "--seconds", 600, "--trace", hosts.folder / "trace")
+    (unit,) = eventually(lambda: read_trace(hosts.folder / "trace"))
+    first.terminate()
+    first.wait(30)
+    hosts("cancel", job)
+    hosts.start("scheduler")
+    eventually(lambda: not psutil.pid_exists(unit.pid))
 
 
 def test_a_second_scheduler_stands_by(hosts):

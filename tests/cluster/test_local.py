@@ -87,7 +87,8 @@ def test_a_client_with_another_store_is_refused(cluster, tmp_path):
 
 
 def test_down_ends_every_process_and_keeps_open_jobs(muster, trace):
-    muster("up", "--workers", 1)
+    rivals = [muster.start("up", "--workers", 1) for _ in range(2)]
+    assert [rival.wait(120) for rival in rivals] == [0, 0]
     job = muster.submit("probe", "--units", 8, "--seconds", 0.5, "--trace", trace)
     supervisor = psutil.Process(eventually(lambda: read_trace(trace))[0].worker_pid).parent()
     processes = supervisor.children(recursive=True)

@@ -151,6 +151,25 @@ def test_the_deadline_counts_from_the_last_progress(advances, state):
     assert state_of(world, "a") is state
 
 
+def test_an_outage_does_not_count_against_the_deadline():
+    world = World(cpu=1)
+    world.submit("a", [1], seconds=15, deadline=10)
+    world.run(9)
+    world.feed(events.Reconnected())
+    world.run(9)
+    assert state_of(world, "a") is State.DONE
+
+
+def test_a_worker_that_postpones_holds_up_no_other():
+    world = World(cpu=2)
+    world.outcome_of = lambda task: Outcome.POSTPONED if task[1:] == (1, 0) else Outcome.COMMITTED
+    world.submit("a", [20], seconds=0.5)
+    world.run(12)
+    progress = world.machine.progress()["a"]
+    assert progress.stage_done == 19
+    assert "(worker w" in progress.waiting_for
+
+
 def test_gpu_units_prefer_a_gpu_and_move_when_the_last_one_goes():
     world = World(cpu=1, gpu=1)
     world.submit("a", [10], gpu=True)

@@ -9,6 +9,7 @@ import safetensors.numpy
 from muster.shared.errors import DamagedObject, StoreUnavailable, UserError
 from muster.shared.settings import Settings
 from muster.shared.store import Store
+from muster.shared.store.objects import Directory
 from muster.shared.store.seal import seal_json
 from muster.shared.work import Run, State
 from muster.workers.bundle import pack, unpack
@@ -49,6 +50,34 @@ def test_a_killed_submission_is_swept_a_day_later(store):
     store.job("abc").write_input("data", [b"secret"])
     store.sweep()
     assert store.objects.keys("jobs") == []
+
+
+def test_a_job_can_be_deleted_from_a_full_store(store, monkeypatch):
+    job, put = add_job(store), store.objects.put
+
+    def put_if_there_is_room(key, chunks):
+        if store.objects.keys("jobs"):
+            raise StoreUnavailable("No space left on device")
+        return put(key, chunks)
+
+    monkeypatch.setattr(store.objects, "put", put_if_there_is_room)
+    job.delete()
+    assert job.is_deleted()
+    assert store.entries() == store.objects.keys("jobs") == []
+
+
+def test_a_shared_cache_keeps_open_jobs_until_its_last_user_leaves(store, tmp_path):
+    cache = store.cache = Directory(tmp_path / "cache")
+    cache.create()
+    running, ended = add_job(store), add_job(store)
+    ended.end(Run(ended.id, 1), State.DONE)
+    with store.using_cache():
+        with store.using_cache():
+            for job_id in (running.id, ended.id, "deleted"):
+                cache.put(f"jobs/{job_id}/copy", [b"secret"])
+            store.trim_cache()
+        assert cache.keys("jobs") == [f"{running.id}/copy"]
+    assert cache.keys("jobs") == []
 
 
 def test_jobs_are_found_by_id_prefix_and_last(store):

@@ -35,7 +35,8 @@ def serve(settings: Settings, queue: str, concurrency: int | None) -> None:
     broker.require_same_cluster(store.identity())
     name = f"{socket.gethostname()}-{secrets.token_hex(3)}"
 
-    with device_lock, tempfile.TemporaryDirectory(prefix="muster-worker-") as folder:
+    scratch = tempfile.TemporaryDirectory(prefix="muster-worker-")
+    with device_lock, store.using_cache(), scratch as folder:
         slots = Slots(Path(folder))
         keeper = LeaseKeeper(name, queue, concurrency, broker, store, slots)
         device = "cuda" if queue == GPU else "cpu"
@@ -71,7 +72,6 @@ def serve(settings: Settings, queue: str, concurrency: int | None) -> None:
             worker.start()
         finally:
             keeper.release()
-            store.trim_cache(keep=())
     if keeper.refusal:
         raise keeper.refusal
     if worker.exitcode:

@@ -2,6 +2,7 @@
 environment that `start` sets."""
 
 import os
+import time
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -17,7 +18,7 @@ from ...shared.broker import UNIT_TASK, Broker
 from ...shared.errors import StoreUnavailable
 from ...shared.settings import Settings
 from ...shared.store import Store
-from ...shared.work import Outcome, Report, Task
+from ...shared.work import STORE_PAUSE_SECONDS, Outcome, Report, Task
 from .slots import Slots
 
 if TYPE_CHECKING:
@@ -29,22 +30,22 @@ NAME, DEVICE, SLOTS = "MUSTER_WORKER_NAME", "MUSTER_WORKER_DEVICE", "MUSTER_WORK
 class UnitRequest(Request):
     """Lives in the main process, which outlives a child that a unit takes down."""
 
-    def on_failure(self, exc_info: Any, *args: Any, **options: Any) -> Any:
+    def on_failure(self, exc_info: Any, *_: Any, **__: Any) -> Any:
         detail = str(exc_info.exception).partition("prematurely: ")[2].partition(" Job:")[0]
         _tell(Report(Task.parse(self.id), Outcome.CRASHED, os.environ[NAME], detail=detail))
-        return super().on_failure(exc_info, *args, **options)
+        # Without `return_ok`, Celery logs a traceback of its own for every cancelled unit.
+        return super().on_failure(exc_info, return_ok=True)
 
 
 @shared_task(name=UNIT_TASK, bind=True, Request=UnitRequest)
 def run_unit(self: Any, store_identity: str, version: str) -> None:
     task = Task.parse(self.request.id)
     try:
-        is_ours = (store_identity, version) == (_store_identity(), VERSION)
+        if (store_identity, version) != (_store_identity(), VERSION):
+            raise StoreUnavailable("another store or version")  # the main process is about to stop
     except StoreUnavailable as error:
+        time.sleep(STORE_PAUSE_SECONDS)
         _tell(Report(task, Outcome.POSTPONED, os.environ[NAME], detail=str(error)))
-        return
-    if not is_ours:  # the main process is about to find this out too, and stop
-        _tell(Report(task, Outcome.HANDED_BACK, os.environ[NAME]))
         return
     with _slots().running(task):
         _executor().execute(task)
@@ -74,7 +75,7 @@ def _slots() -> Slots:
 def _store_identity() -> str:
     store = _executor().store
     if (identity := store.identity()) is None:
-        raise StoreUnavailable(f"the worker {os.environ[NAME]} finds no store at {store.location}")
+        raise StoreUnavailable(f"there is no store at {store.location}")
     return identity
 
 
