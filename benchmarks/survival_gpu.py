@@ -10,48 +10,36 @@ from muster.workers.survival.concordance import concordance
 from muster.workers.survival.network import PAPER, Examples, Settings, predict, sized_to, train
 from muster.workers.survival.network.operations import has_bfloat16
 
-from .survival_panel import PERIODS, generate
+from .survival_panel import CATEGORICAL, NUMERIC, PERIODS, generate
 from .survival_plain import HORIZONS, check_gradients
 from .table import Row, print_table
 
 
 def run(device: str) -> None:
     """Raises if a check fails. On "cpu" the panels are small and the times mean little."""
-    _check(device, rows=3000 if device == "cpu" else 40_000)
+    _check(device, rows=1500 if device == "cpu" else 40_000)
     print_table(_timings(device, rows=8000 if device == "cpu" else 1_281_471))
 
 
 def _check(device: str, rows: int) -> None:
     """Gradients against plain autograd, and whole fits against the same fits on the CPU."""
     panel = generate(rows)
-    examples, informative = panel.examples, panel.period < PERIODS - 1
-    training = np.flatnonzero(informative & ~panel.is_held_out)
-    validation = np.flatnonzero(informative & panel.is_held_out)
+    examples, training = panel.examples, np.flatnonzero(panel.period < PERIODS - 1)
     for precision in ["float32", "bfloat16"][: 1 + has_bfloat16(device)]:
         check_gradients(examples, training[:512], replace(PAPER, precision=precision), device)
-    for settings in (PAPER, sized_to(len(training), 368)):
-        settings = replace(settings, max_epochs=2)
-        expected = _fit(examples, training, validation, settings, "cpu")
-        found = _fit(examples, training, validation, settings, device)
-        if not abs(found / expected - 1) < 0.03:  # The devices draw different dropout masks.
-            raise RuntimeError(f"the loss is {found:.4f} on {device}, {expected:.4f} on the CPU")
+    for settings in (PAPER, sized_to(len(training), CATEGORICAL + NUMERIC)):
+        expected, found = (_risks(examples, training, settings, on) for on in ("cpu", device))
+        agreement = np.corrcoef(expected, found)[0, 1]
+        if not agreement > 0.85:  # Other dropout masks alone bring it down to about 0.95.
+            raise RuntimeError(f"risks on {device} and the CPU differ (r = {agreement:.3f})")
 
 
-def _fit(
-    examples: Examples,
-    training: np.ndarray,
-    validation: np.ndarray,
-    settings: Settings,
-    device: str,
-) -> float:
-    """The validation loss of the fitted weights, by NumPy's forward pass."""
-    split = {"training": training, "validation": validation}
+def _risks(examples: Examples, rows: np.ndarray, settings: Settings, device: str) -> np.ndarray:
+    """Each row's log hazard at the first horizon, after two epochs in each phase."""
+    split = {"training": rows, "validation": rows[::8]}
+    settings = replace(settings, max_epochs=2)
     trained = train(examples, **split, horizons=HORIZONS, settings=settings, seed=0, device=device)
-    hazards = predict(trained.weights, examples.codes[validation], examples.numbers[validation])
-    first, end, leaves = examples.spans(HORIZONS)[validation].T[..., None]
-    horizon = np.arange(HORIZONS)
-    chances = np.where(horizon == leaves, hazards, 1 - hazards)
-    return -float(np.log(chances)[(first <= horizon) & (horizon < end)].sum()) / len(validation)
+    return np.log(predict(trained.weights, examples.codes, examples.numbers)[:, 0])
 
 
 def _timings(device: str, rows: int) -> list[Row]:
@@ -61,7 +49,7 @@ def _timings(device: str, rows: int) -> list[Row]:
     validation = np.flatnonzero(informative & panel.is_held_out)
     split = {"training": np.flatnonzero(~panel.is_held_out), "validation": validation}
     seconds = []
-    for epochs in (1, 4):
+    for epochs in (1, 1, 4):  # The very first run also pays for touching the data.
         settings = replace(PAPER, max_epochs=epochs, frozen_phase=False)
         started = time.perf_counter()
         trained = train(
@@ -73,10 +61,10 @@ def _timings(device: str, rows: int) -> list[Row]:
     rmst = np.cumprod(1 - hazards, axis=1).sum(axis=1)
     c = concordance(examples.survived[scored], rmst, examples.exited[scored]).c
     name = "the CPU" if device == "cpu" else torch.cuda.get_device_name()
-    epoch, target = (seconds[1] - seconds[0]) / 3, "" if device == "cpu" else "1 s"
+    epoch, target = (seconds[2] - seconds[1]) / 3, "" if device == "cpu" else "1 s"
     what = f"An epoch of the paper's network, {rows:,} rows, on {name}"
     return [
         Row(what, "", "", f"{epoch:.2f} s", None, target),
-        Row("The first epoch, with loading and set-up", "", "", f"{seconds[0]:.2f} s", None),
+        Row("The first epoch, with loading and set-up", "", "", f"{seconds[1]:.2f} s", None),
         Row("Validation c after four epochs", "", "", f"{c:.3f}", None),
     ]

@@ -9,6 +9,9 @@
 
 `PAPER` holds the paper's settings. `Trained` goes into a bundle as it is, and `predict` takes
 the weights as a bundle returns them. Only `train` imports torch, when it is called.
+
+`epochs` runs the loop, `stepper` takes one step, and `model` is the network itself, fed by `feed`
+and `ramps`. `inference` is its forward pass in NumPy.
 """
 
 import numpy as np
@@ -50,7 +53,7 @@ def train(
     `settings.max_epochs` in each phase. `device` is "cpu" or "cuda".
     On the CPU, a run that goes on from a checkpoint ends with the very same weights.
     """
-    from .training import Training
+    from .epochs import Training
 
     return Training(
         examples,

@@ -12,9 +12,11 @@ def has_bfloat16(device: str) -> bool:
     """Whether the hardware multiplies bfloat16 itself. Emulated, it is slower than float32."""
     if device != "cpu":
         return torch.cuda.is_bf16_supported(including_emulation=False)
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return False
     from llvmlite.binding import get_host_cpu_features
 
-    return get_host_cpu_features().get("avx512bf16", False) and torch.backends.mkldnn.is_available()
+    return get_host_cpu_features().get("avx512bf16", False)
 
 
 def dropout(x: Tensor, share: float) -> Tensor:

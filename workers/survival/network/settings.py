@@ -78,11 +78,11 @@ def sized_to(rows: int, features: int) -> Settings:
     batch = 512 if is_long else 256 if rows >= 4000 else 64
     epoch_steps = 100
     return Settings(
-        embedding_size=1 if is_wide else 2 if is_long else 4,
+        embedding_size=2 if is_wide else 4,
         embedding_penalty=0.0,
         penalty_per_state=0.01 * features / rows,  # The more features, the less each is trusted.
         ramps=3 if is_wide else 6,
-        input_dropout=0.0 if is_long else 0.15,
+        input_dropout=0.06 if is_long else 0.15,
         members=1 if is_long else 2 if is_wide else 4,
         width=64,
         pieces=2,
