@@ -34,8 +34,8 @@ A wrong argument raises `ValueError`.
 
 from .cost import STEPS_PER_SECOND, growth_cost, search_cost
 from .dataset import MAX_STATES, Dataset
-from .exact import Measures, measure
-from .searches import Device, RankBy, grow, grow_permuted, search, search_permuted
+from .exact import Measures, RankBy, measure
+from .searches import Device, grow, grow_permuted, search, search_permuted
 from .top import Top, merge
 
 __all__ = [

@@ -33,8 +33,6 @@ class Tables(NamedTuple):
 
     by_size: Integers
     """Row n is for a cell of n rows."""
-    n_log_n: Integers
-    """The first column again, packed for the innermost loops."""
     entropy: int
     """N·H(Y), on the same scale."""
     unit: float
@@ -56,7 +54,7 @@ def tables_for(totals: tuple[int, ...]) -> Tables:
     mean = _mean(grid, totals, log_factorial)
     for column, values in {MEAN: mean, VARIANCE: variance, SLOPE: slope}.items():
         by_size[:, column] = np.rint(np.interp(sizes, grid, values) / unit)
-    return Tables(by_size, n_log_n, int(n_log_n[rows] - n_log_n[list(totals)].sum()), unit)
+    return Tables(by_size, int(n_log_n[rows] - n_log_n[list(totals)].sum()), unit)
 
 
 def _additive_logs(limit: int, unit: float) -> Integers:

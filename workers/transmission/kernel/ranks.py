@@ -1,6 +1,11 @@
-"""Subsets by their rank in lexicographic order, which is `itertools.combinations`' order."""
+"""Subsets by their rank in lexicographic order, which is `itertools.combinations`' order.
+
+With the features numbered backwards, a subset's distance from the last rank is its number in the
+combinatorial number system.
+"""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +15,33 @@ from .null import Integers
 
 def unrank(ranks: Integers, features: int, order: int) -> NDArray[np.int32]:
     """Return the subset at each rank, one a row."""
-    # Mirrored, a subset's distance from the end is its number in the combinatorial number system.
-    total = math.comb(features, order)
-    left = total - 1 - ranks
+    left = math.comb(features, order) - 1 - ranks
     subsets = np.empty((len(ranks), order), np.int32)
-    for position in range(order):
-        below = np.array([min(math.comb(n, order - position), total) for n in range(features)])
-        mirrored = np.searchsorted(below, left, side="right") - 1
-        subsets[:, position] = features - 1 - mirrored
-        left = left - below[mirrored]
+    for position, binomials in enumerate(_binomials(features, order)):
+        backwards = np.searchsorted(binomials, left, side="right") - 1
+        subsets[:, position] = features - 1 - backwards
+        left = left - binomials[backwards]
     return subsets
+
+
+def heads_of(ranks: range, features: int, order: int, length: int) -> NDArray[np.int32]:
+    """Return the distinct first `length` features of the subsets in `ranks`, in order."""
+    room = features - (order - length)
+    ends = unrank(np.array([ranks[0], ranks[-1]]), features, order)[:, :length]
+    first, last = (rank(head, room) for head in ends)
+    return unrank(np.arange(first, last + 1), room, length)
+
+
+def rank(subset: NDArray[np.int32], features: int) -> int:
+    order = len(subset)
+    after = sum(math.comb(features - 1 - f, order - at) for at, f in enumerate(subset.tolist()))
+    return math.comb(features, order) - 1 - after
+
+
+@lru_cache(maxsize=16)
+def _binomials(features: int, order: int) -> list[Integers]:
+    total = math.comb(features, order)
+    return [
+        np.array([min(math.comb(n, size), total) for n in range(features)])
+        for size in range(order, 0, -1)
+    ]

@@ -1,19 +1,28 @@
-"""Exhaustive search and growth, for the target and for shuffles of it."""
+"""Exhaustive search and growth, for the target and for shuffles of it.
+
+A screen bounds every candidate's score from above. Candidates are then scored exactly, highest
+bound first, until no bound reaches the last score kept. The result is that of scoring them all,
+whichever screen ran, or none.
+"""
 
 import math
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .bounds import ArrayPool, Bounds, NoScreen, Pool, Screen
+from .cost import plan_growth, plan_search
 from .dataset import Codes, Dataset
-from .exact import measure_against
-from .null import Floats
+from .exact import RankBy, measure_against
+from .null import Floats, Integers
 from .ranks import unrank
+from .screen import BitScreen
 from .top import Top, best, merge
 
-RankBy = Literal["standardised", "transmission"]
+Subsets = NDArray[np.int32]
 Device = Literal["cpu", "cuda"]
 
 
@@ -53,7 +62,7 @@ def grow(
     per_base: int = 1,
 ) -> Top:
     """Extend each base by its `per_base` best features, one at a time; keep the best distinct."""
-    return _grow(data, data.target, data.subsets(bases), keep, rank_by, per_base)
+    return _grow(data, data.target[None], [bases], keep, rank_by, per_base)[0]
 
 
 def grow_permuted(
@@ -66,15 +75,33 @@ def grow_permuted(
     per_base: int = 1,
 ) -> list[Top]:
     """Return what `grow` would for each row of `targets`, from that permutation's own bases."""
-    return [
-        _grow(data, target, data.subsets(own), keep, rank_by, per_base)
-        for target, own in zip(data.shuffles(targets), bases, strict=True)
-    ]
+    return _grow(data, data.shuffles(targets), bases, keep, rank_by, per_base)
 
 
-def _scores(data: Dataset, subsets: NDArray[np.int32], target: Codes, rank_by: RankBy) -> Floats:
-    measures = measure_against(data, subsets, target[None], np.zeros(len(subsets), np.int32))
-    return getattr(measures, rank_by)
+def search_with(
+    screen: Screen,
+    data: Dataset,
+    targets: Codes,
+    order: int,
+    *,
+    keep: int,
+    rank_by: RankBy,
+    ranks: range,
+) -> list[Top]:
+    """Search through a given screen, for each of `targets` as `Dataset` numbers them."""
+    tops = [_nothing(order)] * len(targets)
+    for start in range(0, len(ranks), screen.chunk):
+        chunk = ranks[start : start + screen.chunk]
+
+        def subsets_at(places: Integers, first: int = chunk.start) -> Subsets:
+            return unrank(first + places, data.features, order)
+
+        pools = screen.pools(targets, order, chunk)
+        tops = [
+            _improve(top, pool, subsets_at, partial(_scores, data, target, rank_by), keep)
+            for top, pool, target in zip(tops, pools, targets, strict=True)
+        ]
+    return tops
 
 
 def _search(
@@ -86,28 +113,113 @@ def _search(
     ranks: range | None,
     device: Device,
 ) -> list[Top]:
-    ranks = range(math.comb(data.features, order)) if ranks is None else ranks
-    tops = [Top(np.empty((0, order), np.int32), np.empty(0))] * len(targets)
-    for start in range(ranks.start, ranks.stop, 1 << 16):
-        subsets = unrank(np.arange(start, min(start + (1 << 16), ranks.stop)), data.features, order)
-        tops = [
-            merge([top, Top(subsets, _scores(data, subsets, target, rank_by))], keep=keep)
-            for top, target in zip(tops, targets, strict=True)
-        ]
-    return tops
+    _check(rank_by, order=order, keep=keep)
+    total = math.comb(data.features, order)
+    ranks = range(total) if ranks is None else ranks
+    if total >= 1 << 63:
+        raise ValueError(f"{data.features} features have too many subsets of {order} to number")
+    if ranks.step != 1 or ranks.start < 0 or ranks.stop > total:
+        raise ValueError(f"ranks must be a run within range({total})")
+
+    if device not in get_args(Device):
+        raise ValueError(f"device must be one of {get_args(Device)}")
+
+    screen: Screen | None = None
+    if device == "cuda":
+        from .matrices import MatrixScreen
+
+        screen = on_gpu if (on_gpu := MatrixScreen(data, rank_by, device)).fits(order) else None
+    if screen is None:
+        screened = plan_search(data, order, len(ranks), len(targets), keep).screened
+        screen = BitScreen(data, rank_by) if screened else NoScreen(data)
+    return search_with(screen, data, targets, order, keep=keep, rank_by=rank_by, ranks=ranks)
 
 
 def _grow(
     data: Dataset,
-    target: Codes,
-    bases: NDArray[np.int32],
+    targets: Codes,
+    bases: Sequence[ArrayLike],
     keep: int,
     rank_by: RankBy,
     per_base: int,
+) -> list[Top]:
+    _check(rank_by, keep=keep, per_base=per_base)
+    checked = [data.subsets(own) for own in bases]
+    order = max((own.shape[1] for own in checked), default=0) + 1
+    screened = plan_growth(data, order, sum(len(own) for own in checked)).screened
+    screen = BitScreen(data, rank_by) if screened else NoScreen(data)
+    tops = []
+    for target, own in zip(targets, checked, strict=True):
+        bounds = screen.extensions(target, own)
+        np.put_along_axis(bounds, own, -np.inf, axis=1)
+        tops.append(_extend(own, bounds, partial(_scores, data, target, rank_by), keep, per_base))
+    return tops
+
+
+def _extend(
+    bases: Subsets,
+    bounds: Bounds,
+    score: Callable[[Subsets], Floats],
+    keep: int,
+    per_base: int,
 ) -> Top:
-    tops = [Top(np.empty((0, bases.shape[1] + 1), np.int32), np.empty(0))]
-    for base in bases:
-        others = np.setdiff1d(np.arange(data.features), base)
-        subsets = data.subsets(np.column_stack([np.tile(base, (len(others), 1)), others]))
-        tops.append(best(subsets, _scores(data, subsets, target, rank_by), per_base))
-    return merge(tops, keep=keep)
+    """Choose among the extensions of `bases`; a bound of −∞ marks a feature already in its base."""
+    features = bounds.shape[1]
+
+    def subsets_at(places: Integers) -> Subsets:
+        base, added = np.divmod(places, features)
+        return np.sort(np.column_stack([bases[base], added.astype(np.int32)]), axis=1)
+
+    if per_base >= min(keep, features):
+        return _improve(
+            _nothing(bases.shape[1] + 1), ArrayPool(bounds.ravel()), subsets_at, score, keep
+        )
+
+    # The exact scores of a base's likeliest extensions set the floor for its others.
+    scores = np.full(bounds.shape, -np.inf)
+    likeliest = _first(bounds, per_base)
+    scores.flat[likeliest] = score(subsets_at(likeliest))
+    floors = np.partition(scores, -per_base, axis=1)[:, -per_base, None]
+    others = np.flatnonzero((bounds >= floors) & np.isneginf(scores))
+    scores.flat[others] = score(subsets_at(others))
+    chosen = _first(scores, per_base)
+    return best(subsets_at(chosen), scores.flat[chosen], keep)
+
+
+def _first(values: NDArray[np.floating], count: int) -> Integers:
+    """Return the flat places of each row's `count` highest values, leftmost first, bar any −∞."""
+    across = np.argsort(-values, axis=1, kind="stable")[:, :count]
+    places = (across + values.shape[1] * np.arange(len(values))[:, None]).ravel()
+    return places[values.flat[places] > -np.inf]
+
+
+def _improve(
+    top: Top,
+    pool: Pool,
+    subsets_at: Callable[[Integers], Subsets],
+    score: Callable[[Subsets], Floats],
+    keep: int,
+) -> Top:
+    """Return the best `keep` of `top` and the pool."""
+    count = keep
+    while len(places := pool.take(count, float(top.scores[-1]) if len(top) == keep else -math.inf)):
+        subsets = subsets_at(places)
+        top = merge([top, Top(subsets, score(subsets))], keep=keep)
+        count = min(4 * count, max(keep, 1 << 16))
+    return top
+
+
+def _scores(data: Dataset, target: Codes, rank_by: RankBy, subsets: Subsets) -> Floats:
+    return getattr(measure_against(data, target, subsets), rank_by)
+
+
+def _nothing(order: int) -> Top:
+    return Top(np.empty((0, order), np.int32), np.empty(0))
+
+
+def _check(rank_by: RankBy, **counts: int) -> None:
+    if rank_by not in get_args(RankBy):
+        raise ValueError(f"rank_by must be one of {get_args(RankBy)}")
+    for name, count in counts.items():
+        if count < 1:
+            raise ValueError(f"{name} must be at least 1")

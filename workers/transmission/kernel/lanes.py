@@ -1,0 +1,166 @@
+"""The rows as bits, laid out for `pairs` to count.
+
+A lane is one state of one feature. Lanes run on from feature to feature, so mixed states waste
+nothing, and each 32 of them are a strip. For a prefix of features, the rows are sorted by the
+prefix's cell and then by class, and each run is a group. Within a group a lane has one bit for each
+row, packed in 32-bit words. Cells are packed a batch at a time, so the words stay in the cache and
+memory is bounded however many cells there are. A cell with one row is left out.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cells import compiled
+from .dataset import Codes, Dataset
+from .null import Integers
+from .tiles import HEIGHT, WIDTH, prefetch, spread_bits, store_rows, zeros
+
+Int32s = NDArray[np.int32]
+Places = NDArray[np.uint32]
+
+BATCH_WORDS = 256
+"""A batch ends with the cell that takes it to this many words."""
+WORD_ROWS = 32
+_BAND = HEIGHT * WIDTH
+_AHEAD = 64
+"""How many rows ahead `pack` asks for memory."""
+
+
+class Lanes(NamedTuple):
+    """The features' lanes, closed by a made-up feature with one lane that every row is in."""
+
+    start: Integers
+    """Each feature's first lane, which is its commonest state."""
+    feature: Integers
+    """Each lane's feature."""
+    one_hot: Int32s
+    """A bit for each lane that a row is in: bands × rows × the band's 4 strips."""
+
+
+class Batch(NamedTuple):
+    """Some cells of a prefix. The tables give where each item ends, and how many rows it has."""
+
+    cells: NDArray[np.uint32]
+    """A cell ends at a group."""
+    groups: NDArray[np.uint32]
+    """A group ends at a word."""
+    words: NDArray[np.uint32]
+    """A word ends at a place in `sorted_rows`."""
+    sorted_rows: Places
+    edges: Places
+    """Where in `sorted_rows` each (cell, class) of the whole prefix starts."""
+    masks: Int32s
+    """Strips × words × 32 lanes."""
+
+
+def new_lanes(data: Dataset) -> Lanes:
+    states = np.append(data.states, 1)
+    start = np.append(0, np.cumsum(states))
+    bands = math.ceil((start[-1] + HEIGHT) / _BAND)
+    feature = np.full(bands * _BAND, len(states))
+    feature[: start[-1]] = np.repeat(np.arange(len(states)), states)
+    lanes = Lanes(start, feature, aligned_zeros(bands, data.rows, HEIGHT))
+    _set_bits(data.columns, lanes, np.empty(data.rows, np.uint32))
+    return lanes
+
+
+def new_batch(data: Dataset, lanes: Lanes) -> Batch:
+    # An odd length keeps the strips from competing for the same cache sets.
+    words = (BATCH_WORDS + data.rows // WORD_ROWS + data.classes) | 1
+    return Batch(
+        cells=np.empty((words, 2), np.uint32),
+        groups=np.empty((words, 2), np.uint32),
+        words=np.empty((words, 2), np.uint32),
+        sorted_rows=np.zeros(data.rows + _AHEAD, np.uint32),
+        edges=np.empty(data.rows * data.classes + 2, np.uint32),
+        masks=aligned_zeros(len(lanes.one_hot) * HEIGHT, words, WIDTH),
+    )
+
+
+def aligned_zeros(*shape: int) -> Int32s:
+    """Return zeros that start on a cache line."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 16, np.int32)
+    start = -spare.ctypes.data % 64 // 4
+    return spare[start : start + size].reshape(shape)
+
+
+@compiled
+def _set_bits(columns: Codes, lanes: Lanes, words: NDArray[np.uint32]) -> None:
+    everyone = lanes.start[-2]
+    for strip in range(everyone // WIDTH + 1):
+        first = strip * WIDTH
+        for row in range(len(words)):
+            words[row] = 1 << (everyone - first) if everyone - first < WIDTH else 0
+        for feature in range(
+            lanes.feature[first], min(lanes.feature[first + WIDTH - 1] + 1, len(columns))
+        ):
+            column, offset = columns[feature], lanes.start[feature] - first
+            for row in range(len(words)):
+                bit = np.uint32(offset + column[row])
+                words[row] |= np.uint32(bit < WIDTH) << (bit & 31)
+        for row in range(len(words)):
+            lanes.one_hot[strip // HEIGHT, row, strip % HEIGHT] = words[row]
+
+
+@compiled
+def sort_rows(cell: Places, cells: int, target: Codes, classes: int, batch: Batch) -> None:
+    """Fill in `sorted_rows` and `edges` from each row's `cell`, which is overwritten."""
+    edges = batch.edges
+    for group in range(cells * classes + 2):
+        edges[group] = 0
+    for row in range(len(cell)):
+        cell[row] = cell[row] * classes + target[row] + 1
+    for group in cell:
+        edges[np.uint32(group + 1)] += 1
+    for group in range(cells * classes):
+        edges[group + 1] += edges[group]
+    for row in range(len(cell)):
+        place = edges[cell[row]]
+        edges[cell[row]] = place + 1
+        batch.sorted_rows[place] = row
+
+
+@compiled
+def next_batch(batch: Batch, cell: int, cells: int, classes: int) -> tuple[int, int, int]:
+    """Lay out cells from `cell` on; return the next cell, the cells taken and the rows left out."""
+    edges = batch.edges
+    taken = groups = words = lone = 0
+    while cell < cells and words < BATCH_WORDS:
+        size = np.int64(edges[(cell + 1) * classes] - edges[cell * classes])
+        lone += size == 1
+        if size > 1:
+            for group in range(cell * classes, (cell + 1) * classes):
+                first, end = np.int64(edges[group]), np.int64(edges[group + 1])
+                for place in range(first, end, WORD_ROWS):
+                    batch.words[words, 0] = min(place + WORD_ROWS, end)
+                    batch.words[words, 1] = min(WORD_ROWS, end - place)
+                    words += 1
+                batch.groups[groups, 0], batch.groups[groups, 1] = words, end - first
+                groups += end > first
+            batch.cells[taken, 0], batch.cells[taken, 1] = groups, size
+            taken += 1
+        cell += 1
+    return cell, taken, lone
+
+
+@compiled
+def pack(lanes: Lanes, batch: Batch, cells: int, first_lane: int) -> None:
+    """Fill in `masks` for the batch's `cells`, from `first_lane` on."""
+    words = batch.groups[batch.cells[cells - 1, 0] - 1, 0] if cells else 0
+    bands, rows, _ = lanes.one_hot.shape
+    length = batch.masks.shape[1] * WIDTH
+    strips = (0, length, 2 * length, 3 * length)
+    for band in range(first_lane // _BAND, bands):
+        for word in range(words):
+            end, bits = batch.words[word, 0], batch.words[word, 1]
+            tile = zeros()
+            for bit in range(bits):
+                place = np.uint32(end - bits + bit)
+                row, later = batch.sorted_rows[place], batch.sorted_rows[np.uint32(place + _AHEAD)]
+                prefetch(lanes.one_hot, (band * rows + later) * HEIGHT)
+                tile = spread_bits(tile, lanes.one_hot, (band * rows + row) * HEIGHT, bit)
+            store_rows(batch.masks, strips, band * HEIGHT * length + word * WIDTH, tile)
