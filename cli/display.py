@@ -38,15 +38,11 @@ def show(view: Callable[[], RenderableType], *, watch: bool, job: Job | None) ->
 
 
 def overview_view(client: Client) -> RenderableType:
+    """Ended jobs come last, since `--watch` cuts off what the screen cannot hold."""
     overview = client.overview()
     ended = [job for job in overview.jobs if job.state.is_final][-_ENDED_JOBS_SHOWN:]
     unfinished = [job for job in overview.jobs if not job.state.is_final][:_OPEN_JOBS_SHOWN]
-    jobs = [_job_row(job) for job in ended + unfinished]
-    parts: list[RenderableType] = [
-        _table(["Job", "Kind", "State", "Stage", "Units", "Time", ""], jobs) if jobs else "No jobs."
-    ]
-    if hidden := len(overview.jobs) - len(jobs):
-        parts.append(Text(f"and {hidden:,} more; --json lists them all", style="dim"))
+    parts: list[RenderableType] = []
     if client.broker is not None:
         queues = [(each.name, f"{each.waiting:,}", each.running) for each in overview.queues]
         workers = [
@@ -60,9 +56,14 @@ def overview_view(client: Client) -> RenderableType:
             )
             for each in overview.workers
         ]
-        parts += ["", _table(["Queue", "Waiting", "Running"], queues), ""]
+        parts += [_table(["Queue", "Waiting", "Running"], queues), ""]
         headers = ["Worker", "Pid", "Queue", "Busy", "Load", "Memory"]
-        parts.append(_table(headers, workers) if workers else "No workers.")
+        parts += [_table(headers, workers) if workers else "No workers.", ""]
+    jobs = [_job_row(job) for job in unfinished + ended[::-1]]
+    headers = ["Job", "Kind", "State", "Stage", "Units", "Time", ""]
+    parts.append(_table(headers, jobs) if jobs else "No jobs.")
+    if hidden := len(overview.jobs) - len(jobs):
+        parts.append(Text(f"and {hidden:,} more; --json lists them all", style="dim"))
     if overview.problem:
         parts += ["", Text(overview.problem[0].upper() + overview.problem[1:] + ".")]
     if dashboard := LocalCluster(client.settings).dashboard_url():

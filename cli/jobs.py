@@ -37,7 +37,7 @@ def deliver(job: "Job", out: Path) -> None:
     report = results.save(out)
     for sentence in results.summary["headline"]:
         click.echo(textwrap.fill(printable(sentence), 100, break_on_hyphens=False))
-    click.echo(f"Report: {report} (job {job.id})")
+    click.echo(f"Report: {click.format_filename(report)} (job {job.id})")
 
 
 @click.command()

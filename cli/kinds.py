@@ -72,7 +72,7 @@ def _run(spec: "Spec", out: Path | None, dry_run: bool) -> None:
         return _preview(spec)
     if out is None:
         raise click.UsageError("say where the results go with --out DIR")
-    check_writable(out)
+    check_writable(out := out.expanduser())
     job = Client().submit_spec(spec)
     follow(job, then=f"muster results {job.id} --out {_quoted(out)}")
     return deliver(job, out)

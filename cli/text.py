@@ -5,7 +5,7 @@ import re
 
 def printable(text: str) -> str:
     """One line with no control codes: a label from a file must not steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", text)
 
 
 def size(count: int) -> str:

@@ -186,8 +186,10 @@ class Job:
         self._require_done()
         try:
             return Results(self._stored.results())
-        except DamagedObject as error:
-            raise DamagedObject(f"{error}; to compute it again: muster retry {self.id}") from None
+        except (DamagedObject, FileNotFoundError):
+            raise DamagedObject(
+                f"the stored results are damaged; to compute them again: muster retry {self.id}"
+            ) from None
 
     def cancel(self) -> None:
         """Stop the job, keeping its finished units for `retry`."""
@@ -201,10 +203,9 @@ class Job:
         entry, status = self._entry(), self.status()
         if status.state.is_final:
             self._client.require_same_cluster()
-            damaged = self._stored.work.remove_damaged()
-            for key in damaged:
+            for key in self._stored.work.remove_damaged():
                 self._stored.log(LogEntry(f"removed the damaged object {key}"))
-            if entry.has_ended and (damaged or status.state is not State.DONE):
+            if entry.has_ended and not (status.state is State.DONE and self._stored.work.is_done()):
                 self._stored.log(
                     LogEntry(f"retried; the last run was {status.state} {status.error}")
                 )

@@ -59,7 +59,7 @@ class Scheduler:
                     self._lock.reacquire()
             except _BROKER_FAULTS as error:  # a lost lock too, as when Redis is wiped
                 logger.warning("lost touch with the broker: %s", error)
-                self.stopping.wait(0.2)
+                self.stopping.wait(1)
                 if driver:
                     driver.has_been_away = True
         with suppress(LockError, *_BROKER_FAULTS):

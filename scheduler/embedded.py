@@ -32,7 +32,6 @@ class EmbeddedDriver(Driver):
         try:
             self._look(show)
             looked_at = time.monotonic()
-            self.settle()
             while not self.is_idle:
                 for report in self.pool.receive(_LOOK_SECONDS):
                     self.feed(report)
@@ -73,6 +72,7 @@ class EmbeddedDriver(Driver):
         except StoreUnavailable as error:
             self._be_patient(error)
         self.feed(self.pool.census())
+        self.settle()
         for progress in self.progress().values():
             show(progress)
 

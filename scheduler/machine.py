@@ -269,7 +269,7 @@ class Machine:
             return state.postponed_for
         if not self.slots[CPU] and not any(self.slots[f.queue] for f in state.flights.values()):
             return "no worker serves cpu"
-        if state.flights:
+        if state.flights or not state.unfinished:
             return ""
         return "every worker is busy" if state.has_pending(CPU) else "every gpu worker is busy"
 

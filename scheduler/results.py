@@ -37,7 +37,7 @@ class Results(Mapping[str, "pd.DataFrame"]):
 
     def save(self, folder: str | Path) -> Path:
         """Write every file into the folder, and return the report's path."""
-        folder = Path(folder)
+        folder = Path(folder).expanduser()
         check_writable(folder)
         data = self.summary["spec"].get("data")
         for name in self.files:

@@ -28,10 +28,12 @@ def archive(stored: StoredJob, job: Job[Any], results: Results) -> bytes:
     if results.model is not None:
         files[MODEL_FILE] = write_model(job.spec.kind, results.model)
     summary = _plain({**_summarise(stored, job, results), "files": list(files)})
-    files["report.html"] = render(results.report, summary).encode()
+    # A file's name need not be valid Unicode.
+    files["report.html"] = render(results.report, summary).encode(errors="replace")
     # The Python client reads these, since a CSV file has no types and its labels are escaped.
     files |= {f"frames/{name}": frame_to_arrow(table) for name, table in results.tables.items()}
-    files["summary.json"] = json.dumps(summary, indent=2, ensure_ascii=False).encode() + b"\n"
+    text = json.dumps(summary, indent=2, ensure_ascii=False) + "\n"
+    files["summary.json"] = text.encode(errors="backslashreplace")
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as zipped:
         for name, content in files.items():

@@ -1,6 +1,7 @@
 """Running one task and committing its result, for the Celery pool and the embedded pool alike."""
 
 import itertools
+import math
 import pkgutil
 import resource
 import sys
@@ -18,6 +19,7 @@ from ..shared.work import PLANNER, STORE_PAUSE_SECONDS, Outcome, Outline, Report
 from .context import HandedBack, Host, Job, OpenJob
 
 _PROCESS = Path("/proc/self")
+_IDLE_SECONDS = 5
 
 
 class Executor:
@@ -26,12 +28,20 @@ class Executor:
         self.host = host
         # By run, so that a retry forgets what it read from objects since repaired.
         self._open = lru_cache(maxsize=4)(lambda run: OpenJob(store.job(run.job)))
+        self._idle_since = math.inf
+
+    def forget_when_idle(self) -> None:
+        """Let go of mapped results, which keep a deleted job's data on disk. Never returns."""
+        while True:
+            time.sleep(1)
+            if time.monotonic() - self._idle_since > _IDLE_SECONDS:
+                self._open.cache_clear()
 
     def execute(self, task: Task) -> None:
         """Run the task and tell the scheduler how it went. Nothing that a unit raises escapes."""
         started, cpu_started = time.perf_counter(), time.process_time()
         _reset_peak_memory()
-        detail = ""
+        detail, self._idle_since = "", math.inf
         try:
             outcome = self._attempt(task)
         except HandedBack:
@@ -40,6 +50,7 @@ class Executor:
             outcome, detail = Outcome.POSTPONED, str(error)
             time.sleep(STORE_PAUSE_SECONDS)  # here, so that workers that reach the store go on
         seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+        self._idle_since = time.monotonic()
         self.host.tell(
             Report(task, outcome, self.host.name, seconds, cpu_seconds, _peak_memory(), detail)
         )

@@ -65,7 +65,7 @@ class Work:
             except FileNotFoundError:
                 return Position(stage, None, earlier_units=earlier_units)
             if outline.is_last:
-                committed = [0] if self.objects.exists(self.results_key) else []
+                committed = [0] if self.is_done() else []
             else:
                 committed = map(int, self.objects.keys(f"{self.folder}/units/{stage}"))
             position = Position(stage, outline, frozenset(committed), earlier_units)
@@ -73,8 +73,11 @@ class Work:
                 return position
             stage, earlier_units = stage + 1, earlier_units + outline.size
 
+    def is_done(self) -> bool:
+        return self.objects.exists(self.results_key)
+
     def is_committed(self, stage: int, index: int, *, is_last: bool) -> bool:
-        return self.objects.exists(self.results_key if is_last else self._key(stage, index))
+        return self.is_done() if is_last else self.objects.exists(self._key(stage, index))
 
     def checkpoint(self, stage: int, index: int, payload: bytes) -> None:
         folder, earlier = self._checkpoints(stage, index)
@@ -97,7 +100,7 @@ class Work:
     def remove_damaged(self) -> list[str]:
         """Delete each object that fails its checksum, so that it is computed again."""
         keys = [f"{self.folder}/{key}" for key in self.objects.keys(self.folder)]
-        if self.objects.exists(self.results_key):
+        if self.is_done():
             keys.append(self.results_key)
         damaged = []
         for key in keys:

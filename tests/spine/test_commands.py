@@ -77,6 +77,15 @@ def test_results_never_overwrite_the_data(muster):
     assert (muster.folder / "subsets.csv").read_text() == TABLE
 
 
+def test_a_file_name_need_not_be_unicode(run_job, tmp_path):
+    try:
+        (path := tmp_path / "\udce9.csv").write_text(TABLE)
+    except OSError:
+        pytest.skip("this file system refuses such a name")
+    results = run_job("transmission", path, target="tenure", holdout=0, permutations=0)
+    assert results.summary["spec"]["data"] == str(path)
+
+
 def test_a_dry_run_shows_the_columns_and_stores_nothing(muster, data):
     shown = muster("run", "transmission", "data.csv", "--target", "tenure", "--dry-run").stdout
     assert "second" in shown

@@ -72,10 +72,10 @@ def serve(settings: Settings, queue: str, concurrency: int | None) -> None:
             worker.start()
         finally:
             keeper.release()
-    if keeper.refusal:
-        raise keeper.refusal
-    if worker.exitcode:
-        raise MusterError(f"the worker stopped with status {worker.exitcode}")
+        if keeper.refusal:
+            raise keeper.refusal
+        if worker.exitcode and not slots.is_draining():  # Celery counts Ctrl-C as a failure
+            raise MusterError(f"the worker stopped with status {worker.exitcode}")
 
 
 def claim_gpu(settings: Settings) -> IO[bytes]:

@@ -2,6 +2,7 @@
 environment that `start` sets."""
 
 import os
+import threading
 import time
 from contextlib import suppress
 from functools import cache
@@ -85,4 +86,6 @@ def _executor() -> "Executor":
     from ..execute import Executor
 
     host = Host(os.environ[NAME], _tell, os.environ[DEVICE], _slots().is_draining)
-    return Executor(Store(Settings.load()), host)
+    executor = Executor(Store(Settings.load()), host)
+    threading.Thread(target=executor.forget_when_idle, daemon=True).start()
+    return executor
