@@ -15,6 +15,7 @@ from muster.shared.settings import SINGLE_THREADED
 os.environ.update(SINGLE_THREADED)  # as on a worker; set before any numerics are imported
 
 import argparse
+import math
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -37,14 +38,15 @@ from .survival_plain import HORIZONS, PlainNetwork, check_gradients
 from .table import Row, print_table
 
 
-def cpu_seconds(work: Callable[[], object], runs: int = 3) -> float:
-    """The least of several runs."""
-    times = []
-    for _ in range(runs):
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
-    return min(times)
+def cpu_seconds(*works: Callable[[], object]) -> list[float]:
+    """For each, the least of three runs. They take turns, so that a busy spell slows all alike."""
+    least = [math.inf] * len(works)
+    for _ in range(3):
+        for place, work in enumerate(works):
+            started = time.process_time()
+            work()
+            least[place] = min(least[place], time.process_time() - started)
+    return least
 
 
 def network_rows() -> Iterator[Row]:
@@ -62,13 +64,13 @@ def network_rows() -> Iterator[Row]:
             plain.loss(batch).backward()
             optimiser.step()
 
-    theirs = batches[:20].size / cpu_seconds(plain_steps)
     for precision, target in [("bfloat16", "4×"), ("float32", "2×")][not has_bfloat16("cpu") :]:
         settings = replace(PAPER, precision=precision, max_epochs=1, frozen_phase=False)
         check_gradients(examples, batches[0], settings, "cpu")
         split = {"training": batches.ravel(), "validation": rows[:0]}
         epoch = partial(train, examples, **split, horizons=HORIZONS, settings=settings, seed=0)
-        ours = batches.size / cpu_seconds(epoch)
+        slow, quick = cpu_seconds(plain_steps, epoch)
+        theirs, ours = batches[:20].size / slow, batches.size / quick
         what = f"The paper's network in {precision}, rows a CPU-second"
         yield Row(
             what, "plain torch, float32", f"{theirs:,.0f}", f"{ours:,.0f}", ours / theirs, target
@@ -85,7 +87,7 @@ def concordance_rows(rows: int = 320_000) -> Iterator[Row]:
     theirs = partial(concordance_index, *arguments)
     if abs(ours().c - theirs()) > 1e-9:
         raise RuntimeError("Harrell's c differs from lifelines'")
-    slow, quick = cpu_seconds(theirs), cpu_seconds(ours)
+    slow, quick = cpu_seconds(theirs, ours)
     what = f"Harrell's c, {rows:,} rows"
     yield Row(what, "lifelines", f"{slow:.2f} s", f"{quick:.3f} s", slow / quick, "10×")
 

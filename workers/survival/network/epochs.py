@@ -75,6 +75,12 @@ class Training:
         self._at = _Position()
         self._losses: list[Epoch] = []
         self._best = self._model.initial(self._rng(_START))
+        if settings.batch_norm:
+            # From variances of 1, its statistics would lag for longer than a small run's patience.
+            rows = np.resize(self._at_most(self._batch, self._training), self._batch)
+            batch = self._feed.take(torch.tensor(rows, device=device))
+            torch.manual_seed(seed)
+            self._model.logits(self._best, batch, training=True, momentum=1.0)
 
     def run(self, checkpoints: Checkpoints | None) -> Trained:
         saved = checkpoints.last_checkpoint() if checkpoints else None

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from .feed import Batch
 from .inference import Weights
-from .operations import dropout, has_bfloat16, maxout
+from .operations import affine, dropout, has_bfloat16, maxout
 from .ramps import Ramps
 from .settings import Settings
 
@@ -91,8 +91,10 @@ class Model:
         pieces = flat.split([math.prod(shape) for shape in shapes]) if shapes else []
         return [piece.view(shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
-    def logits(self, parameters: Parameters, batch: Batch, *, training: bool) -> Tensor:
-        """Members x rows x horizons. In training, this moves batch norm's running statistics."""
+    def logits(
+        self, parameters: Parameters, batch: Batch, *, training: bool, momentum: float = 0.1
+    ) -> Tensor:
+        """Members x rows x horizons. Training moves batch norm's statistics by `momentum`."""
         settings = self.settings
         hidden = self.parts("hidden", parameters["hidden"].to(self.dtype))
         matrix, bias, *_ = self.parts("fine", parameters["fine"])
@@ -101,13 +103,13 @@ class Model:
         def normalised(x: Tensor, layer: int) -> Tensor:
             if not norms or not x.numel():
                 return x
-            rows = functional.batch_norm(x.squeeze(0), *norms[layer], training, eps=_EPSILON)
+            rows = functional.batch_norm(x.squeeze(0), *norms[layer], training, momentum, _EPSILON)
             return rows.unsqueeze(0)
 
         x = normalised(self._encoded(parameters["table"], batch).unsqueeze(0), 0).to(self.dtype)
         x = dropout(x.expand(settings.members, -1, -1), training * settings.input_dropout)
         for layer, share in enumerate(settings.dropout):
-            x = maxout(torch.baddbmm(hidden[2 * layer + 1], x, hidden[2 * layer]), settings.pieces)
+            x = maxout(affine(x, *hidden[2 * layer : 2 * layer + 2]), settings.pieces)
             x = normalised(dropout(x, training * share), layer + 1)
         return torch.baddbmm(bias, x.float(), matrix) @ self._mixing + self._baseline
 

@@ -29,6 +29,32 @@ def dropout(x: Tensor, share: float) -> Tensor:
     return x * draws.to(x.dtype).ge_(dropped).mul_(256 / (256 - dropped))
 
 
+class _AffineInNumPy(torch.autograd.Function):
+    """NumPy's float32 products are quicker on AMD processors than those of torch's MKL."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(x, matrix)
+        return _product(x, matrix).add_(bias)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
+        (x, matrix), (gradient,) = ctx.saved_tensors, gradients
+        of_x = _product(gradient, matrix.mT) if ctx.needs_input_grad[0] else None
+        return of_x, _product(x.mT, gradient), gradient.sum(1, keepdim=True)
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    return torch.from_numpy(left.detach().numpy() @ right.detach().numpy())
+
+
+def affine(x: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
+    """`x @ matrix + bias`, for each member."""
+    if x.is_cpu and x.dtype == torch.float32:
+        return cast(Tensor, _AffineInNumPy.apply(x, matrix, bias))
+    return torch.baddbmm(bias, x, matrix)
+
+
 class _Maxout(torch.autograd.Function):
     """`amax` over pieces, whose own backward pass goes slowly through a mask of booleans."""
 
