@@ -67,7 +67,7 @@ class SurvivalSpec(PeopleSpec):
         None,
         ge=1,
         description="Model at most this many columns, those that say most about exits. "
-        "Default: 400, falling to 48 for the longest tables.",
+        "Default: up to 400, falling to 64 for the longest tables.",
     )
     test_column: str | None = Field(
         None,

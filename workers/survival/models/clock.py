@@ -20,9 +20,9 @@ class Clock:
 
     @staticmethod
     def fitted(time: np.ndarray, exited: np.ndarray) -> "Clock":
-        """Up to 24 intervals with about equally many exits; the last runs to the longest time."""
+        """Up to 40 intervals with about equally many exits; the last runs to the longest time."""
         exits = time[exited]
-        shares = np.linspace(0, 1, np.clip(len(exits) // 15, 3, 24) + 1)[1:-1]
+        shares = np.linspace(0, 1, np.clip(len(exits) // 20, 3, 40) + 1)[1:-1]
         inner = np.quantile(exits, shares, method="inverted_cdf")
         inner = inner[inner < exits.max()]
         return Clock(np.unique([0.0, *inner, time.max() or 1.0]))

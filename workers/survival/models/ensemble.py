@@ -12,7 +12,7 @@ Family = Literal["logistic", "cox", "boosted", "forest", "network", "paper"]
 Member = dict[str, Any]
 
 _BLOCK = 32_768  # rows predicted at once
-_LEAST_WEIGHT = 0.1  # a family with less is not worth its time
+_VOTES = 10
 
 
 class Host(Checkpoints, Protocol):
@@ -53,7 +53,7 @@ def fit(
             validation,
             forest=family == "forest",
             rng=rng,
-            rounds=tuned and round(tuned),
+            rounds=round(tuned) if tuned else None,
             on_round=host.advance if host else lambda: None,
         )
     else:
@@ -115,13 +115,17 @@ class Ensemble:
         return expit(self.logits(features))
 
 
-def blend_weights(cells: Cells, scores: np.ndarray) -> np.ndarray:
+def blend_weights(cells: Cells, scores: np.ndarray, baseline: np.ndarray) -> np.ndarray:
     """Weights for the families' validation log odds, families x cells, that add up to 1.
 
-    Ten equal votes each go to the family that then gives the lowest loss (Caruana et al. 2004).
+    There are ten votes. Each family that gains nearly as much over the `baseline` hazards as the
+    best one gets one, since validation cannot rank close rivals. Each of the rest goes to the
+    family that then gives the lowest loss (Caruana et al. 2004).
     """
-    votes, total = np.zeros(len(scores)), np.zeros(scores.shape[1])
-    for cast in range(1, round(1 / _LEAST_WEIGHT) + 1):
+    gains = cells.loss(baseline) - np.array([cells.loss(expit(each)) for each in scores])
+    votes = (gains >= gains.max() - 0.2 * abs(gains.max())).astype(float)
+    total = votes @ scores
+    for cast in range(int(votes.sum()) + 1, _VOTES + 1):
         best = np.argmin([cells.loss(expit((total + each) / cast)) for each in scores])
         votes[best] += 1
         total += scores[best]

@@ -109,7 +109,7 @@ class _Problem:
     def solve(self, penalty: float) -> Linear:
         from scipy.optimize import minimize
 
-        ridge = np.full(len(self.values), penalty)
+        ridge = np.full(len(self.values), float(penalty))
         ridge[: self.intervals] = 0.1
         # A category's levels are 0 or 1 and mostly 0, so the same penalty would hold them tighter.
         ridge[self.intervals :].reshape(len(self.terms), -1)[:, self.design.starts[0] :] /= 4
@@ -118,7 +118,7 @@ class _Problem:
         def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             values = scaled * unit
             loss, slope = self._likelihood(values)
-            return loss + ridge @ values**2 / 2, (slope + ridge * values) * unit
+            return loss + float(ridge @ values**2) / 2, (slope + ridge * values) * unit
 
         options = {"maxiter": 60 if self.rows < 50_000 else 20, "ftol": 2e-6}
         found = minimize(

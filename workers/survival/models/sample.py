@@ -110,6 +110,11 @@ class Sample:
         return self.outcome.take(rows).cells(self.intervals)
 
 
+def lottery(people: np.ndarray) -> np.ndarray:
+    """A number from 0 to 1 for each person's code, evenly spread whatever their pattern."""
+    return people * (5**0.5 - 1) / 2 % 1
+
+
 def at_most(rows: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:
     """A random choice of the rows, in their order."""
     return rows if len(rows) <= limit else np.sort(rng.choice(rows, limit, replace=False))

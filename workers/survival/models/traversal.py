@@ -37,12 +37,14 @@ def flatten(trees: list[dict[str, Any]], *, interval_feature: int) -> dict[str, 
     }
 
 
-def tree_sums(nodes: dict[str, np.ndarray], trees: int, x: np.ndarray, intervals: int) -> np.ndarray:
+def tree_sums(
+    nodes: dict[str, np.ndarray], trees: int, x: np.ndarray, intervals: int
+) -> np.ndarray:
     """Rows x intervals: the sum of the leaves that each row reaches in each interval."""
     steps = np.zeros((len(x), intervals + 1))
     # Copies, so that stored and fresh arrays share one compiled function.
-    arrays = [nodes[name].copy() for name in ("feature", "value", "left", "missing_left")]
-    _walk(*arrays, trees, np.require(x, np.float32, ["C", "W"]), steps)
+    arrays = {name: array.copy() for name, array in nodes.items()}
+    _walk(**arrays, trees=trees, x=np.require(x, np.float32, ["C", "W"]), steps=steps)
     return np.cumsum(steps[:, :-1], axis=1)
 
 

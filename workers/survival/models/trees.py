@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .sample import TINY, Cells, Features, Sample, expit, logit
+from .sample import TINY, Cells, Features, Sample, at_most, expit, logit, lottery
 from .traversal import flatten, tree_sums
 
-_MAX_ENTRIES = 16_000_000  # of the matrix of cells
+_MAX_ENTRIES = 10_000_000  # of the matrix of cells
+_MAX_CELLS = 8_000_000  # before they are thinned
 _FEW_STATES = 12
 _PRIOR_EXITS = 10.0  # pulls a category's risk towards the average
 _COMMON = {
@@ -40,12 +41,17 @@ def fit_trees(
     """Unless `rounds` is given, boosting stops when the validation loss no longer falls."""
     import lightgbm
 
+    training = at_most(training, _MAX_CELLS // sample.intervals, rng)
     features, cells = sample.features.take(training), sample.cells(training)
     baseline = cells.baseline(sample.intervals)
     model: Trees = {"forest": forest, "baseline": baseline}
     model["risks"], x = _fit_risks(features, cells, baseline, sample.people[training])
     limit = _MAX_ENTRIES // max(x.shape[1], 32)
-    settings = _forest(cells) if forest else _boosting(cells)
+    settings = (
+        _forest(cells, x.shape[1])
+        if forest
+        else _boosting(cells, min(len(cells), limit) * x.shape[1])
+    )
     settings |= {**_COMMON, "seed": int(rng.integers(2**31))}
 
     def dataset(x: np.ndarray, cells: Cells, reference: Any = None) -> Any:
@@ -81,32 +87,32 @@ def predict_trees(model: Trees, features: Features) -> np.ndarray:
     return expit(logit(baseline) + sums)
 
 
-def _boosting(cells: Cells) -> dict[str, Any]:
-    exits = int(cells.exit.sum())
+def _boosting(cells: Cells, entries: int) -> dict[str, Any]:
+    """The more `entries` a round must read, the fewer and longer the steps."""
+    exits, rounds = int(cells.exit.sum()), int(np.clip(1e9 / max(entries, 1), 100, 800))
     return {
         "objective": "binary",
-        "rounds": 800 if exits < 30_000 else 200,
-        "learning_rate": 0.05 if exits < 30_000 else 0.15,
-        "num_leaves": int(np.clip(exits**0.5 / 4, 4, 31)),
+        "rounds": rounds,
+        "learning_rate": max(22 / rounds, 0.06),
+        "num_leaves": int(np.clip(exits**0.5 / 6, 4, 31)),
         "min_data_in_leaf": int(np.clip(len(cells) / 200, 10, 200)),
-        "lambda_l2": 10.0,
-        "feature_fraction": 0.5,
-        "extra_trees": exits < 30_000,
+        "lambda_l2": 30.0,
+        "feature_fraction": 0.6,
     }
 
 
-def _forest(cells: Cells) -> dict[str, Any]:
-    cells_an_exit = len(cells) / max(int(cells.exit.sum()), 1)
+def _forest(cells: Cells, width: int) -> dict[str, Any]:
+    exits = max(int(cells.exit.sum()), 1)
+    exits_a_leaf = np.clip(exits**0.5 / 4, 3, 20)
     return {
         "objective": "regression",
         "boosting": "rf",
-        "rounds": 100,
+        "rounds": 60,
         "num_leaves": 127,
-        "min_data_in_leaf": max(int(3 * cells_an_exit), 5),
+        "min_data_in_leaf": int(exits_a_leaf * len(cells) / exits),
         "bagging_fraction": 0.632,
         "bagging_freq": 1,
-        "feature_fraction_bynode": 0.35,
-        "extra_trees": True,
+        "feature_fraction_bynode": float(np.clip(4 / (width + 1), 0.35, 0.7)),
     }
 
 
@@ -123,7 +129,7 @@ def _fit_risks(
     x = np.empty((len(features), count + len(features.states)), np.float32)
     x[:, :count] = features.numbers
     prior = _PRIOR_EXITS * len(people) / len(np.unique(people))
-    risks, part = [], people % 5
+    risks, part = [], (5 * lottery(people)).astype(np.intp)
     for column, states in enumerate(features.states):
         codes = features.codes[:, column].astype(np.intp)
         parts = np.array([np.bincount(5 * codes + part, v, 5 * states) for v in (seen, expected)])
