@@ -1,0 +1,218 @@
+import numpy as np
+import pandas as pd
+import pytest
+from lifelines.utils import concordance_index
+
+from muster.shared.errors import UserError
+from muster.workers import context
+from muster.workers.survival.example import workforce
+from tests.survival.cases import (
+    DATES,
+    DURATIONS,
+    PANEL,
+    WITH_EXITS,
+    careers,
+    dated,
+    panel,
+    saved,
+    timed,
+)
+
+STAYS = [f"stay_{horizon}" for horizon in range(1, 5)]
+
+
+def tables_of(results):
+    return {name: results.read(name) for name in results.files if name.endswith(".csv")}
+
+
+@pytest.fixture(scope="module")
+def truth():
+    return workforce(1100, 8, seed=3)
+
+
+@pytest.fixture(scope="module")
+def results(run_job, truth, tmp_path_factory):
+    data = saved(truth.drop(columns="true_hazard"), tmp_path_factory.mktemp("known"))
+    options = {"reason": "exit_reason", "by": "department", "horizons": 4}
+    return run_job("survival", data, **WITH_EXITS, **options)
+
+
+def test_known_hazards_are_recovered_and_calibrated(results, truth):
+    assert "network" in set(results["models"]["model"])
+    for name in ("test_forecast", "forecast"):
+        frame = results[name]
+        risk, hazard = 1 - frame["stay_1"], truth["true_hazard"].to_numpy()[frame["row"]]
+        assert np.corrcoef(risk, hazard)[0, 1] > 0.9
+        assert risk.mean() == pytest.approx(hazard.mean(), abs=0.012)
+        assert np.polyfit(risk, hazard, 1)[0] == pytest.approx(1, abs=0.25)
+    metrics = results["metrics"]
+    assert list(metrics["predicted"]) == pytest.approx(list(metrics["actual"]), abs=0.05)
+    assert (metrics["brier"] < metrics["brier_no_features"]).all()
+
+
+def test_drivers_and_reasons_are_the_true_ones(results, truth):
+    drivers = results["drivers"].set_index("feature")
+    assert set(drivers.index[:4]) == {"engagement", "age", "department", "overtime"}
+    assert drivers["direction"]["engagement"] == "lower is riskier"
+    assert drivers["direction"]["department"] == "riskiest: Sales"
+    forecast = results["forecast"].join(truth[["age"]], on="row")
+    assert forecast.query("age > 62")["reasons"].str.startswith("age = 6").mean() > 0.8
+    assert not forecast["reasons"].str.contains("overtime = No").any()
+
+
+def test_the_tables_agree_with_each_other(results, truth):
+    forecast, headcount = results["forecast"], results["headcount"]
+    assert set(forecast["row"]) == set(truth.query("year == 2024 and status == 'Active'").index)
+    assert list(forecast.columns[:8]) == ["id", "row", "rmst", *STAYS, "department"]
+    assert list(forecast["rmst"]) == pytest.approx(list(forecast[STAYS].sum(axis=1)))
+    leaves = forecast["leave_Resigned"] + forecast["leave_Retired"]
+    assert list(leaves) == pytest.approx(list(1 - forecast["stay_4"]), abs=1e-6)
+    sales = headcount.query("group == 'Sales'")
+    expected = forecast.query("department == 'Sales'")[STAYS].sum()
+    assert list(sales["expected"]) == pytest.approx(list(expected))
+    assert (
+        (headcount["low"] < headcount["expected"]) & (headcount["expected"] < headcount["high"])
+    ).all()
+    assert not any(table.isna().any().any() for table in results.values())
+    assert set(results["groups"]["by"]) == {"department", "gender"}
+
+
+def test_retirement_is_told_from_resignation(results):
+    metrics = results["exit_metrics"].query("reason == 'Retired'")
+    assert (metrics["auroc"] > 0.95).all()
+    assert list(metrics["predicted"]) == pytest.approx(list(metrics["actual"]), abs=0.02)
+
+
+def test_concordance_is_lifelines(results, truth):
+    last = truth.query("status == 'Active'").groupby("employee")["year"].max()
+    test = results["test_forecast"]
+    end = last[test["id"]].to_numpy()
+    expected = concordance_index(end - test["period"].astype(int), test["rmst"], end < 2024)
+    assert results.summary["concordance"] == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_backtest_counts_who_really_stayed(results, truth):
+    active = truth.query("status == 'Active'")
+    then = active[active["employee"].isin(active.query("year == 2022")["employee"])]
+    assert list(results["backtest"]["actual"]) == [(then["year"] == y).sum() for y in (2023, 2024)]
+
+
+def test_the_backtest_knows_nothing_of_what_followed(run_job, tmp_path):
+    frame = panel(400, 9)
+    lost = frame["employee"].str[-1].isin(list("012")) & (frame["year"] > 2021)
+    frames = [
+        frame,
+        frame[~(lost & frame["employee"].isin(frame.query("year < 2022")["employee"]))],
+    ]
+    calm, shocked = (
+        run_job("survival", saved(each, tmp_path), **PANEL, model="cox") for each in frames
+    )
+    expected = [list(each["backtest"]["expected"]) for each in (calm, shocked)]
+    assert expected[1] == pytest.approx(expected[0], rel=0.03)
+    assert not shocked["backtest"]["held"].any()
+    assert "widened" in " ".join(shocked.summary["trust"])
+
+
+def test_held_out_people_shape_only_the_final_forecast(run_job, tmp_path):
+    frame = timed().assign(held=np.arange(600) % 4 == 0)
+    twisted = frame.copy()
+    twisted.loc[frame["held"], "months"] *= 0.3
+    twisted.loc[frame["held"] & (frame.index > 590), ["x", "team"]] = [9.0, "new"]
+    one, other = (
+        run_job("survival", saved(each, tmp_path), **DURATIONS, test_column="held")
+        for each in (frame, twisted)
+    )
+    unchanged = [each["test_forecast"].query("row <= 590") for each in (one, other)]
+    pd.testing.assert_frame_equal(*unchanged, check_exact=True)
+    assert one.read("models.csv") == other.read("models.csv")
+    rest = [each["forecast"].query("row % 4 > 0")["rmst"].mean() for each in (one, other)]
+    assert rest[1] < rest[0]
+
+
+def test_dates_give_true_forecasts_though_early_leavers_are_missing(run_job, tmp_path):
+    frame = dated(4000)
+    frame = frame[~(frame["gone"] < "2019-01-01")].reset_index(drop=True)
+    results = run_job("survival", saved(frame, tmp_path), **DATES, model="cox")
+    forecast = results["forecast"]
+    assert set(forecast["row"]) == set(frame.index[frame["gone"].isna()])
+    truth = np.exp(-0.12 * np.exp(frame["x"].to_numpy()[forecast["row"]]))
+    assert forecast["stay_12"].mean() == pytest.approx(truth.mean(), abs=0.008)
+    assert results.summary["observed_from"] == "2019-01-01"
+
+
+def test_a_forecast_is_conditional_on_tenure(run_job, tmp_path):
+    rng = np.random.default_rng(0)
+    lasts = np.where(rng.random(2000) < 0.4, rng.uniform(0, 12, 2000), 999)
+    watched = rng.uniform(0, 60, 2000)
+    frame = pd.DataFrame({"months": np.minimum(lasts, watched), "exit": lasts < watched})
+    results = run_job("survival", saved(frame, tmp_path), **DURATIONS, step=12, model="logistic")
+    forecast = results["forecast"].join(frame, on="row")
+    assert forecast.query("months < 1")["stay_1"].mean() == pytest.approx(0.61, abs=0.04)
+    assert forecast.query("months > 13")["stay_1"].min() > 0.97
+    assert results["test_forecast"]["stay_1"].mean() == pytest.approx(0.6, abs=0.04)
+
+
+def test_row_order_does_not_matter(run_job, tmp_path):
+    frame = panel(120, 6)
+    one, other = (
+        run_job("survival", saved(each, tmp_path), **PANEL, model="boosted")["forecast"]
+        .set_index("id")
+        .sort_index()[STAYS]
+        for each in (frame, frame.sample(frac=1, random_state=0))
+    )
+    pd.testing.assert_frame_equal(one, other, check_exact=True)
+
+
+def test_a_network_that_is_handed_back_goes_on_to_the_same_tables(run_job, tmp_path, monkeypatch):
+    data, options = saved(panel(100, 5), tmp_path), {**PANEL, "preset": "paper"}
+    straight = run_job("survival", data, **options)
+    assert set(straight["losses"]["phase"]) == {1, 2}
+
+    save, asked, stops = context.Job.checkpoint, [], []
+
+    def is_due(job):
+        asked.append(job)
+        return asked.count(job) == 3 and len(stops) < 4
+
+    def save_and_stop(job, state):
+        save(job, state)
+        stops.append(job)
+        raise context.HandedBack
+
+    monkeypatch.setattr(context.Job, "checkpoint_is_due", property(is_due))
+    monkeypatch.setattr(context.Job, "checkpoint", save_and_stop)
+    assert tables_of(run_job("survival", data, **options)) == tables_of(straight)
+    assert len(stops) == 4
+
+
+@pytest.mark.parametrize(
+    ("frame", "options"),
+    [
+        (timed(60).assign(exit=True), {**DURATIONS, "by": "team"}),
+        (
+            timed(90).assign(t=~timed(90)["exit"]).eval("t = t and index < 40"),
+            {**DURATIONS, "test_column": "t"},
+        ),
+        (panel(40, 6)[["employee", "year"]], PANEL),
+        (panel(150, 2), PANEL),
+    ],
+    ids=["all have left", "no held-out leaver", "no features", "two periods"],
+)
+def test_thin_data_give_tables_without_nan(run_job, tmp_path, frame, options):
+    results = run_job("survival", saved(frame, tmp_path), **options)
+    assert not any(table.isna().any().any() for table in results.values())
+    assert " nan" not in " ".join(results.summary["headline"] + results.summary["trust"])
+
+
+def test_the_report_merges_small_groups(run_job, tmp_path):
+    frame = careers(300).drop(columns=["hired", "gone"])
+    frame.loc[frame.index[~frame["exit"]][:6], "team"] = ["Tiny1"] * 3 + ["Tiny2"] * 3
+    results = run_job("survival", saved(frame, tmp_path), **DURATIONS, by="team", model="cox")
+    assert "Tiny1" in set(results["headcount"]["group"])
+    page = results.read("report.html").decode().partition("How the data were read")[0]
+    assert "(small groups)" in page and "<td>Tiny" not in page
+
+
+def test_a_fault_in_the_data_is_the_users(run_job, tmp_path):
+    with pytest.raises(UserError, match="no column 'yeer'; did you mean 'year'"):
+        run_job("survival", saved(panel(), tmp_path), id="employee", period="yeer")

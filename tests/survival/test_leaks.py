@@ -1,0 +1,90 @@
+"""The columns have blank names, so that only their behaviour can give them away."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from muster.shared.errors import UserError
+from muster.workers.survival.records.leaks import is_named_for_exit
+from tests.survival.cases import (
+    DATES,
+    DURATIONS,
+    PANEL,
+    WITH_EXITS,
+    careers,
+    panel,
+    prepared,
+    timed,
+    with_exit_rows,
+)
+
+
+def test_leaks_in_a_panel():
+    frame, rng = panel(), np.random.default_rng(0)
+    last = frame.groupby("employee")["year"].transform("max")
+    leaves = last < 2024
+    leaks = {
+        "a": last.where(leaves),
+        "b": leaves.map({True: "x", False: "y"}),
+        "c": frame.groupby("employee")["year"].transform("size"),
+        "d": last - frame["year"] + rng.normal(0, 0.2, len(frame)),
+        "e": np.where(leaves & (frame["employee"].str[-1] < "3"), 1.5, np.nan),
+        "f": np.where(leaves & (last == frame["year"]), rng.uniform(1, 9, len(frame)), 0),
+    }
+    left_out = prepared(frame.assign(**leaks), **PANEL).left_out
+    assert set(left_out) == {*leaks, "gender"}
+    assert "a" not in prepared(frame.assign(**leaks), **PANEL, include="a").left_out
+
+
+@pytest.mark.parametrize("shape", [DATES, DURATIONS])
+def test_leaks_in_one_row_a_person(shape):
+    frame, rng = careers(1200), np.random.default_rng(0)
+    left, size = frame["exit"], len(frame)
+    leaks = {
+        "a": np.where(left, rng.choice(["p", "q", "r"], size), "s"),
+        "b": np.where(left & (rng.random(size) < 0.3), rng.random(size), np.nan),
+        "c": left + rng.normal(0, 0.2, size),
+        "d": frame["months"] * rng.random(size),
+        "e": 25 + frame["months"] / 12 + rng.normal(0, 8, size),
+        "f": pd.cut(
+            frame["months"] + rng.normal(0, 20, size), [-99, 30, 90, 999], labels=list("uvw")
+        ),
+        "g": frame["hired"] + pd.to_timedelta((frame["months"] * 29).round(), "D"),
+    }
+    frame = frame[["x", "team", *shape.values()]].assign(**leaks)
+    assert set(prepared(frame, **shape).left_out) == set(leaks)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_strong_honest_predictors_stay(seed):
+    frame = timed(2000, seed)
+    frame = frame.assign(band=pd.qcut(frame["x"], 4, labels=list("klmn")), calm=-frame["x"])
+    assert prepared(frame, **DURATIONS).left_out == {}
+    assert set(prepared(panel(seed=seed), **PANEL).left_out) == {"gender"}
+
+
+def test_a_study_of_fixed_length_keeps_its_predictors():
+    frame = timed(2000).query("exit or months > 24")
+    frame = frame.assign(exit=frame["exit"] & (frame["months"] <= 24))
+    frame = frame.assign(months=np.ceil(frame["months"].clip(upper=24) / 12), calm=-frame["x"])
+    assert prepared(frame, **DURATIONS).left_out == {}
+
+
+def test_a_status_is_found_whatever_it_is_called():
+    frame = with_exit_rows().drop(columns="exit_reason")
+    frame["zustand"] = frame.pop("status").map({"Active": "A", "Left": "B"})
+    with pytest.raises(UserError, match="--event 'zustand=B'"):
+        prepared(frame, **PANEL)
+    assert prepared(frame, **PANEL, exclude="zustand").left_out["zustand"] == "excluded"
+
+
+def test_a_column_that_varies_only_on_exit_rows_is_named():
+    frame = with_exit_rows().rename(columns={"exit_reason": "why"})
+    assert "outcome" in prepared(frame, **WITH_EXITS).left_out["why"]
+
+
+def test_names():
+    named = ["TermReason", "Termd", "date_of_termination", "Eligible for rehire", "ExitDate"]
+    innocent = ["contract_term", "turnover_intention", "team_attrition_rate", "leave_days"]
+    assert all(map(is_named_for_exit, named))
+    assert not any(map(is_named_for_exit, innocent))

@@ -1,0 +1,122 @@
+import lightgbm
+import numpy as np
+import pytest
+from lifelines import CoxPHFitter, KaplanMeierFitter
+
+from muster.workers.survival.models import Clock, Features, Outcome, Sample, fit, predict
+from muster.workers.survival.models.ensemble import blend_weights
+from muster.workers.survival.models.sample import logit
+from muster.workers.survival.models.traversal import flatten, tree_sums
+from tests.survival.cases import careers
+
+
+def sample_of(frame, entry=None):
+    time, exited = frame["months"].to_numpy(), frame["exit"].to_numpy()
+    clock = Clock.fitted(time, exited)
+    codes = frame["team"].map({"a": 0, "b": 1, "c": 2}).to_numpy(np.uint8)[:, None]
+    features = Features(frame[["x"]].to_numpy(np.float32), codes, [3])
+    outcome = clock.outcome(time, exited, entry)
+    return clock, Sample(features, outcome, np.arange(len(frame)), clock.intervals)
+
+
+def test_cells_cover_the_time_at_risk():
+    outcome = Outcome(
+        entry=np.array([0, 0.5, 0, 0, 2.0]),
+        time=np.array([2, 2.25, 0, 9, 2.5]),
+        exited=np.array([True, False, False, True, True]),
+    )
+    cells = outcome.cells(3)
+    assert list(zip(cells.row, cells.interval, cells.exit, cells.weight, strict=True)) == [
+        (0, 0, False, 1),
+        (0, 1, True, 1),
+        (1, 0, False, 0.5),
+        (1, 1, False, 1),
+        (1, 2, False, 0.25),
+        (3, 0, False, 1),
+        (3, 1, False, 1),
+        (3, 2, False, 1),
+        (4, 2, True, 1),
+    ]
+
+
+def test_thinned_cells_keep_the_life_table():
+    clock, sample = sample_of(careers(20_000))
+    cells = sample.cells(np.arange(20_000))
+    thinned = cells.at_most(60_000, np.random.default_rng(0))
+    assert len(thinned) < 62_000 < len(cells)
+    assert thinned.baseline(clock.intervals) == pytest.approx(cells.baseline(clock.intervals), 0.2)
+
+
+def test_stay_is_conditional_on_time_served():
+    clock, hazards = Clock(np.array([0.0, 2, 6])), np.array([[0.19, 1 - 0.5**4]])
+    assert clock.stay(hazards, [1, 2, 3])[0] == pytest.approx([0.9, 0.81, 0.405])
+    assert clock.stay(hazards, [1, 2], served=1)[0] == pytest.approx([0.9, 0.45])
+    assert clock.stay(hazards, [3], served=5)[0] == pytest.approx([0.125])  # past the last knot
+
+
+def test_causes_share_out_the_leavers():
+    clock, hazards = Clock.regular(2), np.array([[0.1, 0.5]])
+    shares = np.array([[[1.0, 0.2]], [[0.0, 0.8]]])
+    leave = clock.leave_by_cause(hazards, shares, [1, 2])
+    assert leave[:, 0] == pytest.approx(np.array([[0.1, 0.19], [0, 0.36]]))
+
+
+def test_the_walk_equals_lightgbm():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(700, 3)).astype(np.float32)
+    interval = rng.integers(0, 5, 700)
+    y = x[:, 0] * (interval > 1) + x[:, 1] + interval % 2
+    x[rng.random(700) < 0.2, 1] = np.nan
+    settings = {"verbosity": -1, "min_data_in_leaf": 5, "num_threads": 1}
+    booster = lightgbm.train(settings, lightgbm.Dataset(np.column_stack([x, interval]), y), 30)
+    nodes = flatten(booster.dump_model()["tree_info"], interval_feature=3)
+    expected = [booster.predict(np.column_stack([x, np.full(700, k)])) for k in range(5)]
+    assert tree_sums(nodes, 30, x, 5) == pytest.approx(np.transpose(expected), abs=1e-9)
+
+
+def test_cox_agrees_with_lifelines():
+    frame = careers(4000)
+    clock, sample = sample_of(frame)
+    rows = np.arange(len(frame))
+    member = fit("cox", sample, rows, rows[:0], seed=0, tuned=1e-3)
+    ours = clock.stay(predict(member, sample.features), [12, 60])
+    peer = CoxPHFitter().fit(frame[["x", "months", "exit"]], "months", "exit")
+    theirs = peer.predict_survival_function(frame, times=[12, 60]).to_numpy().T
+    assert np.abs(ours - theirs).mean() < 0.01
+
+
+@pytest.mark.parametrize("family", ["logistic", "cox", "boosted", "forest", "network"])
+def test_every_family_recovers_known_survival_with_late_entry(family):
+    frame = careers(5000)
+    entry = np.where(frame.index % 2, 0, 40.0)
+    kept = (frame["months"] > entry).to_numpy()
+    frame, entry = frame[kept], entry[kept]
+    clock, sample = sample_of(frame, entry)
+    rows = np.arange(len(frame))
+    member = fit(family, sample, rows[rows % 5 > 0], rows[rows % 5 == 0], seed=0)
+    stay = clock.stay(predict(member, sample.features), [36])[:, 0]
+    truth = np.exp(-0.36 * np.exp(frame["x"]))
+    assert np.abs(stay - truth).mean() < 0.045
+    assert stay.mean() == pytest.approx(truth.mean(), abs=0.025)
+
+
+def test_with_no_features_the_model_is_kaplan_meier():
+    frame = careers(3000)
+    clock, sample = sample_of(frame.assign(x=0.0, team="a"))
+    rows = np.arange(len(frame))
+    member = fit("logistic", sample, rows, rows[:0], seed=0, tuned=10)
+    times = [6, 24, 60, 120]
+    expected = KaplanMeierFitter().fit(frame["months"], frame["exit"]).predict(times).to_numpy()
+    stay = clock.stay(predict(member, sample.features.take(rows[:1])), times)[0]
+    assert stay == pytest.approx(expected, abs=0.01)
+
+
+def test_a_useless_family_gets_no_weight():
+    rng = np.random.default_rng(0)
+    truth = rng.uniform(0.02, 0.6, 4000)
+    cells = Outcome(np.zeros(4000), np.ones(4000), rng.random(4000) < truth).cells(1)
+    noisy = [logit(truth) + rng.normal(0, 0.3, 4000) for _ in range(2)]
+    scores = np.array([*noisy, logit(rng.permutation(truth))])
+    weights = blend_weights(cells, scores, np.full(4000, truth.mean()))
+    assert weights.sum() == pytest.approx(1)
+    assert min(weights[:2]) >= 0.2 and weights[2] == 0

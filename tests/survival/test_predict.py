@@ -1,0 +1,71 @@
+import pandas as pd
+import pytest
+
+from muster.shared.errors import UserError
+from tests.survival.cases import DATES, DURATIONS, WITH_EXITS, dated, saved, timed, with_exit_rows
+
+FRAME = with_exit_rows(300, 9)
+
+
+@pytest.fixture(scope="module")
+def trained(run_job, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    data = saved(FRAME.query("year < 2024"), folder)
+    results = run_job("survival", data, **WITH_EXITS, by="department", reason="exit_reason")
+    results.save(folder / "out")
+    return results, folder / "out"
+
+
+@pytest.fixture
+def predict(run_job, trained, tmp_path):
+    return lambda frame, **more: run_job(
+        "predict", saved(frame, tmp_path), model=str(trained[1]), **more
+    )
+
+
+def people(results):
+    return results["forecast"].drop(columns="row")
+
+
+def test_the_models_own_file_gives_its_own_forecast(trained, predict):
+    again = predict(FRAME.query("year < 2024"))
+    assert again.read("forecast.csv") == trained[0].read("forecast.csv")
+    assert again.summary["drift"] == {}
+    pd.testing.assert_frame_equal(people(predict(FRAME, as_of="2023")), people(again))
+
+
+def test_a_new_period_alone_gets_the_history_that_the_model_holds(predict):
+    latest = FRAME.query("year == 2024")
+    alone = predict(latest)
+    assert set(alone["forecast"]["id"]) == set(latest.query("status == 'Active'")["employee"])
+    pd.testing.assert_frame_equal(people(alone), people(predict(FRAME)))
+    strangers = predict(latest.assign(employee=latest["employee"] + "x"))
+    assert not strangers["forecast"]["rmst"].equals(alone["forecast"]["rmst"])
+    assert "have no history" in strangers.summary["notes"][0]
+
+
+def test_new_labels_and_drift_are_named(predict):
+    latest = FRAME.query("year == 2024 and status == 'Active'").drop(
+        columns=["status", "exit_reason"]
+    )
+    results = predict(latest.assign(department="Legal", age=latest["age"] + 20))
+    assert set(results.summary["drift"]) == {"department", "age"}
+    assert results.summary["unseen"] == {"department": len(latest)}
+    assert results["forecast"]["stay_1"].between(0, 1).all()
+
+
+def test_missing_columns_are_named(predict):
+    with pytest.raises(UserError, match=r"lacks columns .*'age' and 'overtime'"):
+        predict(FRAME.drop(columns=["age", "overtime"]))
+    with pytest.raises(UserError, match=r"lacks columns .*'status'"):
+        predict(FRAME.rename(columns={"status": "employment status"}))
+
+
+@pytest.mark.parametrize(("frame", "shape"), [(dated(), DATES), (timed(), DURATIONS)])
+def test_one_row_a_person(run_job, tmp_path, frame, shape):
+    results = run_job("survival", saved(frame, tmp_path), **shape, model="forest")
+    results.save(tmp_path / "out")
+    current = frame.loc[results["forecast"]["row"]].drop(columns=list(shape.values())[1])
+    more = {"as_of": results.summary["as_of"]} if shape is DATES else {}
+    again = run_job("predict", saved(current, tmp_path), model=str(tmp_path / "out"), **more)
+    assert list(again["forecast"]["rmst"]) == list(results["forecast"]["rmst"])
