@@ -47,13 +47,11 @@ def stages(job: SurvivalJob) -> Iterator[Stage]:
         for group in [[fold] for fold in folds] if apart else [folds]:
             arguments = {"family": family, "folds": group}
             units.append(Unit(training.train, arguments, gpu=family in _NETWORKS))
-    if study.causes:
-        yield Stage(
-            "kinds of exit", [Unit(training.split_exits, {"everyone": e}) for e in (False, True)]
-        )
     yield Stage("train", units)
+    if study.causes:
+        units = [Unit(training.split_exits, {"everyone": each}) for each in (False, True)]
+        yield Stage("kinds of exit", units)
     yield Stage("blend", [Unit(training.blend)])
-
     yield Stage(_TESTING, _testing_units(job, study))
     starts = range(0, max(len(study.current_rows), 1), _FORECAST_ROWS)
     yield Stage("forecast", [Unit(forecast, {"start": start}) for start in starts])

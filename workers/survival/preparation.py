@@ -66,8 +66,11 @@ def prepare_study(
     outcome = clock.outcome(known.time, known.exited, known.entry)
     strengths = rank_columns(table, chosen.features, known, outcome, clock.intervals, panel=panel)
     paper = spec.preset == "paper"
-    names = list(strengths)
-    most = spec.max_features or (len(names) if paper else _room(len(spells), strengths))
+    asked_for = {table[name].name for name in [*spec.features, *spec.include] if name in table}
+    names = sorted(strengths, key=lambda name: name not in asked_for)
+    most = spec.max_features or (
+        len(names) if paper else max(_room(len(spells), strengths), len(asked_for))
+    )
     weak = f"not among the {most} columns that say most about exits; see --max-features"
     left_out = chosen.left_out | dict.fromkeys(names[most:], weak)
     if not names:

@@ -50,11 +50,8 @@ def rank_columns(
             change = np.diff(values, prepend=values[:1])
             change[is_first] = 0
             direction = (change > 0).view(np.int8) - (change < 0)
-            found = max(
-                found,
-                (direction @ residual) ** 2 / max(np.count_nonzero(direction), 1) / 2**0.5
-                - 2**-0.5,
-            )
+            chi_square = (direction @ residual) ** 2 / max(np.count_nonzero(direction), 1)
+            found = max(found, (chi_square - 1) / 2**0.5)
         return found
 
     return dict(sorted(((name, score(name)) for name in names), key=lambda item: -item[1]))

@@ -23,7 +23,7 @@ def headcount(figure: "Figure", frame: pd.DataFrame, step: str) -> None:
     axes.plot(horizons, expected, color=BLUE, label="forecast")
     if "actual" in frame:
         axes.plot(frame["horizon"], frame["actual"], "o", color=ORANGE, label="actual")
-        axes.legend(loc="upper right")
+        axes.legend(loc="lower left")
     axes.set_ylabel("people still there")
     axes.yaxis.set_major_formatter(lambda count, _: f"{count:,.10g}")
     _horizon_axis(axes, int(horizons[-1]), step)
@@ -40,7 +40,7 @@ def accuracy(figure: "Figure", metrics: pd.DataFrame, calibration: pd.DataFrame,
     middle.plot(horizons, metrics["predicted"], color=BLUE, label="predicted")
     middle.plot(horizons, metrics["actual"], "o", color=ORANGE, label="actual")
     middle.set_title("Share still there")
-    middle.legend(loc="upper right")
+    middle.legend(loc="lower left")
     _in_percent(middle.yaxis)
     for axes in (left, middle):
         _horizon_axis(axes, int(horizons.to_numpy().max()), step)

@@ -83,7 +83,7 @@ class Outlook:
             return [f"Nobody in the file is still there{when}, so there is nobody to forecast."]
         near, far = self.total.iloc[self.headline - 1], self.total.iloc[-1]
         sentence = (
-            f"Of the {people:,} people there{when}, expect {near.expected:,.0f} to be there still "
+            f"Of the {people:,} {'person' if people == 1 else 'people'} there{when}, expect {near.expected:,.0f} to be there still "
             f"after {self.after(self.headline)} (90% interval {near.low:,} to {near.high:,}): "
             f"{near.leavers:,.0f} leavers, or {near.leavers / people:.1%}."
         )

@@ -96,7 +96,7 @@ def _trust(study: Study, outlook: Outlook, evidence: Evidence, tables: Tables) -
             f"({1 - row.high:.1%} to {1 - row.low:.1%})."
         )
     trust.append(_backtest_verdict(study, outlook, evidence, tables))
-    if len(metrics) and evidence.test_leavers >= 20 and metrics["auroc"].iloc[0] > 0.95:
+    if len(metrics) and _leavers(metrics).iloc[0] >= 20 and metrics["auroc"].iloc[0] > 0.95:
         trust.append(
             f"The AUROC at the first horizon is {metrics['auroc'].iloc[0]:.2f}, which is rare. "
             "Check that the main drivers are known before someone leaves: part-year pay, for one, "
@@ -122,6 +122,10 @@ def _trust(study: Study, outlook: Outlook, evidence: Evidence, tables: Tables) -
                 "in the file, where the last exit rate seen is carried on."
             )
     return trust
+
+
+def _leavers(metrics: pd.DataFrame) -> pd.Series:
+    return ((1 - metrics["actual"]) * metrics["n"]).round()
 
 
 def _backtest_verdict(study: Study, outlook: Outlook, evidence: Evidence, tables: Tables) -> str:
@@ -186,6 +190,8 @@ def _accuracy(study: Study, outlook: Outlook, tables: Tables) -> Blocks:
     headings = ["after", "AUROC", "Brier", "Brier with no model", "predicted to stay", "stayed"]
     formats = dict.fromkeys(headings[1:4], ".3f") | dict.fromkeys(headings[4:], ".1%")
     missing = " Horizons by which no held-out person left, or none stayed, cannot be scored."
+    few = f" Only {_leavers(metrics).max():.0f} left so soon, so the AUROCs mean little."
+    few *= bool(_leavers(metrics).max() < 10)
     blocks: Blocks = [
         Plot(
             lambda figure: figures.accuracy(figure, metrics, calibration, step),
@@ -196,7 +202,7 @@ def _accuracy(study: Study, outlook: Outlook, tables: Tables) -> Blocks:
         ),
         Grid(
             shown.set_axis(headings, axis=1),
-            "A lower Brier score is better." + missing * (len(metrics) < study.horizons),
+            "A lower Brier score is better." + few + missing * (len(metrics) < study.horizons),
             formats,
         ),
     ]
