@@ -61,7 +61,7 @@ class LeakGuard:
         if is_named_for_exit(column.name):
             return "gives the outcome away: named for an exit"
         if is_ordered(column):
-            values = column.positions()[self.spells.row]
+            values = column.positions()[self.spells.row].clip(-1e30, 1e30)
             codes = band_codes(values, 24).astype(np.intp) + 1
         else:
             values, codes = None, column.groups().codes[self.spells.row].astype(np.intp) + 1

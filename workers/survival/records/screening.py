@@ -44,7 +44,7 @@ def rank_columns(
         column = table[name]
         if not is_ordered(column):
             return strength(column.groups().codes[spells.row], ordered=False)
-        values = column.positions(np.float32)[spells.row]
+        values = column.positions()[spells.row].clip(-1e30, 1e30)
         found = strength(band_codes(values, 16), ordered=True)
         if panel:
             change = np.diff(values, prepend=values[:1])

@@ -82,10 +82,11 @@ class Outlook:
         if not people:
             return [f"Nobody in the file is still there{when}, so there is nobody to forecast."]
         near, far = self.total.iloc[self.headline - 1], self.total.iloc[-1]
+        whom = "1 person" if people == 1 else f"{people:,} people"
         sentence = (
-            f"Of the {people:,} {'person' if people == 1 else 'people'} there{when}, expect {near.expected:,.0f} to be there still "
-            f"after {self.after(self.headline)} (90% interval {near.low:,} to {near.high:,}): "
-            f"{near.leavers:,.0f} leavers, or {near.leavers / people:.1%}."
+            f"Of the {whom} there{when}, expect {near.expected:,.0f} to be there still after "
+            f"{self.after(self.headline)} (90% interval {near.low:,} to {near.high:,}), and "
+            f"{near.leavers:,.0f} to have left ({near.leavers / people:.1%})."
         )
         if self.headline < self.horizons:
             sentence += (
