@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 
 import redis
-from kombu import Producer
 from kombu.exceptions import KombuError
+from kombu.messaging import Producer
 from redis.exceptions import LockError
 
 from ..shared import VERSION
