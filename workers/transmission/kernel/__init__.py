@@ -29,6 +29,9 @@ Growth. By default each base gains its one best feature, as in Chambless and Sca
 so after duplicates are dropped fewer than `keep` may remain. `per_base=keep` gives the best `keep`
 of all extensions instead. Bases that already hold every feature give an empty `Top`.
 
+Devices. `device="cuda"` screens an exhaustive search in torch, and returns the CPU's very result.
+A search whose one-hot codes would not fit in a few gigabytes runs on the CPU instead.
+
 A wrong argument raises `ValueError`.
 """
 

@@ -76,6 +76,11 @@ def screening_tables(data: Dataset, rank_by: RankBy) -> Integers:
     )
     if rank_by == "transmission":
         return np.stack([n_log_n, n_log_n])
+    # (Σ slope)² / N is at most Σ slope² / n. With even classes that is so small that taking it off
+    # each cell's variance loosens the bound by next to nothing, and saves a sum.
+    linear = np.ceil(slope * (slope * data.tables.unit) / np.arange(data.rows + 1).clip(min=1))
+    if linear.max() < 0.005 * variance[:3].max():
+        return np.stack([n_log_n, n_log_n + mean, variance - linear.astype(np.int64)])
     return np.stack([n_log_n, n_log_n + mean, variance, np.abs(slope)])
 
 
@@ -84,7 +89,10 @@ def transmission_bound(information: Any, rows: int) -> Any:
     return information * (1.00001 / (rows * math.log(2))) + 1e-12
 
 
-def standardised_bound(excess: Any, variance: Any, slope: Any, rows: int, library: Any = np) -> Any:
-    """Bound the standardised score from sums in nats, allowing for float32's rounding."""
-    least_variance = variance - slope * slope * (1.00003 / rows)
-    return deviate(excess.clip(min=0), least_variance, library) * 1.00002 + 0.005
+def standardised_bound(excess: Any, spread: Any, rows: int, library: Any = np) -> Any:
+    """Bound the standardised score from sums in nats, allowing for float32's rounding.
+
+    `spread` holds the rows of the sums from VARIANCE on.
+    """
+    variance = spread[0] - spread[1] ** 2 * (1.00003 / rows) if len(spread) > 1 else spread[0]
+    return deviate(excess.clip(min=0), variance, library) * 1.00002 + 0.005

@@ -4,7 +4,8 @@ A row's label is the mixed-radix number of its cell. Whenever those numbers woul
 given, the occupied cells are renumbered from 0 through a hash table.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -14,7 +15,11 @@ from .dataset import Codes
 from .null import Integers
 
 # The compiled functions allocate nothing, so they need not count references to arrays.
-compiled = njit(cache=True, error_model="numpy", _nrt=False)
+_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    return njit(**_OPTIONS)(function)
 
 
 class Labels(NamedTuple):
@@ -36,7 +41,7 @@ def label_cells(columns: Codes, states: Integers, subset: NDArray[np.int32], lab
     """Label the rows by their cell of `subset`, and return a bound on the labels."""
     for row in range(len(labels.cell)):
         labels.cell[row] = 0
-    cells = np.int64(1)
+    cells: Any = np.int64(1)  # A plain 1 would have Numba compile `split_cells` twice.
     for feature in subset:
         cells = split_cells(labels, cells, columns[feature], states[feature])
     return cells

@@ -15,7 +15,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .bounds import EXPECTED, JOINT, Pool, screening_tables, standardised_bound, transmission_bound
+from .bounds import (
+    EXPECTED,
+    JOINT,
+    VARIANCE,
+    Pool,
+    screening_tables,
+    standardised_bound,
+    transmission_bound,
+)
 from .dataset import Codes, Dataset
 from .exact import RankBy
 from .null import Integers
@@ -107,8 +115,7 @@ class MatrixScreen:
         excess = (sums[JOINT] * (1 + self._slack) - sums[EXPECTED] * shrink + entropy).float()
         if self._rank_by == "transmission":
             return transmission_bound(excess, rows)
-        variance, slope = sums[EXPECTED + 1 :].float()
-        return standardised_bound(excess, variance, slope, rows, torch)
+        return standardised_bound(excess, sums[VARIANCE:].float(), rows, torch)
 
     def _rows_by_class(self, target: Codes) -> Tensor:
         """Return classes × `_class_rows` row numbers, padded with −1."""

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 Integers = NDArray[np.int64]
 
 # Columns of `Tables.by_size`.
@@ -97,7 +97,7 @@ def _normalised(log_weight: Floats) -> Floats:
 
 
 def _deviance(count: Integers, expected: Floats) -> Floats:
-    return count * np.log(np.maximum(count, 1) / np.maximum(expected, 1e-300))
+    return count.astype(float) * np.log(np.maximum(count, 1) / np.maximum(expected, 1e-300))
 
 
 def _mean(grid: Integers, totals: tuple[int, ...], log_factorial: Floats) -> Floats:

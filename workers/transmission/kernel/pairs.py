@@ -7,7 +7,7 @@ count goes from its register through a look-up table, and only the sums are stor
 long, each left feature's commonest state is not counted but found by subtraction.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +47,7 @@ _BLOCK = 32
 """How many left features meet a strip while it is in the cache."""
 _LONG = 512
 """A group is long from this many rows."""
+_NEXT_ROWS = tuple(range(0, HEIGHT * WIDTH, WIDTH))
 
 
 class Workspace(NamedTuple):
@@ -95,7 +96,7 @@ def sum_pairs(
 
     A row of `lefts` is the start and stop of that prefix's left features. The right feature runs
     over those after the left if `rising`, and otherwise over all. Only as many kinds of sum are
-    taken as `sums` has rows: 1, 2 or 4.
+    taken as `sums` has rows.
     """
     lanes, batch, features = work.lanes, work.batch, len(columns)
     offset = place = 0
@@ -155,7 +156,7 @@ def _count_long_groups(work: Workspace, cells: int, low: int, high: int, strip: 
     for place in range(listed, listed + HEIGHT):
         counted[place] = spare
 
-    def row(lane: int) -> int:
+    def row(lane: Any) -> int:
         return (lane - first) * WIDTH
 
     def commonest(lane: int) -> int:
@@ -180,6 +181,8 @@ def _count_long_groups(work: Workspace, cells: int, low: int, high: int, strip: 
                 store_rows(counts, (row(a), row(b), row(c), row(d)), shift, count)
                 rests = commonest(a), commonest(b), commonest(c), commonest(d)
                 add_rows(counts, rests, shift, minus(zeros(), count))
+            # The last tile reads past the block, and what it finds there indexes the tables.
+            store_rows(counts, _NEXT_ROWS, shift + row(spare), zeros())
             shift += counts[0].size
         word = end
 
@@ -220,6 +223,7 @@ def _sum_tiles(
                 expected = plus(expected, look_up(tables, EXPECTED * sizes, size, rows))
             if kinds > VARIANCE:
                 variance = plus(variance, look_up(tables, VARIANCE * sizes, size, rows))
+            if kinds > SLOPE:
                 slope = plus(slope, look_up(tables, SLOPE * sizes, size, rows))
         places = row(lane), row(lane + 1), row(lane + 2), row(lane + 3)
         add_rows(by_lane, places, 0, joint)
@@ -227,6 +231,7 @@ def _sum_tiles(
             add_rows(by_lane, places, EXPECTED * by_lane[0].size, expected)
         if kinds > VARIANCE:
             add_rows(by_lane, places, VARIANCE * by_lane[0].size, variance)
+        if kinds > SLOPE:
             add_rows(by_lane, places, SLOPE * by_lane[0].size, slope)
 
 
@@ -247,8 +252,9 @@ def _collect(
                 sums[EXPECTED, column] += by_lane[EXPECTED, left, lane]
             if len(sums) > VARIANCE:
                 sums[VARIANCE, column] += by_lane[VARIANCE, left, lane]
+            if len(sums) > SLOPE:
                 sums[SLOPE, column] += by_lane[SLOPE, left, lane]
         place += features - right
     for kind in range(len(sums)):
         for left in range(0, high - low + 1, HEIGHT):
-            store_rows(by_lane[kind], (0, WIDTH, 2 * WIDTH, 3 * WIDTH), left * WIDTH, zeros())
+            store_rows(by_lane[kind], _NEXT_ROWS, left * WIDTH, zeros())

@@ -82,7 +82,7 @@ class BitScreen:
             bases = np.take_along_axis(bases, np.argsort(self._data.states[bases], axis=1), axis=1)
         else:
             bases = np.full((len(bases), 1), self._data.features, np.int32)
-        return bases[:, 1:].copy(), bases[:, :1] + np.array([0, 1])
+        return bases[:, 1:].copy(), bases[:, :1].astype(np.int64) + np.arange(2)
 
     def _bounds(
         self, targets: Codes, prefixes: Int32s, lefts: Integers, count: int, *, rising: bool = False
@@ -111,4 +111,4 @@ class BitScreen:
         excess, rows = nats(sums[JOINT] - sums[EXPECTED] + self._entropy), self._data.rows
         if self._rank_by == "transmission":
             return transmission_bound(excess, rows)
-        return standardised_bound(excess, nats(sums[VARIANCE]), nats(sums[SLOPE]), rows)
+        return standardised_bound(excess, nats(sums[VARIANCE:]), rows)

@@ -120,19 +120,21 @@ def _search(
         raise ValueError(f"{data.features} features have too many subsets of {order} to number")
     if ranks.step != 1 or ranks.start < 0 or ranks.stop > total:
         raise ValueError(f"ranks must be a run within range({total})")
-
     if device not in get_args(Device):
         raise ValueError(f"device must be one of {get_args(Device)}")
 
-    screen: Screen | None = None
+    def through(screen: Screen) -> list[Top]:
+        return search_with(screen, data, targets, order, keep=keep, rank_by=rank_by, ranks=ranks)
+
     if device == "cuda":
         from .matrices import MatrixScreen
 
-        screen = on_gpu if (on_gpu := MatrixScreen(data, rank_by, device)).fits(order) else None
-    if screen is None:
-        screened = plan_search(data, order, len(ranks), len(targets), keep).screened
-        screen = BitScreen(data, rank_by) if screened else NoScreen(data)
-    return search_with(screen, data, targets, order, keep=keep, rank_by=rank_by, ranks=ranks)
+        matrices = MatrixScreen(data, rank_by, device)
+        if matrices.fits(order):
+            return through(matrices)
+    if plan_search(data, order, len(ranks), len(targets), keep).screened:
+        return through(BitScreen(data, rank_by))
+    return through(NoScreen(data))
 
 
 def _grow(
@@ -180,7 +182,7 @@ def _extend(
     likeliest = _first(bounds, per_base)
     scores.flat[likeliest] = score(subsets_at(likeliest))
     floors = np.partition(scores, -per_base, axis=1)[:, -per_base, None]
-    others = np.flatnonzero((bounds >= floors) & np.isneginf(scores))
+    others = np.flatnonzero((bounds >= floors.clip(min=0)) & np.isneginf(scores))
     scores.flat[others] = score(subsets_at(others))
     chosen = _first(scores, per_base)
     return best(subsets_at(chosen), scores.flat[chosen], keep)

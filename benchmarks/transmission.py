@@ -1,0 +1,128 @@
+"""The transmission search beside its peers, in subsets a CPU-second on one core.
+
+Each peer's best 100 subsets by T must be Muster's before a time counts. Muster is timed on every
+subset with its default score, which takes more work than the plain T that the peers compute. The
+slow peers get the first ranks alone, where their runs of last features are longest. Times leave out
+reading and compiling, and each is the least of a few runs.
+"""
+
+import argparse
+import math
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from muster.workers.transmission import kernel
+
+from . import transmission_peers as peers
+from .table import Row, print_table
+from .transmission_peers import KEEP, Found
+
+# Rows, order and features: enough of the last for fiuncho to take about a second.
+YES_NO = [
+    (2048, 2, 4000),
+    (2048, 3, 350),
+    (2048, 4, 100),
+    (20_000, 2, 3000),
+    (20_000, 3, 250),
+    (20_000, 4, 80),
+]
+PERMUTATIONS = 199
+
+
+class Table:
+    """Generated noise: the time of a search does not depend on what it finds."""
+
+    def __init__(self, rows: int, features: int, states: int, classes: int) -> None:
+        rng = np.random.default_rng([rows, features])
+        self.codes = rng.integers(0, states, (rows, features), np.uint8)
+        self.target = rng.integers(0, classes, rows, np.uint8)
+        self.data = kernel.Dataset(self.codes, self.target)
+        target = "yes/no" if classes == 2 else f"{classes} classes"
+        self.name = f"{rows:,} × {features:,}, {states} states, {target}"
+
+    def rate(self, order: int) -> float:
+        seconds = _least_time(partial(kernel.search, self.data, order, keep=KEEP))
+        return math.comb(self.data.features, order) / seconds
+
+    def peers_rate(self, peer: Callable[..., Found], order: int, tolerance: float) -> float:
+        found = min((peer(self.codes, self.target, order) for _ in range(2)), key=_seconds)
+        ranks = range(found.searched)
+        ours = kernel.search(self.data, order, keep=KEEP, rank_by="transmission", ranks=ranks)
+        # Near ties may change places in a peer's rounding, so compare the scores rank by rank.
+        for bits in (found.bits, kernel.measure(self.data, found.subsets).transmission):
+            np.testing.assert_allclose(bits, ours.scores, rtol=0, atol=tolerance)
+        return found.searched / found.seconds
+
+
+def _seconds(found: Found) -> float:
+    return found.seconds
+
+
+def _least_time(call: Callable[[], object], runs: int = 3) -> float:
+    times = []
+    for _ in range(runs):
+        start = time.process_time()
+        call()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def _row(what: str, peer: str, theirs: float | None, ours: float, target: str = "") -> Row:
+    def millions(rate: float) -> str:
+        return f"{rate / 1e6:.3g}M/s" if rate >= 1e5 else f"{rate / 1e3:.3g}k/s"
+
+    if theirs is None:
+        return Row(what, peer, "skipped: no path given", millions(ours), None, target)
+    return Row(what, peer, millions(theirs), millions(ours), ours / theirs, target)
+
+
+def _papers_shape(rscript: str | None) -> Iterator[Row]:
+    table = Table(2048, 160, states=4, classes=10)
+    what = f"{table.name}, order 4"
+    plain = table.peers_rate(partial(peers.plain, about=1_000_000), 4, 1e-9)
+    praznik = None
+    if rscript:
+        praznik = table.peers_rate(partial(peers.praznik, rscript, about=30_000), 4, 1e-9)
+    ours = table.rate(4)
+    yield _row(what, "plain loop", plain, ours, "4×")
+    yield _row(what, "praznik", praznik, ours, "2×")
+
+
+def _yes_no(fiuncho: str | None) -> Iterator[Row]:
+    for rows, order, features in YES_NO:
+        table = Table(rows, features, states=3, classes=2)
+        # fiuncho works in float32.
+        theirs = table.peers_rate(partial(peers.fiuncho, fiuncho), order, 5e-6) if fiuncho else None
+        yield _row(f"{table.name}, order {order}", "fiuncho", theirs, table.rate(order), "2×")
+
+
+def _questionnaire() -> Iterator[Row]:
+    table = Table(3000, 135, states=6, classes=5)
+    data, rng = table.data, np.random.default_rng(0)
+    plain = {k: table.peers_rate(partial(peers.plain, about=200_000), k, 1e-9) for k in (3, 4)}
+    seconds = _least_time(partial(kernel.search, data, 4, keep=KEEP), runs=1)
+    yield _row(f"{table.name}, order 4", "plain loop", plain[4], math.comb(135, 4) / seconds)
+    targets = [rng.permutation(table.target) for _ in range(PERMUTATIONS)]
+    seconds = _least_time(partial(kernel.search_permuted, data, targets, 3, keep=KEEP), runs=1)
+    what = f"{table.name}, order 3, {PERMUTATIONS} permutations"
+    yield _row(what, "plain loop", plain[3], PERMUTATIONS * math.comb(135, 3) / seconds)
+
+
+def main() -> None:
+    def program(path: str) -> str:
+        return str(Path(path).absolute()) if Path(path).exists() else path
+
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.transmission", description=__doc__)
+    parser.add_argument("--rscript", type=program, help="an Rscript that has praznik")
+    parser.add_argument("--fiuncho", type=program, help="a built fiuncho")
+    given = parser.parse_args()
+    parts = _papers_shape(given.rscript), _yes_no(given.fiuncho), _questionnaire()
+    print_table(row for part in parts for row in part)
+
+
+if __name__ == "__main__":
+    main()

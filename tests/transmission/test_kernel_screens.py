@@ -1,0 +1,135 @@
+"""A screen's bounds must never fall below the exact scores, and must lie close above them."""
+
+import itertools
+import math
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from llvmlite import binding
+
+from muster.workers.transmission.kernel import Dataset, search
+from muster.workers.transmission.kernel.exact import measure_against
+from muster.workers.transmission.kernel.screen import BitScreen
+from muster.workers.transmission.kernel.searches import search_with
+
+# Between them: every size of look-up, long and short groups, several batches, strips and blocks,
+# rows with a cell to themselves, a feature that spans strips, and classes that are nearly even.
+SHAPES = {
+    "wide": {"rows": 1500, "features": 80, "states": [2, 3, 5], "classes": 2, "order": 2},
+    "long": {"rows": 12_000, "features": 12, "states": [1, 2, 4], "classes": 3, "order": 3},
+    "mixed": {"rows": 2000, "features": 14, "states": [2, 6, 70], "classes": 5, "order": 3},
+    "paper": {"rows": 2048, "features": 13, "states": [4], "classes": 10, "order": 4},
+    "sparse": {"rows": 1800, "features": 10, "states": [3, 7], "classes": 4, "order": 7},
+    "even": {"rows": 900, "features": 9, "states": [5], "classes": 2, "order": 4, "even": True},
+    "single": {"rows": 300, "features": 40, "states": [2, 9], "classes": 30, "order": 1},
+}
+
+
+def make(rows, features, states, classes, order, *, even=False):
+    rng = np.random.default_rng(rows)
+    *codes, target = (
+        rng.choice(count, rows, p=rng.dirichlet(np.full(count, 2)))
+        for count in [*rng.choice(states, features), classes]
+    )
+    if even:
+        target = rng.permutation(rows) % classes
+        target[: rows // 100] = 0
+    codes[1] = np.where(rng.random(rows) < 0.2, target % 2, codes[1])
+    data = Dataset(np.column_stack(codes), target)
+    return data, np.stack([data.target, rng.permutation(data.target)]), order
+
+
+def check_bounds(screen, data, targets, order, rank_by, margin):
+    """Draw on each pool just above and at the exact scores, from the highest down."""
+    everything = np.array(list(itertools.combinations(range(data.features), order)), np.int32)
+    ranks = range(3, len(everything) - 2)
+    for target, pool in zip(targets, screen.pools(targets, order, ranks), strict=True):
+        found = measure_against(data, target, everything[ranks.start : ranks.stop])
+        scores = np.maximum(getattr(found, rank_by), 0)
+        taken = np.zeros(len(ranks), bool)
+        for floor in np.unique(scores)[::-1].tolist():
+            places = pool.take(len(ranks), floor)
+            taken[places] = True
+            assert taken[scores >= floor].all()
+            assert (scores[places] >= floor - margin).all()
+
+
+def check_bit_screen(shape, rank_by):
+    data, targets, order = make(**SHAPES[shape])
+    margin = 0.05 if rank_by == "standardised" else 1e-4
+    check_bounds(BitScreen(data, rank_by), data, targets, order, rank_by, margin)
+
+
+@pytest.mark.parametrize("rank_by", ["standardised", "transmission"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_bit_counts_bound_scores_closely(shape, rank_by):
+    check_bit_screen(shape, rank_by)
+
+
+@pytest.mark.parametrize(("name", "features"), [("generic", ""), ("haswell", "+avx2")])
+def test_bit_counts_on_lesser_processors(name, features):
+    if features and not binding.get_host_cpu_features().get(features[1:]):
+        pytest.skip(f"this processor cannot run code for {name}")
+    code = (
+        "from tests.transmission.test_kernel_screens import SHAPES, check_bit_screen\n"
+        "for shape in SHAPES: check_bit_screen(shape, 'standardised')"
+    )
+    environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    subprocess.run(
+        [sys.executable, "-c", code], env=environment, cwd=Path(__file__).parents[2], check=True
+    )
+
+
+def matrix_screen(data, rank_by, elements=1 << 23):
+    from muster.workers.transmission.kernel.matrices import MatrixScreen
+
+    return MatrixScreen(data, rank_by, "cpu", elements)
+
+
+@pytest.mark.parametrize(("rank_by", "margin"), [("standardised", 0.6), ("transmission", 0.01)])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"rows": 120, "features": 12, "states": [2, 3, 5], "classes": 3, "order": 3},
+        {"rows": 200, "features": 9, "states": [3], "classes": 2, "order": 4, "even": True},
+        {"rows": 60, "features": 8, "states": [2, 12], "classes": 2, "order": 6},
+        {"rows": 9000, "features": 14, "states": [2, 4], "classes": 2, "order": 2},
+        {"rows": 9000, "features": 14, "states": [2, 4], "classes": 2, "order": 1},
+    ],
+    ids=lambda shape: f"order {shape['order']}",
+)
+def test_matrix_products_bound_scores_closely(shape, rank_by, margin):
+    data, targets, order = make(**shape)
+    elements = 1 << 15 if order in (3, 4) else 1 << 19
+    screen = matrix_screen(data, rank_by, elements)
+    assert screen.fits(order)
+    check_bounds(screen, data, targets, order, rank_by, margin)
+
+
+@pytest.mark.parametrize("new_screen", [BitScreen, matrix_screen])
+def test_every_screen_and_chunk_gives_the_same_bits(new_screen):
+    data, targets, order = make(rows=300, features=14, states=[2, 3, 4], classes=3, order=4)
+    screen = new_screen(data, "standardised")
+    screen.chunk = 333
+    options = {"keep": 20, "rank_by": "standardised", "ranks": range(math.comb(14, 4))}
+    found, _ = search_with(screen, data, targets, order, **options)
+    expected = search(data, order, **options)
+    assert found.subsets.tolist() == expected.subsets.tolist()
+    assert found.scores.tobytes() == expected.scores.tobytes()
+
+
+def test_one_hot_codes_that_would_not_fit_are_known_beforehand():
+    data, _, order = make(**SHAPES["sparse"])
+    assert not matrix_screen(data, "standardised", elements=1 << 20).fits(order)
+
+
+def test_a_search_on_the_cpu_does_not_import_torch():
+    code = (
+        "import sys; from muster.workers.transmission.kernel import Dataset, search\n"
+        "search(Dataset([[0, 1], [1, 0]], [0, 1]), 2, keep=1); sys.exit('torch' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
