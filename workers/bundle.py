@@ -14,6 +14,7 @@ import numpy as np
 import safetensors.numpy
 
 _TAG = "$bundle"
+_SCALARS = (str, int, float, bool)
 
 
 def pack(value: Any) -> bytes:
@@ -28,6 +29,8 @@ def pack(value: Any) -> bytes:
         return {_TAG: name, **description}
 
     def flatten(value: Any) -> Any:
+        if type(value) in _SCALARS:  # most values, in a long list of ids
+            return value
         if isinstance(value, np.ndarray):
             if value.dtype.hasobject:
                 raise TypeError("a bundle cannot hold an array of objects; use a list")

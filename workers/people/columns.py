@@ -175,7 +175,7 @@ def _identifying(column: Column, people: np.ndarray | None) -> str | None:
         # Pay is whole and different for everyone too, so a number needs the name of an id.
         if not (_ID_NAME.fullmatch(joined) or _ID_WORDS.intersection(words[-1:])):
             return None
-    persons = rows if people is None else len(np.unique(people[known]))
+    persons = rows if people is None else np.count_nonzero(np.bincount(people[known]))
     if _ID_NAME.fullmatch(joined) and column.distinct > min(persons / 2, 20):
         return "id-like"
     if persons < _ENOUGH_ROWS or column.distinct < 0.9 * persons:
