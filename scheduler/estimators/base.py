@@ -1,0 +1,163 @@
+"""From scikit-learn's X, y and parameters to a job's table and spec."""
+
+import os
+import pkgutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Integral
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import validate_data
+
+from ...shared.errors import UserError
+from ...shared.settings import usable_cores
+from ...shared.specs.parsing import parse_spec
+from ...shared.table.labels import fold, tidy
+from ..frames import write_frame
+
+Names = str | Sequence[str] | None
+RandomState = int | np.random.RandomState | None
+
+
+class JobEstimator(BaseEstimator):
+    """Its parameters, but for `random_state` and `n_jobs`, are options of its kind of job."""
+
+    _kind: ClassVar[str]
+    _code: ClassVar[str]  # the module that computes
+
+    random_state: RandomState
+    n_jobs: int | None
+    n_features_in_: int
+    left_out_: dict[str, str]
+    notes_: list[str]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        """X under the names that `fit` saw. Its index is never a feature."""
+        if isinstance(X, pd.DataFrame) and X.size:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            frame = X.reset_index(drop=True)
+        else:
+            rows = np.array(X, object) if isinstance(X, list) else X  # or NaN would become "nan"
+            options: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}
+            options["ensure_min_samples"] = 2 if reset else 1
+            frame = pd.DataFrame(validate_data(self, rows, reset=reset, **options)).infer_objects()
+        return frame.set_axis(self._names, axis=1)
+
+    @property
+    def _names(self) -> list[str]:
+        numbered = [f"x{place}" for place in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", numbered))
+
+    @property
+    def _name_as_read(self) -> dict[str, str]:
+        """X's names, by those that the table reader makes of them."""
+        return {tidy(name) or f"column {n}": name for n, name in enumerate(self._names, 1)}
+
+    def _fit(self, frame: pd.DataFrame, outcome: dict[str, pd.Series]) -> dict[str, Any]:
+        """Run the job. `outcome` has y's columns, by the options that name them."""
+        options = {
+            name: value.tolist() if isinstance(value, np.generic | np.ndarray | pd.Index) else value
+            for name, value in self.get_params().items()
+            if value is not None and name not in ("random_state", "n_jobs")
+        }
+        self._outcome_names: dict[str, str] = {}
+        for option, column in outcome.items():
+            name = tidy(column.name) if isinstance(column.name, str) else ""
+            name = name or option
+            while fold(name) in map(fold, [*frame.columns, *self._outcome_names.values()]):
+                name += " (y)"
+            self._outcome_names[option] = name
+        seed = self.random_state
+        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+        options |= {**self._outcome_names, "data": "X", "seed": seed}
+        spec = parse_spec(self._kind, options)
+        # A job's outcome is never its feature, so neither is one that was left in X.
+        own = [column.reset_index(drop=True) for column in outcome.values()]
+        copies = [str(name) for name, column in frame.items() if any(map(column.equals, own))]
+        spec = spec.model_copy(update={"exclude": [*spec.model_dump()["exclude"], *copies]})
+        found = self._call("fit", spec, frame, outcome, threads=_threads(self.n_jobs))
+        names = self._name_as_read
+        self.left_out_ = {names.get(name, name): why for name, why in found["left_out"].items()}
+        self.left_out_ |= dict.fromkeys(copies, "gives the outcome away: it is a copy of y")
+        self.notes_ = found["notes"]
+        return found
+
+    def _call(
+        self,
+        function: str,
+        first: Any,
+        frame: pd.DataFrame,
+        outcome: dict[str, pd.Series],
+        **options: Any,
+    ) -> Any:
+        columns = []
+        for option, column in outcome.items():
+            if len(column) != len(frame):
+                raise UserError(f"X has {len(frame):,} rows, but y has {len(column):,}")
+            columns.append(column.reset_index(drop=True).rename(self._outcome_names[option]))
+        with _nameless_file(pd.concat([frame, *columns], axis=1)) as path:
+            return pkgutil.resolve_name(f"{self._code}:{function}")(first, path, **options)
+
+
+def columns_of(y: Any) -> list[pd.Series]:
+    """The columns of a vector, a table or a structured array."""
+    if y is None:
+        raise UserError("this estimator requires y to be passed, but the target y is None")
+    if not isinstance(y, pd.Series | pd.DataFrame):
+        y = np.array(y, object) if isinstance(y, list) else np.asarray(y)
+    if y.ndim not in (1, 2):
+        raise UserError(f"y must have a row for each person, not the shape {y.shape}")
+    return [column.infer_objects() for _, column in pd.DataFrame(y).items()]
+
+
+def duration_and_event(columns: list[pd.Series]) -> dict[str, pd.Series]:
+    """The event is the second column, unless the first is more plainly a yes or no."""
+    if len(columns) != 2:
+        raise UserError(
+            "y must have two columns or fields, each person's length of service and whether they "
+            f"left, and it has {len(columns)}"
+        )
+
+    def plainness(column: pd.Series) -> int:
+        if pd.api.types.is_timedelta64_dtype(column):
+            return 0
+        numbers = pd.Series(pd.to_numeric(column.dropna(), errors="coerce"))
+        if pd.api.types.is_bool_dtype(numbers) or numbers.isna().all():
+            return 2
+        return int(numbers.isin([0, 1]).to_numpy().all())
+
+    return dict(zip(("duration", "event"), sorted(columns, key=plainness), strict=True))
+
+
+def _threads(n_jobs: int | None) -> int:
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise UserError(f"n_jobs cannot be {n_jobs!r}: give a number of cores, or -1 for all")
+    return n_jobs if n_jobs > 0 else max(usable_cores() + 1 + n_jobs, 1)
+
+
+@contextmanager
+def _nameless_file(frame: pd.DataFrame) -> Iterator[Path]:
+    """The frame as the client would submit it. No folder lists it, and on Linux it is in memory."""
+    with (
+        os.fdopen(os.memfd_create("muster"), "rb", buffering=0)
+        if hasattr(os, "memfd_create")
+        else tempfile.TemporaryFile(buffering=0)
+    ) as file:
+        path = Path(f"/dev/fd/{file.fileno()}")
+        write_frame(frame, path)
+        file.seek(0)  # On macOS, all who open that path share one position.
+        yield path

@@ -1,0 +1,103 @@
+"""The survival job as a scikit-learn estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from ...shared.errors import UserError
+from .base import JobEstimator, Names, RandomState, columns_of, duration_and_event
+
+
+class RetentionModel(JobEstimator):
+    """Forecasts how long people stay, as `muster run survival --duration --event` does.
+
+    X has one row a person, and may hold numbers, labels and gaps. y has each person's length of
+    service and whether they left, as two columns or as a structured array like scikit-survival's.
+    `random_state` is the job's seed, `n_jobs` the cores to use, and the other parameters are the
+    job's options.
+
+    Attributes
+    ----------
+    times_ : how far ahead each horizon is, in the unit of y; the first is the step
+    blend_ : the weight of each family of model
+    left_out_ : from column name to the reason that it was not modelled
+    notes_ : what was decided or dropped, in sentences
+    """
+
+    _kind = "survival"
+    _code = "muster.workers.estimators.retention"
+
+    def __init__(
+        self,
+        *,
+        model: Literal["auto", "network", "boosted", "forest", "logistic", "cox"] = "auto",
+        preset: Literal["muster", "paper"] = "muster",
+        horizons: int | None = None,
+        step: float | None = None,
+        max_features: int | None = None,
+        id: str | None = None,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        protected: Names = None,
+        categorical: Names = None,
+        missing_values: Sequence[str | float] | None = None,
+        random_state: RandomState = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.model = model
+        self.preset = preset
+        self.horizons = horizons
+        self.step = step
+        self.max_features = max_features
+        self.id = id
+        self.features = features
+        self.exclude = exclude
+        self.include = include
+        self.protected = protected
+        self.categorical = categorical
+        self.missing_values = missing_values
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        outcome = duration_and_event(columns_of(y))
+        found = self._fit(self._frame(X, reset=True), outcome)
+        self.times_: np.ndarray = found["step"] * np.arange(1, found["horizons"] + 1)
+        self.blend_: dict[str, float] = found["blend"]
+        self._model: bytes = found["model"]
+        return self
+
+    def predict(self, X: Any, *, served: ArrayLike = 0) -> np.ndarray:
+        """Restricted mean survival time up to the last horizon, in the unit of y.
+
+        It is the job's `rmst`, which counts whole steps, times the step. Higher is a longer stay,
+        the reverse of scikit-survival's risk scores. It runs from hire, or from the service that
+        each person has `served` so far.
+        """
+        return self._forecast(X, served)["rmst"] * self.times_[0]
+
+    def predict_stay(self, X: Any, *, served: ArrayLike = 0) -> np.ndarray:
+        """People × horizons: the chance to be there still, each of `times_` after `served`."""
+        return self._forecast(X, served)["stay"]
+
+    def score(self, X: Any, y: Any) -> float:
+        """Harrell's c of `predict` from hire, by the tie rules of lifelines: 0.5 is chance."""
+        check_is_fitted(self, "times_")
+        outcome = duration_and_event(columns_of(y))
+        return self._call("score", self._model, self._frame(X, reset=False), outcome)
+
+    def _forecast(self, X: Any, served: Any) -> dict[str, np.ndarray]:
+        check_is_fitted(self, "times_")
+        frame = self._frame(X, reset=False)
+        served = pd.Series(served if np.ndim(served) else [served] * len(frame))
+        if len(served) != len(frame) or served.isna().any():
+            raise UserError("served must be one length of service, or one for every row of X")
+        found = self._call("predict", self._model, frame, {"duration": served})
+        if len(found["stay"]) != len(frame):  # One of `missing_values` is no length of service.
+            raise UserError("served holds a value that missing_values says is unknown")
+        return found

@@ -1,0 +1,107 @@
+"""The transmission job as a scikit-learn feature selector."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ...shared.errors import UserError
+from .base import JobEstimator, Names, RandomState, columns_of, duration_and_event
+
+
+class TransmissionSelector(SelectorMixin, JobEstimator):
+    """Selects the columns that predict y, alone or together, as `muster run transmission` does.
+
+    X may hold numbers, labels and gaps; an array's columns are called x0, x1 and so on. y is a
+    number, a yes/no or a label. With `horizon` it is a tenure, alone or with whether each person
+    left. `random_state` is the job's seed, `n_jobs` the cores to use, and the other parameters are
+    the job's options.
+
+    Attributes
+    ----------
+    support_ : whether each column is selected
+    subsets_, findings_, ranking_ : the job's subsets.csv, findings.csv and features.csv
+    left_out_ : from column name to the reason that it was not searched
+    notes_ : what was decided or dropped, in sentences
+    """
+
+    _kind = "transmission"
+    _code = "muster.workers.estimators.selection"
+
+    def __init__(
+        self,
+        *,
+        order: int | None = None,
+        max_order: int | None = None,
+        cell_rule: bool = False,
+        keep: int = 100,
+        bins: int = 4,
+        target_bins: int = 10,
+        rank_by: Literal["standardised", "transmission"] = "standardised",
+        permutations: int | None = None,
+        holdout: float = 0.2,
+        sizes: int | Sequence[int] | None = None,
+        horizon: float | None = None,
+        id: str | None = None,
+        features: Names = None,
+        exclude: Names = None,
+        include: Names = None,
+        protected: Names = None,
+        categorical: Names = None,
+        missing_values: Sequence[str | float] | None = None,
+        random_state: RandomState = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.order = order
+        self.max_order = max_order
+        self.cell_rule = cell_rule
+        self.keep = keep
+        self.bins = bins
+        self.target_bins = target_bins
+        self.rank_by = rank_by
+        self.permutations = permutations
+        self.holdout = holdout
+        self.sizes = sizes
+        self.horizon = horizon
+        self.id = id
+        self.features = features
+        self.exclude = exclude
+        self.include = include
+        self.protected = protected
+        self.categorical = categorical
+        self.missing_values = missing_values
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        columns = columns_of(y)
+        if len(columns) == 1:
+            outcome = {"target": columns[0]}
+        elif self.horizon is None:
+            raise UserError("y must be one column; a length of service and an event need a horizon")
+        else:
+            outcome = duration_and_event(columns)
+            outcome["target"] = outcome.pop("duration")
+        tables = self._fit(self._frame(X, reset=True), outcome)["tables"]
+        self.subsets_: pd.DataFrame = tables["subsets"]
+        self.findings_: pd.DataFrame = tables["findings"]
+        self.ranking_: pd.DataFrame = tables["features"]
+        names = self._name_as_read
+        selected = {names[name] for name in self.ranking_.loc[self.ranking_["selected"], "feature"]}
+        self.support_ = np.array([name in selected for name in self._names])
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns. A DataFrame stays one, so that its labels and dates keep."""
+        support = self._get_support_mask()
+        if not (isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")):
+            return super().transform(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return X.loc[:, support]
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self, "support_")
+        return self.support_

@@ -1,0 +1,1 @@
+"""What the scikit-learn estimators compute: those of a job's own units that they need."""
