@@ -97,9 +97,9 @@ def compare(case: Case, frame: pd.DataFrame, folder: Path, *, warm_up: bool) -> 
 def rows(folder: Path) -> Iterator[Row]:
     small = applications(400, 10, pairs=1, triples=0).frame
     yield from compare(SELECTOR, small, folder, warm_up=True)
-    yield from compare(SELECTOR, applications(5000, 60).frame, folder, warm_up=False)
+    yield from compare(SELECTOR, applications(4000, 50).frame, folder, warm_up=False)
     yield from compare(MODEL, tenures(500, 9), folder, warm_up=True)
-    yield from compare(MODEL, tenures(30_000, 29), folder, warm_up=False)
+    yield from compare(MODEL, tenures(20_000, 29), folder, warm_up=False)
 
 
 if __name__ == "__main__":

@@ -46,14 +46,17 @@ class JobEstimator(BaseEstimator):
     def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
         """X under the names that `fit` saw. Its index is never a feature."""
         if isinstance(X, pd.DataFrame) and X.size:
-            validate_data(self, X, reset=reset, skip_check_array=True)
+            self._check_columns(X, reset=reset)
             frame = X.reset_index(drop=True)
         else:
-            rows = np.array(X, object) if isinstance(X, list) else X  # or NaN would become "nan"
+            rows: Any = np.array(X, object) if isinstance(X, list) else X  # keeps NaN from text
             options: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}
             options["ensure_min_samples"] = 2 if reset else 1
             frame = pd.DataFrame(validate_data(self, rows, reset=reset, **options)).infer_objects()
         return frame.set_axis(self._names, axis=1)
+
+    def _check_columns(self, X: Any, *, reset: bool) -> None:
+        validate_data(self, X, reset=reset, skip_check_array=True)
 
     @property
     def _names(self) -> list[str]:
@@ -89,7 +92,7 @@ class JobEstimator(BaseEstimator):
         spec = spec.model_copy(update={"exclude": [*spec.model_dump()["exclude"], *copies]})
         found = self._call("fit", spec, frame, outcome, threads=_threads(self.n_jobs))
         names = self._name_as_read
-        self.left_out_ = {names.get(name, name): why for name, why in found["left_out"].items()}
+        self.left_out_ = {names[name]: why for name, why in found["left_out"].items()}
         self.left_out_ |= dict.fromkeys(copies, "gives the outcome away: it is a copy of y")
         self.notes_ = found["notes"]
         return found

@@ -94,10 +94,13 @@ class RetentionModel(JobEstimator):
     def _forecast(self, X: Any, served: Any) -> dict[str, np.ndarray]:
         check_is_fitted(self, "times_")
         frame = self._frame(X, reset=False)
-        served = pd.Series(served if np.ndim(served) else [served] * len(frame))
-        if len(served) != len(frame) or served.isna().any():
-            raise UserError("served must be one length of service, or one for every row of X")
-        found = self._call("predict", self._model, frame, {"duration": served})
-        if len(found["stay"]) != len(frame):  # One of `missing_values` is no length of service.
-            raise UserError("served holds a value that missing_values says is unknown")
-        return found
+        served = np.asarray(served)
+        if served.dtype.kind == "m":  # in days, as the table reader has them
+            served = served / np.timedelta64(1, "D")
+        if served.dtype.kind not in "iuf" or served.shape not in ((), (len(frame),)):
+            raise UserError("served must be one number, or one for every row of X")
+        if not (np.isfinite(served) & (served >= 0)).all():
+            raise UserError("served cannot be missing, negative or infinite")
+        # Rows are read as in `fit`, so each needs a duration that no one calls a missing value.
+        outcome = {"duration": pd.Series(np.full(len(frame), np.pi))}
+        return self._call("predict", self._model, frame, outcome, served=served)

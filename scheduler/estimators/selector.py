@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ...shared.errors import UserError
 from .base import JobEstimator, Names, RandomState, columns_of, duration_and_event
@@ -23,7 +23,7 @@ class TransmissionSelector(SelectorMixin, JobEstimator):
     Attributes
     ----------
     support_ : whether each column is selected
-    subsets_, findings_, ranking_ : the job's subsets.csv, findings.csv and features.csv
+    subsets_, findings_, features_ : the job's subsets.csv, findings.csv and features.csv
     left_out_ : from column name to the reason that it was not searched
     notes_ : what was decided or dropped, in sentences
     """
@@ -88,9 +88,10 @@ class TransmissionSelector(SelectorMixin, JobEstimator):
         tables = self._fit(self._frame(X, reset=True), outcome)["tables"]
         self.subsets_: pd.DataFrame = tables["subsets"]
         self.findings_: pd.DataFrame = tables["findings"]
-        self.ranking_: pd.DataFrame = tables["features"]
+        self.features_: pd.DataFrame = tables["features"]
         names = self._name_as_read
-        selected = {names[name] for name in self.ranking_.loc[self.ranking_["selected"], "feature"]}
+        chosen = self.features_.loc[self.features_["selected"], "feature"]
+        selected = {names[name] for name in chosen}
         self.support_ = np.array([name in selected for name in self._names])
         return self
 
@@ -99,9 +100,9 @@ class TransmissionSelector(SelectorMixin, JobEstimator):
         support = self._get_support_mask()
         if not (isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")):
             return super().transform(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        self._check_columns(X, reset=False)
         return X.loc[:, support]
 
-    def _get_support_mask(self) -> np.ndarray:
+    def _get_support_mask(self) -> Any:
         check_is_fitted(self, "support_")
         return self.support_

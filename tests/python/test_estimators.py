@@ -1,4 +1,3 @@
-import os
 import pickle
 import tempfile
 
@@ -12,9 +11,10 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from muster.scheduler import UserError
+from muster.scheduler import JobFailed, UserError
 from muster.scheduler.estimators import RetentionModel, TransmissionSelector
 from muster.shared.specs import spec_class
+from muster.workers.estimators import apart, selection
 from tests.python.people import applicants, staff
 
 QUICK = {"order": 2, "max_order": 2, "keep": 5, "permutations": 19}
@@ -43,10 +43,21 @@ def test_the_selector_selects_what_the_job_does(run_job, tmp_path, options):
     selector = TransmissionSelector(random_state=3, n_jobs=3, **options)
     selector.fit(*split(frame, "tenure"))
     assert set(selector.get_feature_names_out()) == set(job.summary["selected"]) != set()
-    for table, name in [("subsets",) * 2, ("findings",) * 2, ("ranking", "features")]:
-        pd.testing.assert_frame_equal(getattr(selector, f"{table}_"), job[name], check_exact=True)
+    for name in ("subsets", "findings", "features"):
+        pd.testing.assert_frame_equal(getattr(selector, f"{name}_"), job[name], check_exact=True)
     assert selector.left_out_ == job.summary["left_out"]
     assert {"gender", "weeks_paid"} <= set(selector.left_out_)
+
+
+def test_a_long_search_gives_the_same_in_other_processes(monkeypatch):
+    X, y = split(applicants(), "tenure")
+    selector = TransmissionSelector(**QUICK | {"max_order": 4, "holdout": 0, "n_jobs": 2})
+    here = selector.fit(X, y).subsets_
+    monkeypatch.setattr(selection, "_WORTH_PROCESSES", 0)
+    pd.testing.assert_frame_equal(selector.fit(X, y).subsets_, here, check_exact=True)
+    monkeypatch.setattr(apart.sys, "executable", "false")
+    with pytest.raises(JobFailed, match="died"):
+        selector.fit(X, y)
 
 
 def test_the_selector_counts_unfinished_tenure_as_the_job_does(run_job):
@@ -144,6 +155,14 @@ def test_one_person_with_gaps_or_a_new_label_gets_a_forecast(fitted):
     np.testing.assert_allclose(alone, fitted.predict(X)[:3], rtol=1e-5)
 
 
+def test_zero_may_mean_no_answer():
+    X, y = split(staff().query("months > 0").dropna(subset="engagement"), OUTCOME)
+    coded, blank = (X.assign(engagement=X["engagement"].mask(X.index < 30, v)) for v in (0, np.nan))
+    model = RetentionModel(model="cox", missing_values=[0]).fit(coded, y)
+    expected = RetentionModel(model="cox").fit(blank, y).predict(blank)
+    np.testing.assert_array_equal(model.predict(coded), expected)
+
+
 def test_no_rows_stay_on_disk_or_in_the_model(tmp_path, monkeypatch):
     for name in ("TMPDIR", "MUSTER_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
@@ -151,12 +170,12 @@ def test_no_rows_stay_on_disk_or_in_the_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y = split(staff(2000), OUTCOME)
     X["badge"] = [f"secret{row}" for row in range(len(X))]
-    files = len(os.listdir("/dev/fd"))
+    files = psutil.Process().num_fds()
     model = RetentionModel(model="cox", id="badge").fit(X, y)
     saved = pickle.dumps(model)
     np.testing.assert_array_equal(pickle.loads(saved).predict(X), model.predict(X))
     assert b"secret" not in saved and len(saved) < X["engagement"].nbytes
-    assert not list(tmp_path.iterdir()) and len(os.listdir("/dev/fd")) <= files
+    assert not list(tmp_path.iterdir()) and psutil.Process().num_fds() <= files
 
 
 @pytest.mark.parametrize(
@@ -170,7 +189,7 @@ def test_no_rows_stay_on_disk_or_in_the_model(tmp_path, monkeypatch):
         (lambda X, y, _: RetentionModel(n_jobs=0).fit(X, y), "n_jobs cannot be 0"),
         (lambda X, y, _: RetentionModel(exclude="teem").fit(X, y), "did you mean 'team'"),
         (lambda X, y, _: TransmissionSelector().fit(X, y), "need a horizon"),
-        (lambda X, y, fitted: fitted.predict(X, served=np.nan), "served must be"),
+        (lambda X, y, fitted: fitted.predict(X, served=[1, 2]), "served must be"),
         (lambda X, y, fitted: fitted.predict(X, served=-1), "negative"),
         (lambda X, y, fitted: fitted.predict(X.assign(engagement="high")), "'engagement'"),
         (lambda X, y, fitted: fitted.score(X, y.assign(left=False)), "no pair"),

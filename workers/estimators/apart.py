@@ -1,6 +1,7 @@
-"""Processes for units that train a network, since torch has one random stream a process.
+"""Processes for units that cannot share one: those that hold the GIL, or seed torch.
 
-A request and its answer are bundles, sent over a socket pair.
+A request and its answer are bundles, sent over a socket pair. A process gets each earlier stage's
+results once.
 """
 
 import os
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, Pipe
 from typing import TYPE_CHECKING, Any
 
@@ -22,36 +24,46 @@ if TYPE_CHECKING:
     from .memory import MemoryJob
 
 
+@dataclass
+class _Process:
+    connection: Connection
+    stages: set[str] = field(default_factory=set)  # whose results it has
+
+
 class Processes:
     """Starts one for each unit that finds the others busy."""
 
     def __init__(self) -> None:
         self._started: list[subprocess.Popen[bytes]] = []
-        self._idle: list[Connection] = []
+        self._idle: list[_Process] = []
         self._lock = threading.Lock()
 
     def run(self, job: "MemoryJob[Any]", unit: Unit) -> bytes:
         with self._lock:
             job.advance()  # None may start after `close`.
-            connection = self._idle.pop() if self._idle else self._start()
+            process = self._idle.pop() if self._idle else _Process(self._start())
+        connection = process.connection
+        news = {stage: job.done[stage] for stage in job.done.keys() - process.stages}
+        process.stages |= news.keys()
         request = {
             "kind": job.spec.kind,
             "options": job.spec.model_dump(mode="json", exclude_unset=True),
             "function": f"{unit.function.__module__}:{unit.function.__qualname__}",
             "arguments": unit.arguments,
-            "sizes": {stage: len(results) for stage, results in job.done.items()},
+            "sizes": {stage: len(results) for stage, results in news.items()},
         }
         try:
             connection.send_bytes(pack(request))
-            for results in job.done.values():
+            for results in news.values():
                 for result in results:
                     connection.send_bytes(result)
             answer = connection.recv_bytes()
         except (EOFError, OSError):
             raise JobFailed(
-                "the process that trained a network died; standard error has any cause it gave"
+                "a process of the fit died, and standard error may say why; "
+                "if memory ran out, lower n_jobs"
             ) from None
-        self._idle.append(connection)
+        self._idle.append(process)
         return answer
 
     def close(self) -> None:
@@ -81,9 +93,10 @@ def _serve(connection: Connection) -> None:
             if connection.poll():  # Nothing is sent in mid-unit, so the caller is gone.
                 raise EOFError
 
+    done: dict[str, list[bytes]] = {}
     while True:
         request = unpack(connection.recv_bytes())
-        done = {
+        done |= {
             stage: [connection.recv_bytes() for _ in range(size)]
             for stage, size in request["sizes"].items()
         }

@@ -60,7 +60,7 @@ def run_stages(
 ) -> None:
     """Run all but `finish`. A unit whose function is in `skip` gives the result named there.
 
-    The heavy loops release the GIL. Units that cannot share a process run `apart`.
+    Units that cannot share a process run `apart`.
     """
 
     def run(unit: Unit) -> bytes:

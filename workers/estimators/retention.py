@@ -30,6 +30,7 @@ _BLOCK = 15_000  # people forecast at once
 @single_threaded()
 def fit(spec: SurvivalSpec, data: Path, *, threads: int) -> dict[str, Any]:
     job = MemoryJob(spec, {}, data)
+    # The GPU's units are the networks, and torch has one random stream a process.
     run_stages(survival, job, threads=threads, skip=_SKIPPED, apart=lambda unit: unit.gpu)
     study = Study.load(job.prepared)
     forecaster = survival._forecaster(job, study)
@@ -48,14 +49,14 @@ class _Forecast:
     stay: np.ndarray
 
 
-def predict(model: bytes, data: Path) -> dict[str, np.ndarray]:
-    """Each row's `stay` and `rmst`, having served its duration so far."""
-    stay = _forecast(model, data, from_hire=False).stay
+def predict(model: bytes, data: Path, *, served: np.ndarray) -> dict[str, np.ndarray]:
+    """Each row's `stay` and `rmst`, having `served` so far in the unit of the durations."""
+    stay = _forecast(model, data, served).stay
     return {"stay": stay, "rmst": rmst_of(stay)}
 
 
 def score(model: bytes, data: Path) -> float:
-    forecast = _forecast(model, data, from_hire=True)
+    forecast = _forecast(model, data, np.zeros(()))
     found = concordance(forecast.spells.time, rmst_of(forecast.stay), forecast.spells.exited)
     if found is None:
         raise UserError("no pair of people can be compared: nobody left before another's last day")
@@ -63,15 +64,18 @@ def score(model: bytes, data: Path) -> float:
 
 
 @single_threaded()
-def _forecast(model: bytes, data: Path, *, from_hire: bool) -> _Forecast:
+def _forecast(model: bytes, data: Path, served: np.ndarray) -> _Forecast:
     saved = unpack(model)
     forecaster, trained = Forecaster.load(saved["forecaster"]), Layout(**saved["layout"])
     table = read_table(data, label="X", like=saved["reading"], exact=[trained.duration])
-    layout = replace(trained, id=None, event=trained.event if from_hire else None)
+    layout = replace(
+        trained, id=None, event=trained.event if (trained.event or "") in table else None
+    )
     records = read_records(table, layout, settled=set())
-    spells = in_steps(records, float(layout.step or 1)).spells
+    spells = records.spells
     features = forecaster.encoder.encode(table, layout, spells).features
-    served = np.zeros(len(spells)) if from_hire else spells.time
+    so_far = replace(spells, time=np.broadcast_to(served, len(spells)).astype(float))
+    served = in_steps(replace(records, spells=so_far), float(layout.step or 1)).spells.time
     blocks = [slice(start, start + _BLOCK) for start in range(0, len(spells), _BLOCK)]
     stay = [forecaster.forecast(features.take(block), served[block]).stay for block in blocks]
     return _Forecast(spells, np.concatenate(stay))
