@@ -5,6 +5,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import nnls
 from scipy.signal import lfilter
 
 from muster.workers.contribution.family import FITTED, fit
@@ -70,6 +71,25 @@ RELATED = {
 }
 
 
+def _idle(pattern, spread):
+    """`planted`, and a fifth child that has only a pattern in common with the parent."""
+
+    def generate(rng, periods):
+        columns, shape = planted(rng, periods), pattern(np.arange(periods))
+        idle = shape + spread * rng.standard_normal(periods)
+        return np.column_stack([columns[:, :4], idle, columns[:, 4] + shape])
+
+    return generate
+
+
+IDLE = {
+    "only trends": _idle(lambda time: 4 * time / len(time), 0.03),
+    "trends, with swings of its own": _idle(lambda time: 4 * time / len(time), 0.5),
+    "shares a season": _idle(lambda time: 2 * np.sin(time * np.pi / 6), 0.5),
+    "hardly varies": _idle(np.zeros_like, 0.01),
+}
+
+
 def as_table(columns, names="abcdy"):
     """KPIs of unlike units, each of which swings by 5% of its mean for 1 in `columns`."""
     levels = 10.0 ** np.arange(-2, columns.shape[1] - 2).clip(max=4)
@@ -86,6 +106,19 @@ def fit_columns(columns, half_life=None):
 def support_rate(generate, periods, trials):
     rng = np.random.default_rng(periods)
     return np.mean([fit_columns(generate(rng, periods)).basis == FITTED for _ in range(trials)])
+
+
+def mean_shares(generate, periods, trials):
+    """Muster's shares, and those of plain recency-weighted non-negative least squares."""
+    rng, ours, plain = np.random.default_rng(periods), [], []
+    recency = 0.5 ** (np.arange(periods)[::-1] / (periods / 3))
+    for _ in range(trials):
+        columns = generate(rng, periods)
+        rows = (columns - np.average(columns, 0, recency)) * np.sqrt(recency)[:, None]
+        weights = nnls(rows[:, :-1], rows[:, -1])[0]
+        plain.append(weights / weights.sum())
+        ours.append(fit_columns(columns).shares)
+    return {"plain": np.mean(plain, axis=0), "muster": np.mean(ours, axis=0)}
 
 
 def coverage(periods, trials, **options):
@@ -107,4 +140,8 @@ if __name__ == "__main__":
     for name, options in RELATED.items():
         found = [coverage(periods, trials, **options) for periods in lengths]
         rates = ["{supported:.0%}, {covered:.0%}".format(**each) for each in found]
+        print("|", " | ".join([name, *rates]), "|", flush=True)
+    for name, generate in IDLE.items():
+        found = [mean_shares(generate, periods, trials) for periods in lengths]
+        rates = [f"{each['plain'][-1]:.0%}, {each['muster'][-1]:.0%}" for each in found]
         print("|", " | ".join([name, *rates]), "|", flush=True)

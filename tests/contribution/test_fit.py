@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 from muster.workers.contribution import importance, solver
 from muster.workers.contribution.descent import descend, passes
-from muster.workers.contribution.family import AGAINST, EQUAL, FITTED, UNPROVEN, Design
+from muster.workers.contribution.family import AGAINST, EQUAL, FITTED, UNMEASURED, Design
 from muster.workers.contribution.tree import recency
 from tests.contribution import histories
 from tests.contribution.histories import SHARES, fit_columns, noise, planted
@@ -101,14 +101,28 @@ def test_a_real_link_shows_through_a_trend_and_a_season():
     assert found.shares == pytest.approx(SHARES, abs=0.04)
 
 
-def test_a_child_that_only_trends_with_a_supported_parent_is_named():
-    rng, trend = np.random.default_rng(3), np.linspace(-3, 3, 80)
-    real, idle = noise(rng, 80, 2).T
-    found = fit_columns(
-        np.column_stack([real, trend + 0.3 * idle, real + trend + 0.1 * idle[::-1]])
-    )
-    assert found.basis == FITTED
-    assert found.notes == ["", UNPROVEN]
+@pytest.mark.parametrize("name", histories.IDLE)
+def test_a_child_is_not_paid_for_time_or_for_hardly_varying(name):
+    shares = histories.mean_shares(histories.IDLE[name], 36, trials=40)
+    assert shares["plain"][-1] > 0.2
+    assert shares["muster"] == pytest.approx([*SHARES, 0], abs=0.07)
+
+
+def test_a_child_with_too_little_of_its_own_is_named():
+    found = fit_columns(histories.IDLE["only trends"](np.random.default_rng(3), 36))
+    assert found.is_detrended
+    assert (found.shares[-1], found.notes[-1]) == (0, UNMEASURED)
+
+
+def test_real_children_keep_their_plain_weights_when_they_trend_or_move_alike():
+    rng, departures = np.random.default_rng(7), 0
+    for _ in range(50):
+        children = noise(rng, 36, 6) + rng.uniform(0, 6, 6) * np.linspace(0, 1, 36)[:, None]
+        children[:, 1] = children[:, 0] + rng.normal(0, 0.02, 36)
+        found = fit_columns(np.column_stack([children, children.sum(1) + rng.normal(0, 0.7, 36)]))
+        departures += found.is_detrended
+        assert found.shares[:2].sum() == pytest.approx(1 / 3, abs=0.1)
+    assert departures <= 2
 
 
 def test_a_child_that_plainly_harms_is_kept_out_of_an_equal_split():

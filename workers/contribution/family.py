@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .chance import doubt_weights
 from .gaps import FLAT, SPARE_PERIODS, close_gaps
 from .intervals import Resampler, as_shares, block_effects
 from .solver import solve
@@ -17,10 +18,12 @@ NO_HISTORY = "has no history"
 CONSTANT = "does not vary"
 TWIN = "moves exactly as another does"
 AGAINST = "works against its stated direction"
-UNPROVEN = "has a share that chance or a shared trend could explain"
+UNPROVEN = "has a share that chance could explain"
+UNMEASURED = "varies too little, trend and season aside, to show an effect"
 NO_EFFECT = "shows no effect in its stated direction"
 
 _SURELY_AGAINST = 0.001  # over a family; enough to keep a child out of an equal split
+_FAINTEST = 1e-30
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Fit:
     r_squared: float = np.nan
     p_value: float = np.nan
     filled: int = 0
+    is_detrended: bool = False  # fitted with time's patterns taken out
     over_time: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # by last checkpoints
     resampler: Resampler | None = None
 
@@ -62,6 +66,43 @@ class Design:
         return cls(rows, outcome, gram * shrink * shrink[:, None], outcome @ rows, length * shrink)
 
 
+@dataclass(frozen=True)
+class _Model:
+    """A solved design. The last column of `both` is the parent."""
+
+    both: np.ndarray
+    periods: np.ndarray
+    members: np.ndarray  # for each other column, a mask of the children whose sum it is
+    recent: np.ndarray
+    design: Design
+    solved: np.ndarray
+
+    @classmethod
+    def of(
+        cls, both: np.ndarray, periods: np.ndarray, members: np.ndarray, calendar: Calendar
+    ) -> "_Model":
+        from .descent import descend  # a tree of derived parents is spared the import of Numba
+
+        recent = recency(calendar.steps[periods], calendar.half_life).clip(_FAINTEST)
+        design = Design.of(both[:, :-1], both[:, -1], recent)
+        solved = descend(design.rows, design.gram, design.moment)
+        return cls(both, periods, members, recent, design, np.where(solved < 1e-9, 0, solved))
+
+    @property
+    def weights(self) -> np.ndarray:
+        return (self.solved * self.design.scale) @ self.members
+
+    @property
+    def residuals(self) -> np.ndarray:
+        return self.design.outcome - self.design.rows @ self.solved
+
+    def resampler(self) -> Resampler:
+        design = self.design
+        blocks, freedom = block_effects(design.rows, self.residuals, self.recent)
+        to_children = design.scale[:, None] * self.members
+        return Resampler(design.gram, design.moment, blocks, freedom, self.solved > 0, to_children)
+
+
 def derive(stakes: np.ndarray, has_history: np.ndarray, calendar: Calendar) -> Fit:
     """The shares of a parent that is its children's mean. `stakes` has a row for each child."""
     shares = as_shares(stakes[:, -1] if stakes[:, -1].any() else has_history.astype(float))
@@ -75,8 +116,6 @@ def fit(children: np.ndarray, parent: np.ndarray, means: np.ndarray, calendar: C
 
     `children` has a row for each period and `means` one for each checkpoint, as in `Tree`.
     """
-    from .descent import descend  # a tree of derived parents is spared the import of Numba
-
     children, parent = children[: calendar.fitted], parent[: calendar.fitted]
     has_history = ~np.isnan(children).all(axis=0)
     notes = np.where(has_history, CONSTANT, NO_HISTORY).astype(object)
@@ -94,7 +133,7 @@ def fit(children: np.ndarray, parent: np.ndarray, means: np.ndarray, calendar: C
             f"where at least {size + SPARE_PERIODS:,} are needed"
         )
     steps = calendar.steps[sample.periods]
-    recent = recency(steps, calendar.half_life).clip(1e-30)
+    recent = recency(steps, calendar.half_life).clip(_FAINTEST)
     design = Design.of(sample.children, sample.parent, recent)
     if not design.outcome.any():
         return equal("it does not vary")
@@ -110,33 +149,37 @@ def fit(children: np.ndarray, parent: np.ndarray, means: np.ndarray, calendar: C
     notes[sample.varying[~is_live]] = CONSTANT
     notes[members[members.sum(axis=1) > 1].any(axis=0)] = TWIN
     columns = sample.children @ members[:, sample.varying].T
-    design = Design.of(columns, sample.parent, recent)
+    model = _Model.of(np.column_stack([columns, sample.parent]), sample.periods, members, calendar)
 
-    solved = descend(design.rows, design.gram, design.moment)
-    solved[solved < 1e-9] = 0
-    weights = (solved * design.scale) @ members
-    residuals = design.outcome - design.rows @ solved
-    support = weigh_support(columns, sample.parent, steps, recent, solved > 0)
-    unpaid = (solved == 0) @ members > 0
-    against = support.against @ members
-    reason = _doubt(design, solved, support.p_value)
+    support = weigh_support(columns, sample.parent, steps, recent, model.solved > 0)
+    against, unproven = support.against @ members, (support.helping > LEVEL) @ members > 0
+    is_detrended = False
+    if not _doubt(model.design, model.solved, support.p_value):
+        own = model.solved * model.design.scale
+        doubts = doubt_weights(own, columns.std(axis=0), support.surprises, recent, support.spare)
+        if is_detrended := bool(doubts.owed_to_time.any() or own[doubts.unmeasured].any()):
+            kept = ~doubts.unmeasured
+            notes[members[~kept].any(axis=0)] = UNMEASURED
+            both = support.surprises[:, [*kept, True]]
+            model = _Model.of(both, sample.periods[-len(both) :], members[kept], calendar)
+
+    weights = model.weights
+    unpaid = (model.solved == 0) @ model.members > 0
+    reason = _doubt(model.design, model.solved, support.p_value)
     if reason:
-        barred = unpaid & (against < _SURELY_AGAINST / len(solved))
+        barred = unpaid & (against < _SURELY_AGAINST / len(members))
         notes[barred] = AGAINST
         sharing = has_history & ~barred
         shares = as_shares((sharing if sharing.any() else has_history).astype(float))
-        over_time, resampler = np.empty((0, 0)), None
+        over_time = np.empty((0, 0))
     else:
         notes[unpaid] = np.where(against < LEVEL / 2, AGAINST, NO_EFFECT)[unpaid]
-        notes[((solved > 0) & (support.helping > LEVEL)) @ members > 0] = UNPROVEN
+        notes[(weights > 0) & unproven] = UNPROVEN
         shares = as_shares(weights)
-        earlier = _weights_over_time(columns, sample.parent, sample.periods, calendar) @ members
+        earlier = _weights_over_time(model.both, model.periods, calendar) @ model.members
         # Each period's shares are on the scale of the means as they stood then.
         rescale = np.nan_to_num(means / np.where(means[-1] > 0, means[-1], 1))
         over_time = np.vstack([as_shares(earlier * rescale[-len(earlier) - 1 : -1]), shares])
-        blocks, freedom = block_effects(design.rows, residuals, recent)
-        to_children = design.scale[:, None] * members
-        resampler = Resampler(design.gram, design.moment, blocks, freedom, solved > 0, to_children)
     return Fit(
         EQUAL if reason else FITTED,
         weights,
@@ -144,11 +187,12 @@ def fit(children: np.ndarray, parent: np.ndarray, means: np.ndarray, calendar: C
         notes.tolist(),
         count,
         reason,
-        r_squared=max(0.0, 1 - float(residuals @ residuals)),
+        r_squared=max(0.0, 1 - float(model.residuals @ model.residuals)),
         p_value=support.p_value,
         filled=sample.filled,
+        is_detrended=is_detrended,
         over_time=over_time,
-        resampler=resampler,
+        resampler=None if reason else model.resampler(),
     )
 
 
@@ -165,12 +209,10 @@ def _doubt(design: Design, solved: np.ndarray, p_value: float) -> str:
     return ""
 
 
-def _weights_over_time(
-    children: np.ndarray, parent: np.ndarray, periods: np.ndarray, calendar: Calendar
-) -> np.ndarray:
+def _weights_over_time(both: np.ndarray, periods: np.ndarray, calendar: Calendar) -> np.ndarray:
     """The weights at each checkpoint but the last, from the first that has periods enough."""
-    size = children.shape[1]
-    both = np.column_stack([np.ones(len(parent)), children, parent])
+    size = both.shape[1] - 1
+    both = np.column_stack([np.ones(len(both)), both])
     steps = calendar.steps[periods]
     ends = np.searchsorted(periods, calendar.checkpoints[:-1], side="right")
     ends = ends[ends >= 2 * size + SPARE_PERIODS]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...shared.errors import UserError
 from ...shared.specs.contribution import ContributionSpec
-from ...shared.table import read_table
+from ...shared.table import fold, read_table
 from ..context import Job
 from ..kind import Prepared, Results, Stage, Unit
 from .columns import Columns
@@ -103,7 +103,7 @@ def rank_children(job: Job[ContributionSpec], batch: int) -> dict[str, Importanc
         str(parent): importance(
             tree.change[tree.families[parent]].T,
             tree.change[parent],
-            job.rng("orders", tree.names[parent]),
+            job.rng("orders", fold(tree.names[parent])),
         )
         for parent in job.prepared["batches"][batch]
     }
@@ -114,7 +114,7 @@ def resample(job: Job[ContributionSpec], batch: int, first: int) -> dict[str, np
     names = job.prepared["tree"]["names"]
     return {
         parent: Resampler(**fitted["resampler"]).shares(
-            count, job.rng("resample", names[int(parent)], first)
+            count, job.rng("resample", fold(names[int(parent)]), first)
         )
         for parent, fitted in job.result("fit", batch).items()
         if fitted["resampler"]

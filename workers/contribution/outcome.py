@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .family import AGAINST, DERIVED, EQUAL, Fit
+from .family import AGAINST, DERIVED, EQUAL, UNMEASURED, Fit
 from .importance import Importance
 from .payouts import pay, roll_up
 from .tree import Calendar, Tree
@@ -25,7 +25,8 @@ class Family:
     def bounds(self) -> np.ndarray:
         """Derived shares are exact. Of shares that the data do not support, nothing is known."""
         if self.interval is not None:
-            return self.interval
+            low, high = self.interval
+            return np.array([low, np.where(np.array(self.fit.notes) == UNMEASURED, 1, high)])
         shares = self.fit.shares
         if self.fit.basis == DERIVED or len(shares) == 1:
             return np.array([shares, shares])
@@ -83,6 +84,7 @@ class Outcome:
                 "supported": family.fit.basis != EQUAL,
                 "periods": family.fit.periods,
                 "filled": family.fit.filled,
+                "detrended": family.fit.is_detrended,
                 "r_squared": family.fit.r_squared,
                 "p_value": family.fit.p_value,
                 "importance_error": family.importance.error,

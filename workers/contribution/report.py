@@ -7,7 +7,18 @@ import pandas as pd
 
 from ...shared.specs.contribution import ContributionSpec
 from ..report import BLUE, COLOURS, GREEN, GREY, Grid, Plot, Report, Section
-from .family import AGAINST, CONSTANT, DERIVED, EQUAL, FITTED, NO_EFFECT, NO_HISTORY, TWIN, UNPROVEN
+from .family import (
+    AGAINST,
+    CONSTANT,
+    DERIVED,
+    EQUAL,
+    FITTED,
+    NO_EFFECT,
+    NO_HISTORY,
+    TWIN,
+    UNMEASURED,
+    UNPROVEN,
+)
 from .importance import EXACT_UP_TO
 from .outcome import Family, Outcome
 from .words import counted, listed
@@ -22,7 +33,7 @@ _BASES = {
     EQUAL: (GREY, "equal, for want of evidence"),
 }
 _NOTES = {
-    UNPROVEN: "Given a share that chance or a shared trend could explain",
+    UNPROVEN: "Given a share that chance could explain",
     TWIN: "Identical once scaled, and so given the same weight",
     CONSTANT: "Constant, and so without a weight",
     NO_EFFECT: "No sign of helping, and so no share",
@@ -72,6 +83,11 @@ def _answer(outcome: Outcome, spec: ContributionSpec) -> list[str]:
             f"Working against the stated direction, which earns no share: {listed(against)}. "
             "Check lower_is_better."
         )
+    if unmeasured := outcome.noted(UNMEASURED):
+        answer.append(
+            "Varying too little, trend and season aside, to show an effect, which earns no share: "
+            f"{listed(unmeasured)}."
+        )
     return answer
 
 
@@ -106,6 +122,11 @@ def _trust(outcome: Outcome, spec: ContributionSpec) -> list[str]:
         for note, words in _NOTES.items()
         if (names := outcome.noted(note))
     ]
+    if detrended := list(parents["parent"][parents["detrended"]]):
+        trust.append(
+            f"A plain fit of {listed(detrended)} would pay a child for a shared trend or for "
+            "chance, so the weights there are fitted with trend and season taken out."
+        )
     if patchy := list(parents["parent"][parents["filled"] > 0]):
         trust.append(
             f"Too few periods are complete under {listed(patchy)}, so "

@@ -22,6 +22,8 @@ class Support:
     p_value: float  # NaN where time's patterns leave too little to test
     against: np.ndarray  # for each child, the one-sided p-value of its moving the parent down
     helping: np.ndarray  # and of its moving the parent up
+    surprises: np.ndarray  # the children and the parent with time out, less a few first periods
+    spare: int  # the degrees of freedom that are left in them
 
 
 def weigh_support(
@@ -33,11 +35,13 @@ def weigh_support(
 ) -> Support:
     """`children` has a row for each period, and `paid` marks those with a weight above zero."""
     both = np.column_stack([children, parent])
-    both, patterns = _surprises((both - both.mean(axis=0)) / both.std(axis=0), steps)
+    spreads = both.std(axis=0)
+    both, patterns = _surprises((both - both.mean(axis=0)) / spreads, steps)
     count, size = len(both), len(paid)
     surprises = both[:, -1]
-    if count - patterns.shape[1] < size + 2 or not surprises.any():
-        return Support(np.nan, np.ones(size), np.ones(size))
+    spare = count - patterns.shape[1] - size
+    if spare < 2 or not surprises.any():
+        return Support(np.nan, np.ones(size), np.ones(size), both * spreads, spare)
 
     root = np.sqrt(recency[-count:])[:, None]
     nuisance = span(root * patterns)
@@ -61,12 +65,11 @@ def weigh_support(
         shuffled = rng.permuted(np.tile(surprises, (_BATCH, 1)), axis=1).T
         as_good += int((r_squared(shuffled, above=observed) >= observed).sum())
         tried += _BATCH
-    spare = count - patterns.shape[1] - size
     beside_all = _beside_all(both[:, :-1], surprises, spare)
     # Two that work against the parent can hide each other, so each is also tested alone.
     beside_paid = _beside_paid(both, paid, spare + int((~paid).sum()) - 1)
     against = np.where(paid, 1.0, np.minimum(beside_all, beside_paid))
-    return Support((as_good + 1) / (tried + 1), against, 1 - beside_all)
+    return Support((as_good + 1) / (tried + 1), against, 1 - beside_all, both * spreads, spare)
 
 
 def _surprises(both: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
