@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from muster.shared.settings import SINGLE_THREADED
 
@@ -26,7 +26,8 @@ from muster.workers.contribution.importance import importance
 from muster.workers.contribution.intervals import as_shares
 from muster.workers.contribution.tree import Calendar, recency
 
-TARGET = 2
+from .table import Row, print_table
+
 RESAMPLES = 1000
 SIZES = ((36, 4), (260, 20), (2000, 100))  # periods and children
 
@@ -38,11 +39,9 @@ cat(format(c(min(times), fit@lmg), digits = 15))
 """
 
 
-class Row(NamedTuple):
-    what: str
-    peer: str
-    peer_seconds: float
-    muster_seconds: float
+def compared(what: str, peer: str, theirs: float, ours: float) -> Row:
+    shown = [f"{spent * 1e3:,.2f} ms" for spent in (theirs, ours)]
+    return Row(what, peer, shown[0], shown[1], theirs / ours, "2×")
 
 
 def seconds(work: Callable[[], Any]) -> float:
@@ -96,8 +95,8 @@ def weights(periods: int, size: int) -> Iterator[Row]:
     what = f"Weights, {periods:,} periods × {size} children"
     peer = f"scikit-learn SGDRegressor, {epochs} epochs"
     spent = seconds(ours)
-    yield Row(what, peer, seconds(lambda: theirs(epochs)), spent)
-    yield Row(what, "SciPy nnls", seconds(exactly), spent)
+    yield compared(what, peer, seconds(lambda: theirs(epochs)), spent)
+    yield compared(what, "SciPy nnls", seconds(exactly), spent)
 
 
 def bootstrap(periods: int, size: int) -> Row:
@@ -122,7 +121,7 @@ def bootstrap(periods: int, size: int) -> Row:
 
     assert np.allclose(ours(), theirs(), atol=1e-7)
     what = f"{RESAMPLES:,} resamples, {periods:,} periods × {size} children"
-    return Row(what, "SciPy nnls loop", seconds(theirs), seconds(ours))
+    return compared(what, "SciPy nnls loop", seconds(theirs), seconds(ours))
 
 
 def lmg(size: int, rscript: str) -> Row:
@@ -139,7 +138,7 @@ def lmg(size: int, rscript: str) -> Row:
         return importance(children, parent, np.random.default_rng(0)).parts
 
     assert np.allclose(ours(), parts, atol=1e-8)
-    return Row(f"Exact LMG, {size} children", "R relaimpo", spent, seconds(ours))
+    return compared(f"Exact LMG, {size} children", "R relaimpo", spent, seconds(ours))
 
 
 def rows(rscript: str | None) -> Iterator[Row]:
@@ -153,13 +152,7 @@ def rows(rscript: str | None) -> Iterator[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rscript", help="an Rscript that has relaimpo")
-    rscript = parser.parse_args().rscript
-    print("| What | Peer | Peer's figure | Muster's figure | Ratio | Target |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    for row in rows(rscript):
-        figures = f"{row.peer_seconds * 1e3:,.2f} ms | {row.muster_seconds * 1e3:,.2f} ms"
-        ratio = row.peer_seconds / row.muster_seconds
-        print(f"| {row.what} | {row.peer} | {figures} | {ratio:,.1f}× | {TARGET}× |", flush=True)
+    print_table(rows(parser.parse_args().rscript))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from .table import Row, print_table
+
 COLUMNS = 368
 BLOCK_ROWS = 50_000
 
@@ -25,7 +27,7 @@ BLOCK_ROWS = 50_000
 class Cost:
     seconds: float
     cpu_seconds: float
-    peak_megabytes: float
+    megabytes: float
 
 
 def write_panel(path: Path, rows: int, columns: int = COLUMNS) -> None:
@@ -90,10 +92,10 @@ def measure(reader: str, path: Path, rows: int, runs: int) -> Cost:
     return Cost(*map(min, zip(*(result["cost"] for result in results), strict=True)))
 
 
-def line(what: str, peer: str, theirs: float, ours: float, unit: str, target: str) -> str:
+def compared(what: str, peer: str, theirs: float, ours: float, unit: str, target: str) -> Row:
     digits = 0 if unit == "MB" else 2
-    figures = " | ".join(f"{figure:,.{digits}f} {unit}" for figure in (theirs, ours))
-    return f"| {what} | {peer} | {figures} | {ours / theirs:.2f} | {target} |"
+    shown = [f"{figure:,.{digits}f} {unit}" for figure in (theirs, ours)]
+    return Row(what, peer, shown[0], shown[1], theirs / ours, target)
 
 
 def main() -> None:
@@ -120,29 +122,15 @@ def main() -> None:
         pandas, start = (measure(reader, small, 1_500, 3) for reader in ("pandas", "muster"))
 
     size, peer = f"{rows:,} × {COLUMNS} CSV", "pyarrow.csv.read_csv"
-    lines = [
-        "| What | Peer | Peer's figure | Muster's figure | Muster ÷ peer | Target |",
-        "| --- | --- | --- | --- | --- | --- |",
-        line(f"Read a {size}", peer, arrow.seconds, ours.seconds, "s", "at most 2"),
-        line("The same, CPU time", peer, arrow.cpu_seconds, ours.cpu_seconds, "s", "at most 2"),
-        line(
-            "The same, peak memory",
-            peer,
-            arrow.peak_megabytes,
-            ours.peak_megabytes,
-            "MB",
-            "below 1",
-        ),
-        line(
-            "Import and read a 1,500 × 35 CSV",
-            "pandas.read_csv",
-            pandas.seconds,
-            start.seconds,
-            "s",
-            "under 0.5 s",
-        ),
-    ]
-    print("\n".join(lines))
+    tiny = "Import and read a 1,500 × 35 CSV"
+    print_table(
+        [
+            compared(f"Read a {size}", peer, arrow.seconds, ours.seconds, "s", "0.5×"),
+            compared("The same, CPU time", peer, arrow.cpu_seconds, ours.cpu_seconds, "s", "0.5×"),
+            compared("The same, peak memory", peer, arrow.megabytes, ours.megabytes, "MB", "1×"),
+            compared(tiny, "pandas.read_csv", pandas.seconds, start.seconds, "s", "under 0.5 s"),
+        ]
+    )
 
 
 if __name__ == "__main__":

@@ -10,19 +10,29 @@ class ReadOptions(BaseModel, defer_build=True):
         None, description="Workbook sheet to read. Default: the one that has the named columns."
     )
     encoding: str | None = Field(
-        None, description="Text encoding. Default: UTF-8, UTF-16 or Windows-1252, as fits."
+        None,
+        description="Text encoding, such as cp1251. Default: UTF-8, UTF-16 with a byte-order mark "
+        "or Windows-1252, as fits.",
     )
     separator: Literal["comma", "semicolon", "tab", "pipe"] | None = Field(
-        None, description="What separates cells. Default: the one that splits the rows evenly."
+        None,
+        description="What separates cells: comma, semicolon, tab or pipe. Default: the one that "
+        "splits the rows evenly.",
     )
     header_row: int | None = Field(
-        None, ge=1, description="Row of the column names, from 1. Default: found below any title."
+        None,
+        ge=1,
+        description="Row of the column names, from 1. Default: found in the first 100 rows.",
     )
     date_order: Literal["day-first", "month-first"] | None = Field(
-        None, description="How to read 01/02/2024. Default: as the file's other dates show."
+        None,
+        description="How to read 01/02/2024: day-first or month-first. Default: as the file's "
+        "other dates show.",
     )
     decimal_mark: Literal["point", "comma"] | None = Field(
-        None, description="How to read 1,234 and 1.234. Default: as the file's other numbers show."
+        None,
+        description="The decimal mark in 1,234 and 1.234: point or comma. Default: as the file's "
+        "other numbers show.",
     )
     missing_values: list[str] = Field(
         [], description="More words or numbers that mean no value, such as -99 or refused."
@@ -31,5 +41,7 @@ class ReadOptions(BaseModel, defer_build=True):
         [], description="Read these columns as labels, even if they hold numbers or dates."
     )
     total_rows: Literal["drop", "keep"] | None = Field(
-        None, description="What to do with rows labelled Total. Default: drop those that are sums."
+        None,
+        description="Whether to drop or keep rows labelled Total. Default: drop those that are "
+        "sums.",
     )
