@@ -1,10 +1,8 @@
 from decimal import Decimal
-from graphlib import CycleError, TopologicalSorter
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ..errors import UserError
 from .base import TableSpec
 from .parsing import split_commas
 
@@ -54,8 +52,8 @@ class ContributionSpec(TableSpec):
     )
     goal: dict[str, str] | str | None = Field(
         None,
-        description="What the last period is held against: a column, a number, or NAME=either "
-        "for each KPI or unit. Default: its own mean over the earlier periods.",
+        description="What the last period is held against: a column or a number, for all or as "
+        "NAME=VALUE for each KPI or unit. Default: its own mean over the earlier periods.",
     )
     resamples: int = Field(
         1000, ge=100, le=20_000, description="Bootstrap resamples behind each interval."
@@ -83,7 +81,6 @@ class ContributionSpec(TableSpec):
         if self.tree:
             if self.target or self.kpis or self.levels:
                 raise ValueError("a tree names all its KPIs, so leave out target, kpis and levels")
-            root_of(self.tree)
         elif not (self.target or (self.levels and self.kpis)):
             raise ValueError("contribution needs a target, the KPI to share out, or a tree")
         if self.levels and not self.period:
@@ -95,27 +92,3 @@ class ContributionSpec(TableSpec):
     @property
     def cents(self) -> int | None:
         return None if self.pool is None else int(Decimal(repr(self.pool)) * 100)
-
-
-def root_of(tree: dict[str, list[str]]) -> str:
-    """The one parent that is nobody's child. Whatever is not a tree is refused."""
-    try:
-        TopologicalSorter(tree).prepare()
-    except CycleError as error:
-        raise UserError(f"the tree has a cycle: {' > '.join(error.args[1][::-1])}") from None
-    parent_of: dict[str, str] = {}
-    for parent, children in tree.items():
-        if not children:
-            raise UserError(f"{parent!r} has no children in the tree")
-        for child in children:
-            if parent_of.setdefault(child, parent) != parent:
-                raise UserError(
-                    f"{child!r} has two parents in the tree, {parent_of[child]!r} and "
-                    f"{parent!r}, and would be paid twice"
-                )
-    roots = [parent for parent in tree if parent not in parent_of]
-    if len(roots) > 1:
-        raise UserError(
-            f"the tree has more than one top, {roots[0]!r} and {roots[1]!r}; give them a parent"
-        )
-    return roots[0]

@@ -125,10 +125,10 @@ class Column:
         if self.kind != "number" and self._reading("number").problem:
             return self._counted_periods()
         codes, numbers = _ranks(self._values("number"))
-        codes = self._spread(codes)
         if packed := packed_periods(numbers):
-            return dated_periods(codes, packed.values, packed.unit)
-        return numbered_periods(codes, numbers, None)
+            codes, days = _ranks(np.append(packed.values, np.nan)[codes])
+            return dated_periods(self._spread(codes), days, packed.unit)
+        return numbered_periods(self._spread(codes), numbers, None)
 
     def groups(self) -> Groups:
         """Codes and labels. Spellings that `fold` alike are one group, shown as the commonest.

@@ -49,7 +49,9 @@ _MONTH = r"(?P<month>[^\W\d_]{3,10})"
 _YEAR = r"'?(?P<year>\d{4}|\d\d)"
 _DAY_THEN_NAME = re.compile(rf"{_DAY}[-/. ]*(?:of |de )?{_MONTH}[-/., ]*(?:de )?{_YEAR}")
 _NAME_THEN_DAY = re.compile(rf"{_MONTH}[-/. ]*{_DAY}[-/., ]+{_YEAR}")
-_BIRTH = re.compile(r"birth|born|(?<![a-z])dob|dob$|d\.o\.b|bday|geburt|naiss|nacim|nasci|geboorte")
+_BIRTH = re.compile(
+    r"birth|born|(?<![a-z])dob|dob$|d\.o\.b|bday|geburt|\bgeb\b|naiss|nacim|nasci|geboorte"
+)
 _FAR_AHEAD = re.compile(r"retire|pension|expir")
 # What databases and spreadsheets store for "none", beside all dates from 2999 on.
 _PLACEHOLDERS = {(1900, 1, 1), (1900, 1, 0), (1899, 12, 30), (1899, 12, 31), (1901, 1, 1)}

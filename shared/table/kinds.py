@@ -118,7 +118,9 @@ class Interpreter:
         if kind != "number":
             return fitting > stray or understood.sum() > max(10, 5 * strays.sum())
         rare = fitting >= 4 and stray <= max(1, fitting / 100)
-        return bool(rare or understood.sum() > max(10, 3 * strays.sum()))
+        # Measurements seldom repeat, so a short column of them is no scale of grades.
+        measured = understood.sum() >= max(5, 0.8 * fitting, 2 * stray)
+        return bool(rare or measured or understood.sum() > max(10, 3 * strays.sum()))
 
     def first(self, chosen: np.ndarray) -> str:
         """The first cell among the chosen texts, for a message."""

@@ -9,7 +9,10 @@ import numpy as np
 
 from .parsed import Parsed
 
-_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₱₦₫฿]|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|SAR|kr\.?|zł|Rs\.?)"
+_CURRENCY = (
+    r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₱₦₫฿]|kr\.?|zł|Kč|Rs\.?|USD|EUR|GBP|CHF|CAD|AUD|NZD|INR|JPY|CNY"
+    r"|SAR|AED|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|SGD|HKD)"
+)
 _DRESSED = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+(])?"
     r"(?P<digits>[0-9.,][0-9.,' ]*?|-)(?P<exponent>[eE][-+]?[0-9]{1,3})?"

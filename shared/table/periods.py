@@ -32,9 +32,12 @@ _FORMS = [
         ("month", rf"{_LONG_YEAR}{_GAP}(?P<part>[^\W\d_]{{3,10}})"),
         ("month", rf"{_LONG_YEAR}(?:[-/_ ]|{_GAP}[mp])(?P<part>\d\d?)"),
         ("month", rf"(?P<part>\d\d?)[-/]{_LONG_YEAR}"),
+        ("month", rf"[mp](?P<part>\d\d?)[-/_., ]+{_LONG_YEAR}"),
+        ("month", rf"{_LONG_YEAR}年 ?(?P<part>\d\d?)月"),
         ("year", r"[fc]y ?'?(?P<year>(?:19|20)\d\d|\d\d)(?P<part>)"),
     ]
 ]
+_PACKED = {"month": 100, "week": 100, "quarter": 10}
 _SEASON = re.compile(rf"{_LONG_YEAR}[-/–](?:19|20)?(?P<next>\d\d)")
 _COUNTED = re.compile(r"([^\W\d_]+)[-_. #]*(\d{1,6})")
 
@@ -109,16 +112,22 @@ def counted_periods(texts: Sequence[str]) -> np.ndarray | None:
 
 
 def packed_periods(numbers: np.ndarray) -> Parsed | None:
-    """First days for ascending numbers that are all like 202011, 202047, 20203 or 20201130."""
-    for unit, size in (("month", 100), ("week", 100), ("quarter", 10)):
-        years, parts = np.divmod(numbers, size)
-        if years[0] >= 1900 and years[-1] < 2100 and not (parts % 1).any():
+    """First days for ascending numbers like 202011, 202047, 20203, 20201130, 11.2020 or 112020.
+
+    The last two forms put the year last, so their days do not ascend.
+    """
+    dates = dates_from_numbers(numbers)
+    are_dates = (np.diff(dates.values, prepend=-np.inf) > 0).all()
+    forms = [(unit, *np.divmod(numbers, size)) for unit, size in _PACKED.items()]
+    for digits in [] if are_dates else [numbers, (numbers.clip(0, 100) * 10_000).round(2)]:
+        forms += [(unit, digits % 10_000, digits // 10_000) for unit in ("month", "week")]
+    for unit, years, parts in forms:
+        if years.min() >= 1900 and years.max() < 2100 and not (years % 1 + parts % 1).any():
             pairs = zip(years.astype(int).tolist(), parts.astype(int).tolist(), strict=True)
             days = np.array([_first_day(unit, year, str(part)) for year, part in pairs], float)
             if not np.isnan(days).any():
                 return Parsed({"": days}, unit=unit)
-    parsed = dates_from_numbers(numbers)
-    return parsed if (np.diff(parsed.values, prepend=-np.inf) > 0).all() else None
+    return dates if are_dates else None
 
 
 def period_labels(days: np.ndarray, unit: str) -> list[str]:

@@ -113,6 +113,12 @@ def _footnotes(grid: Grid) -> list[int]:
     if not rows:
         return []
     # A last person of whom nothing else is known has a cell like the others in its column.
-    longest = max(len(first.at(row).split()) for row in range(min(rows[-1], 200)))
-    remarks = [row for row in rows if len(first.at(row).split()) > longest or ":" in first.at(row)]
+    above = [first.at(row) for row in range(min(rows[-1], 200))]
+    longest = max(len(text.split()) for text in above)
+    all_have_digits = all(any(map(str.isdigit, text)) for text in above)
+
+    def is_remark(text: str) -> bool:
+        return len(text.split()) > longest or ":" in text or (all_have_digits and text.isalpha())
+
+    remarks = [row for row in rows if is_remark(first.at(row))]
     return list(range(min(remarks), len(first))) if remarks else []

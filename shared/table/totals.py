@@ -17,7 +17,7 @@ _WORD = (
 )
 _TOTAL = re.compile(rf"(?:{_WORD}) ?:?(?: ?\(.*\))?", re.IGNORECASE)
 _TOTAL_OF = re.compile(rf"(?:{_WORD})\b:? (?:for |of )?(.+)|(.+) (?:{_WORD}):?", re.IGNORECASE)
-_STATISTIC = re.compile(r"(?:average|avg|mean|median|count|min|max|overall|all)[.: ]*", re.I)
+_STATISTIC = re.compile(r"(?:average|avg|mean|median|count|min|max|overall|all|ytd)[.: ]*", re.I)
 _LAST_ROWS = 4
 _SAMPLE_ROWS = 200
 

@@ -164,7 +164,8 @@ def test_goals_come_from_a_column_and_absent_or_new_units_are_named(run_job, tea
     [
         ({}, "needs a target"),
         ({"tree": {"y": ["a"], "a": ["b"], "b": ["y"]}}, "cycle: y > a > b > y"),
-        ({"tree": {"y": ["a"], "A": ["Y"]}}, "more than one top"),
+        ({"tree": {"y": ["a"], "A": ["Y"]}}, "cycle: y > a > y"),
+        ({"tree": {"y": ["a"], "b": ["c"]}}, "more than one top"),
         ({"tree": {"y": ["a", "b"], "a": ["b"]}}, "two parents"),
         ({"tree": {"y": ["a", "missing"]}}, "no column 'missing'"),
         ({"tree": {"proft": ["a", "b"]}}, "did you mean 'profit'"),
@@ -173,6 +174,8 @@ def test_goals_come_from_a_column_and_absent_or_new_units_are_named(run_job, tea
         ({"target": "y", "kpis": "a,b", "lower_is_better": "c"}, "not one of the KPIs"),
         ({"target": "y", "kpis": "a,b", "goal": {"c": 1}}, "goal names 'c'"),
         ({"target": "y", "kpis": "a,b", "goal": "inf"}, "no column 'inf'"),
+        ({"target": "y", "kpis": "a,c", "goal": 1}, "one goal of 1 does not suit 'a'"),
+        ({"target": "y", "kpis": "a,b", "goal": {"b": 10}}, "goal of 'b' is 10, far from"),
         ({"target": "y", "kpis": "late", "pool": 5}, "no values to pay on"),
         ({"target": "y", "pool": 0.001}, "whole number of cents"),
         ({"target": "y", "half_life": 0}, "half_life cannot be 0"),
@@ -206,6 +209,29 @@ def test_faults_in_long_tables_are_named(run_job, teams, cell, options, message)
 def test_rows_saved_newest_first_are_not_taken_for_time_order(run_job):
     with pytest.raises(UserError, match="not in the order of 'month'"):
         run_job("contribution", example.data()[::-1], target="profit")
+
+
+def test_numbered_months_must_run_forwards(run_job, table):
+    table = table.assign(month=table.index % 12 + 1)
+    assert run_job("contribution", table, target="y")["shares"]["supported"].all()
+    with pytest.raises(UserError, match="not in the order of 'month'"):
+        run_job("contribution", table[::-1], target="y")
+
+
+def test_one_goal_holds_for_like_kpis_and_else_for_the_target_alone(run_job, table):
+    plain = run_job("contribution", table, target="y", pool=100)
+    planned = run_job("contribution", table.assign(plan=105), target="y", pool=100, goal="plan")
+    assert by_child(planned, "payout") == by_child(plain, "payout")
+    assert "The goal suits only y" in planned.read("report.html").decode()
+    scores = table / table.mean() * 0.8
+    alike = run_job("contribution", scores, target="y", goal="90%")
+    assert alike["shares"]["attainment"].tolist() == pytest.approx(list(scores.iloc[-1, :4] / 0.9))
+
+
+def test_a_trees_names_match_as_columns_do(run_job, table):
+    tree = {"Y": ["Group", "C"], "group": ["a", "B"], "c": ["d"]}
+    shares = run_job("contribution", table, tree=tree)["shares"]
+    assert shares["parent"].tolist() == ["y", "y", "group", "group", "c"]
 
 
 def test_the_seed_moves_intervals_and_nobodys_pay(run_job, table):

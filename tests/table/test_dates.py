@@ -168,3 +168,18 @@ def test_months_with_no_year_follow_the_file_if_it_follows_the_calendar(column):
 
 def test_a_missing_period(column):
     assert np.array_equal(column("2020", "", "2021").periods().codes, [0, -1, 1])
+
+
+@pytest.mark.parametrize(
+    "form", ["{m:02}.{y}", "{m:03}.{y}", "{m}{y}", "{m:02}{y}", "P{m:02} {y}", "{y}年{m}月"]
+)
+def test_months_written_before_their_year_sort_by_time(column, form):
+    months = [(2020, 2), (2019, 11), (2020, 1), (2020, 10)]
+    periods = column(*(form.format(y=y, m=m) for y, m in months), "").periods()
+    assert periods.labels == ["2019-11", "2020-01", "2020-02", "2020-10"]
+    assert periods.codes.tolist() == [2, 0, 1, 3, -1]
+    assert periods.steps.tolist() == [0, 2, 3, 11]
+
+
+def test_an_abbreviated_german_birth_date_is_in_the_past(column):
+    assert str(column("13.04.45", name="Geb.Datum").dates()[0]) == "1945-04-13"

@@ -148,3 +148,15 @@ class TestLongColumns:
         assert "held in 32 bits" in table["a"].detail()
         assert_array_equal(table["b"].numbers(), self.values)
         assert_array_equal(table["c"].numbers(), 2**24 + np.arange(3000))
+
+
+def test_stray_words_in_a_short_column_of_measurements_are_named(column):
+    short = column(*range(1500, 1510), "tbc", "tbc")
+    assert short.kind == "number"
+    assert "'tbc' in row 10" in short.problem
+    assert column(*[1, 2, 3, 4, 5] * 2, "Exec", "Exec").kind == "category"
+
+
+@pytest.mark.parametrize("cell", ["35 000 SEK", "AED 35,000.00", "35 000 Kč"])
+def test_currency_codes(column, cell):
+    assert column(cell).numbers().tolist() == [35000]

@@ -56,3 +56,9 @@ def test_a_first_person_who_answered_nothing_stays(read):
     people = "".join(f"E{n},{n},{n % 3}\n" for n in range(8))
     assert len(read("id,q1,q2\nE9,NA,NA\n" + people)) == 9
     assert len(read("id,q1,q2\nE9,refused,refused\n" + people)) == 9
+
+
+@pytest.mark.parametrize("last", ["YTD,33,6", "Confidential,,"])
+def test_a_word_below_the_months_is_no_month(read, last):
+    table = read(f"month,sales,cost\nJan 2023,10,1\nFeb 2023,11,2\nMar 2023,12,3\n{last}\n")
+    assert table["sales"].numbers().tolist() == [10, 11, 12]

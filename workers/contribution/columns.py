@@ -7,10 +7,11 @@ import numpy as np
 
 from ...shared.errors import UserError, did_you_mean
 from ...shared.specs.contribution import ContributionSpec
-from ...shared.table import Table, fold
+from ...shared.table import Column, Table, fold, name_words
 from .tree import Calendar, Node
 
 _LARGEST = 1e100  # squares of it still fit in a float
+_TIME_WORDS = {"year", "quarter", "month", "week", "day", "date", "period"}
 
 
 class Columns:
@@ -26,6 +27,7 @@ class Columns:
         self._goals = spec.goal if isinstance(spec.goal, dict) else {}
         self._goal_keys = {fold(name): name for name in self._goals}
         self._kpi_of: dict[str, str] = {}  # from each node with a KPI of its own
+        self._with_common_goal: list[Node] = []
 
     @property
     def goal_columns(self) -> list[str]:
@@ -60,7 +62,38 @@ class Columns:
         goal = math.nan if given is None else self._goal(given, rows)
         if given is not None and math.isnan(goal) and not np.isnan(values[-1]):
             raise UserError(f"{name!r} has no goal in {given!r} for {self.calendar.labels[-1]}")
-        return Node(name, values, kpi, sign=-1 if kpi in self._lower else 1, goal=goal)
+        node = Node(name, values, kpi, sign=-1 if kpi in self._lower else 1, goal=goal)
+        if common and not keys:
+            self._with_common_goal.append(node)
+        return node
+
+    def settle_goals(self, root: Node) -> None:
+        """A goal in the wrong unit would give a KPI nothing, or all of the pool.
+
+        One goal for several KPIs holds for them all if it is near each one's values. Failing that,
+        it is the top's alone.
+        """
+        common = self._with_common_goal
+        below = [node for node in common if node is not root]
+        unlike = [node for node in below if not _is_near_goal(node, times=2)]
+        if unlike and len({node.kpi for node in common}) > 1:
+            if len(below) == len(common) or not _is_near_goal(root, times=2):
+                raise UserError(
+                    f"one goal of {unlike[0].goal:g} does not suit {unlike[0].name!r}; give each "
+                    f"KPI its own, as in --goal '{unlike[0].kpi}=VALUE'"
+                )
+            self.notes.append(
+                f"The goal suits only {root.name}, so it moves no payout: each KPI below is held "
+                "against its own history. Give --goal NAME=VALUE to set theirs."
+            )
+            for node in below:
+                node.goal = math.nan
+        for node in root.below():
+            if node.goal and not _is_near_goal(node, times=20):
+                raise UserError(
+                    f"the goal of {node.name!r} is {node.goal:g}, far from any value that it has "
+                    "had; give it in the same unit, and a percentage as 30% or 0.3"
+                )
 
     def check_all_used(self) -> None:
         """An option that names no KPI of the job would otherwise do nothing, unseen."""
@@ -81,11 +114,25 @@ class Columns:
                 raise UserError(f"{name!r} cannot be one of the KPIs as well; leave it out of them")
 
     def _goal(self, given: str, rows: np.ndarray) -> float:
+        digits = given.replace("%", "e-2").replace(" ", "")
         try:
-            number = math.nan if given in self.table else float(given)
+            number = math.nan if given in self.table else float(digits)
         except ValueError:
             number = math.nan
         return number if abs(number) < _LARGEST else self.series(self.table[given].name, rows)[-1]
+
+
+def is_named_for_time(column: Column) -> bool:
+    words = set(name_words(column.name))
+    return bool(words) and words <= _TIME_WORDS
+
+
+def _is_near_goal(node: Node, *, times: float) -> bool:
+    """Whether the goal is within this factor of the earlier values' range, where there is one."""
+    sizes = np.abs([] if node.values is None else node.values[:-1])
+    if math.isnan(node.goal) or not (sizes > 0).any():
+        return True
+    return bool(np.nanmin(sizes) / times <= abs(node.goal) <= np.nanmax(sizes) * times)
 
 
 def _calendar(table: Table, spec: ContributionSpec) -> tuple[np.ndarray, Calendar]:
@@ -108,10 +155,13 @@ def _calendar(table: Table, spec: ContributionSpec) -> tuple[np.ndarray, Calenda
 def _check_row_order(table: Table) -> None:
     """A file that is saved newest first would have its oldest period paid."""
     for column in table.columns:
-        if column.kind in ("date", "period") and not column.problem:
-            days = column.positions()
-            if (np.diff(days[~np.isnan(days)]) < 0).any():
+        is_count = column.kind == "number" and is_named_for_time(column)
+        if (is_count or column.kind in ("date", "period")) and not column.problem:
+            places = column.positions()
+            moves = np.diff(places[~np.isnan(places)])
+            # A month's number falls once a year, but rises more often.
+            if (moves < 0).sum() > is_count * (moves > 0).sum():
                 raise UserError(
-                    f"the rows are not in the order of {column.name!r}; give --period if that "
-                    "is their period, or --categorical if it is not"
+                    f"the rows are not in the order of {column.name!r}; sort them oldest first, or "
+                    "give --period if that is their period, or --categorical if it is not"
                 )

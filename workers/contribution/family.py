@@ -128,6 +128,7 @@ def fit(children: np.ndarray, parent: np.ndarray, means: np.ndarray, calendar: C
         return Fit(EQUAL, 0 * shares, shares, notes.tolist(), count, reason)
 
     if count < size + SPARE_PERIODS:
+        size = size or int(has_history.sum())  # in a single period nothing varies
         return equal(
             f"there are too few periods: {count:,} for {counted(size, 'child', 'children')}, "
             f"where at least {size + SPARE_PERIODS:,} are needed"

@@ -38,6 +38,7 @@ def prepare(job: Job[ContributionSpec]) -> Prepared:
     columns = Columns(table, spec)
     root = read_long(columns) if spec.levels else read_wide(columns)
     columns.check_all_used()
+    columns.settle_goals(root)
     calendar = columns.calendar
     tree = build_tree(root, calendar)
     if spec.pool is not None and np.isnan(tree.attainment[1:]).all():

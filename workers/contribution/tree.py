@@ -1,5 +1,6 @@
 """The hierarchy of KPIs, each on the scale of its own historic mean."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -24,6 +25,11 @@ class Node:
     goal: float = np.nan
     children: list["Node"] = field(default_factory=list)
 
+    def below(self) -> Iterator["Node"]:
+        for child in self.children:
+            yield child
+            yield from child.below()
+
 
 @dataclass(frozen=True)
 class Calendar:
@@ -46,9 +52,7 @@ class Tree:
     names: list[str]
     parents: np.ndarray
     derived: np.ndarray  # has no KPI of its own
-    change: (
-        np.ndarray
-    )  # by period: the distance from the historic mean, as a part of it; up is good
+    change: np.ndarray  # by period: the distance from the mean, as a part of it; up is good
     means: np.ndarray  # by checkpoint: the size of the historic mean as it stood then
     stakes: np.ndarray  # by checkpoint: its part, unscaled, in a derived parent
     attainment: np.ndarray  # in the last period; NaN if derived or without a value
@@ -165,7 +169,7 @@ def _scale(node: Node, children: list[_Scaled], calendar: Calendar) -> _Scaled:
 
 
 def _has_size(node: Node) -> bool:
-    return node.sizes is not None or any(map(_has_size, node.children))
+    return any(each.sizes is not None for each in [node, *node.below()])
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

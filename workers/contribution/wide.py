@@ -1,16 +1,14 @@
 """A table with a row for each period and a column for each KPI."""
 
 import difflib
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
 from ...shared.errors import UserError
-from ...shared.specs.contribution import root_of
 from ...shared.table import Column, fold, name_words
-from .columns import Columns
+from .columns import Columns, is_named_for_time
 from .tree import Node
-
-_TIME_WORDS = {"year", "quarter", "month", "week", "day", "date", "period"}
 
 
 def read_wide(columns: Columns) -> Node:
@@ -21,7 +19,7 @@ def read_wide(columns: Columns) -> Node:
             "each is a unit, name the unit columns with --levels"
         )
     tree = _given_tree(columns) if columns.spec.tree else _one_level(columns)
-    names = [root_of(tree), *(child for children in tree.values() for child in children)]
+    names = [_root_of(tree), *(child for children in tree.values() for child in children)]
     columns.check_roles(names, columns.goal_columns)
     rows = np.arange(len(columns.table))
     nodes = {
@@ -52,8 +50,7 @@ def _one_level(columns: Columns) -> dict[str, list[str]]:
 def _why_no_kpi(column: Column, columns: Columns) -> str:
     if column.kind != "number":
         return "it is empty" if column.kind == "empty" else "it does not hold numbers"
-    words = name_words(column.name)
-    if "id" in words[-1:] or (words and set(words) <= _TIME_WORDS):
+    if "id" in name_words(column.name)[-1:] or is_named_for_time(column):
         return "it names the rows; give it in kpis if it is a KPI"
     history = column.numbers()[np.argsort(columns.period)][: columns.calendar.fitted]
     if len(history) > 3 and (np.diff(history) == 1).all():
@@ -91,3 +88,27 @@ def _given_tree(columns: Columns) -> dict[str, list[str]]:
                 "A parent with no KPI of its own needs a name unlike the other columns'"
             )
     return tree
+
+
+def _root_of(tree: dict[str, list[str]]) -> str:
+    """The one parent that is nobody's child. Whatever is not a tree is refused."""
+    try:
+        TopologicalSorter(tree).prepare()
+    except CycleError as error:
+        raise UserError(f"the tree has a cycle: {' > '.join(error.args[1][::-1])}") from None
+    parent_of: dict[str, str] = {}
+    for parent, children in tree.items():
+        if not children:
+            raise UserError(f"{parent!r} has no children in the tree")
+        for child in children:
+            if parent_of.setdefault(child, parent) != parent:
+                raise UserError(
+                    f"{child!r} has two parents in the tree, {parent_of[child]!r} and "
+                    f"{parent!r}, and would be paid twice"
+                )
+    roots = [parent for parent in tree if parent not in parent_of]
+    if len(roots) > 1:
+        raise UserError(
+            f"the tree has more than one top, {roots[0]!r} and {roots[1]!r}; give them a parent"
+        )
+    return roots[0]
