@@ -1,5 +1,6 @@
 """Progress on standard error: a bar a stage in a terminal or notebook, and lines elsewhere."""
 
+import pkgutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ Show = Callable[[Progress | None], None]
 
 _QUIET_SECONDS = 1.0  # a wait is not worth a word until it has lasted this long
 _LINE_SECONDS = 10.0
+_REDRAW_SECONDS = 0.25  # in a notebook
 
 
 @contextmanager
@@ -21,8 +23,8 @@ def progress_bars(*, enabled: bool) -> Iterator[Show]:
         yield lambda _: None
     elif sys.stderr.isatty() or "ipykernel" in sys.modules:
         bars = _Bars()
-        with bars.display:
-            yield bars.show
+        with _in_notebook(bars) if bars.display.console.is_jupyter else _in_terminal(bars) as show:
+            yield show
     else:
         yield _Lines().show
 
@@ -69,6 +71,28 @@ class _Bars:
         if self._bar is not None:
             done = progress.stage_done if progress.stage_total else None
             self.display.update(self._bar, completed=done, remark=remark(progress))
+
+
+@contextmanager
+def _in_terminal(bars: _Bars) -> Iterator[Show]:
+    with bars.display:
+        yield bars.show
+
+
+@contextmanager
+def _in_notebook(bars: _Bars) -> Iterator[Show]:
+    """Redraws one output of the cell, since rich's own live display needs ipywidgets."""
+    output = pkgutil.resolve_name("IPython.display:display")(bars.display, display_id=True)
+    drawn_at = 0.0
+
+    def show(progress: Progress | None) -> None:
+        nonlocal drawn_at
+        bars.show(progress)
+        if progress is None or time.monotonic() - drawn_at > _REDRAW_SECONDS:
+            output.update(bars.display)
+            drawn_at = time.monotonic()
+
+    yield show
 
 
 class _Lines:
