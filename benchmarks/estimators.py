@@ -25,7 +25,7 @@ from .table import Row, print_table
 _SCRIPT = """
 import sys
 import pandas as pd
-from muster.scheduler.estimators import {estimator}
+from muster.scheduler import {estimator}
 X = pd.read_csv(sys.argv[1])
 y = pd.concat([X.pop(name) for name in {outcome}], axis=1)
 {estimator}().fit(X, y).{method}(X)

@@ -2,12 +2,15 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from muster.scheduler import Client, UserError
+from muster.scheduler.bars import progress_bars
+from muster.shared.work import Progress
 from tests.harness import run_in_process
 
 OPTIONS = {"id": "badge", "start": "hired", "end": "gone", "by": "team", "model": "cox"}
@@ -77,6 +80,23 @@ def test_a_wrong_call_stores_nothing(tmp_path, data, options, message):
     with pytest.raises(UserError, match=message):
         Client(home=tmp_path).submit("survival", data, **OPTIONS, **options)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_notebook_gets_bars_with_no_widgets(monkeypatch):
+    drawn = []
+
+    def draw(bars):
+        drawn.append(bars._repr_mimebundle_(None, None)["text/plain"])
+
+    ipython = SimpleNamespace(display=lambda bars, display_id: SimpleNamespace(update=draw))
+    for name in ("ipykernel", "IPython.display"):
+        monkeypatch.setitem(sys.modules, name, ipython)
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    monkeypatch.setattr("rich._console", None)
+    with progress_bars(enabled=True) as show:
+        show(Progress(2, 9, "train", 1, 8))
+        show(None)
+    assert ["train" in drawn[0], "1/8" in drawn[0], "8/8" in drawn[1]] == [True] * 3
 
 
 SCRIPT = f"""

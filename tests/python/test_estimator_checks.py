@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.utils import estimator_checks
 
-from muster.scheduler.estimators import RetentionModel, TransmissionSelector
+from muster.scheduler import RetentionModel, TransmissionSelector
 from muster.workers.survival import preparation
 
 

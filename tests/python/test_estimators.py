@@ -11,8 +11,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from muster.scheduler import JobFailed, UserError
-from muster.scheduler.estimators import RetentionModel, TransmissionSelector
+from muster.scheduler import JobFailed, RetentionModel, TransmissionSelector, UserError
 from muster.shared.specs import spec_class
 from muster.workers.estimators import apart, selection
 from tests.python.people import applicants, staff
