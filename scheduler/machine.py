@@ -255,7 +255,7 @@ class Machine:
         outline = state.position.outline
         done = outline.size - len(state.unfinished) if outline else 0
         width = min(len(state.flights), self.slots.total())
-        mean = state.mean_seconds
+        mean = state.mean_seconds if state.timed_seconds >= 1 else None  # else a wild guess
         return replace(
             Progress.at(state.position, done),
             running=width,

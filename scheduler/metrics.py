@@ -5,7 +5,7 @@ from collections import Counter
 from prometheus_client import CollectorRegistry, Gauge, disable_created_metrics, generate_latest
 from prometheus_client import Counter as Total
 
-from ..shared.work import State
+from ..shared.work import GPU, State
 from .status import Overview
 from .timeline import Timeline
 
@@ -23,6 +23,8 @@ def exposition(overview: Overview, timeline: Timeline) -> bytes:
     states = Counter(job.state for job in overview.jobs)
     gauge("jobs", "Jobs in the store.", "state", {state: states[state] for state in State})
     backlog = {queue.name: queue.waiting + queue.running for queue in queues}
+    # Counted even with no GPU worker, so that an autoscaler can start the first.
+    backlog[GPU] = sum(job.gpu_units_left for job in overview.jobs)
     gauge("backlog_units", "Units waiting or running; scale workers on this.", "queue", backlog)
     running = {queue.name: queue.running for queue in queues}
     gauge("running_units", "Units that workers hold.", "queue", running)

@@ -158,10 +158,9 @@ def _look(broker: "Broker | None") -> _Live:
 def _queues(jobs: list[JobStatus], workers: list[WorkerStatus]) -> list[QueueStatus]:
     unfinished = [job for job in jobs if not job.state.is_final]
     total = sum(max(1, job.stage_total - job.stage_done) for job in unfinished)
-    for_gpu = sum(job.gpu_units_left for job in unfinished)
-    # With no GPU worker its units wait on both queues: whichever has a worker first takes them.
     has_gpu = any(GPU in worker.queues for worker in workers)
-    backlog = {CPU: total - for_gpu * has_gpu, GPU: for_gpu}
+    for_gpu = sum(job.gpu_units_left for job in unfinished) if has_gpu else 0
+    backlog = {CPU: total - for_gpu, GPU: for_gpu}
     running = {
         queue: sum(worker.running for worker in workers if queue in worker.queues)
         for queue in QUEUES
