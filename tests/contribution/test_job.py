@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 from muster.shared.errors import UserError
 from muster.workers.contribution import example
-from tests.contribution.histories import SHARES, as_table, noise, planted
+from tests.contribution.histories import IDLE, SHARES, as_table, noise, planted
 
 
 @pytest.fixture
@@ -228,10 +228,20 @@ def test_one_goal_holds_for_like_kpis_and_else_for_the_target_alone(run_job, tab
     assert alike["shares"]["attainment"].tolist() == pytest.approx(list(scores.iloc[-1, :4] / 0.9))
 
 
+def test_a_child_that_only_trends_is_named_and_not_paid(run_job):
+    table = as_table(IDLE["only trends"](np.random.default_rng(0), 36), "abcdey")
+    results = run_job("contribution", table, target="y", pool=1000)
+    assert results["shares"].iloc[-1][["payout", "low", "high"]].tolist() == [0, 0, 1]
+    assert results["parents"]["detrended"].all()
+    assert results.summary["headline"][-1].endswith("earns no share: e.")
+
+
 def test_a_trees_names_match_as_columns_do(run_job, table):
-    tree = {"Y": ["Group", "C"], "group": ["a", "B"], "c": ["d"]}
-    shares = run_job("contribution", table, tree=tree)["shares"]
+    tree = {"Y": ["Group", "C"], "group": ["a", "B"], "c": ["win_rate"]}
+    table = table.rename(columns={"d": "win rate"})
+    shares = run_job("contribution", table, tree=tree, goal={"Win_Rate": 8})["shares"]
     assert shares["parent"].tolist() == ["y", "y", "group", "group", "c"]
+    assert shares["attainment"].iloc[-1] == pytest.approx(table["win rate"].iloc[-1] / 8)
 
 
 def test_the_seed_moves_intervals_and_nobodys_pay(run_job, table):

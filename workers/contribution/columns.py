@@ -25,7 +25,9 @@ class Columns:
         self._numbers: dict[str, np.ndarray] = {}
         self._lower = table.resolve(spec.lower_is_better)
         self._goals = spec.goal if isinstance(spec.goal, dict) else {}
-        self._goal_keys = {fold(name): name for name in self._goals}
+        self._goal_keys = {
+            fold(table[name].name if name in table else name): name for name in self._goals
+        }
         self._kpi_of: dict[str, str] = {}  # from each node with a KPI of its own
         self._with_common_goal: list[Node] = []
 

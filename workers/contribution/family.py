@@ -155,7 +155,7 @@ def fit(children: np.ndarray, parent: np.ndarray, means: np.ndarray, calendar: C
     support = weigh_support(columns, sample.parent, steps, recent, model.solved > 0)
     against, unproven = support.against @ members, (support.helping > LEVEL) @ members > 0
     is_detrended = False
-    if not _doubt(model.design, model.solved, support.p_value):
+    if support.p_value <= LEVEL:
         own = model.solved * model.design.scale
         doubts = doubt_weights(own, columns.std(axis=0), support.surprises, recent, support.spare)
         if is_detrended := bool(doubts.owed_to_time.any() or own[doubts.unmeasured].any()):
@@ -170,7 +170,7 @@ def fit(children: np.ndarray, parent: np.ndarray, means: np.ndarray, calendar: C
     if reason:
         barred = unpaid & (against < _SURELY_AGAINST / len(members))
         notes[barred] = AGAINST
-        sharing = has_history & ~barred
+        sharing = has_history & ~barred & (notes != UNMEASURED)
         shares = as_shares((sharing if sharing.any() else has_history).astype(float))
         over_time = np.empty((0, 0))
     else:
