@@ -31,5 +31,5 @@ class DamagedObject(MusterError):
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """Return `; did you mean 'x'?` for the nearest choice, or nothing when none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.6)
     return f"; did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

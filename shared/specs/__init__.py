@@ -26,4 +26,7 @@ def spec_class(kind: str) -> type["Spec"]:
     if kind not in known:
         hint = did_you_mean(kind, known) or f"; the kinds are {', '.join(known)}"
         raise UserError(f"there is no kind of job called {kind!r}{hint}")
-    return pkgutil.resolve_name(known[kind])
+    try:
+        return pkgutil.resolve_name(known[kind])
+    except (ImportError, AttributeError) as error:
+        raise UserError(f"cannot load the kind {kind!r} from {known[kind]}: {error}") from error
