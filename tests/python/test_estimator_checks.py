@@ -26,7 +26,8 @@ def finished(y):
 
 
 ESTIMATORS = [
-    TransmissionSelector(order=1, max_order=1, permutations=19, holdout=0),
+    # In several checks every column settles y, and by default all would be left out as leaks.
+    TransmissionSelector(order=1, max_order=1, permutations=19, holdout=0, include="*"),
     RetentionOfLeavers(model="cox"),
 ]
 
