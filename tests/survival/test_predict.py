@@ -2,7 +2,17 @@ import pandas as pd
 import pytest
 
 from muster.shared.errors import UserError
-from tests.survival.cases import DATES, DURATIONS, WITH_EXITS, dated, saved, timed, with_exit_rows
+from tests.survival.cases import (
+    DATES,
+    DURATIONS,
+    PANEL,
+    WITH_EXITS,
+    dated,
+    panel,
+    saved,
+    timed,
+    with_exit_rows,
+)
 
 FRAME = with_exit_rows(300, 9)
 
@@ -69,3 +79,23 @@ def test_one_row_a_person(run_job, tmp_path, frame, shape):
     more = {"as_of": results.summary["as_of"]} if shape is DATES else {}
     again = run_job("predict", saved(current, tmp_path), model=str(tmp_path / "out"), **more)
     assert list(again["forecast"]["rmst"]) == list(results["forecast"]["rmst"])
+
+
+def test_a_team_with_no_recent_hire_is_forecast_from_the_models_date(run_job, tmp_path):
+    frame = dated().rename_axis("id").reset_index()
+    results = run_job("survival", saved(frame, tmp_path), **DATES, id="id", model="cox")
+    results.save(tmp_path / "out")
+    team = frame[frame["gone"].isna() & (frame["hired"] < "2020")]
+    again = run_job("predict", saved(team, tmp_path), model=str(tmp_path / "out"))
+    assert again.summary["as_of"] == results.summary["as_of"]
+
+
+def test_a_new_status_and_ids_without_their_zeros(run_job, tmp_path):
+    frame = panel().assign(status="Active")
+    frame["employee"] = [f"{code + 1:06}" for code in frame["employee"].factorize()[0]]
+    results = run_job("survival", saved(frame, tmp_path), **PANEL, model="cox")
+    results.save(tmp_path / "out")
+    latest = frame.query("year == 2024").astype({"employee": int}).reset_index(drop=True)
+    latest.loc[:9, "status"] = "Terminated"
+    again = run_job("predict", saved(latest, tmp_path), model=str(tmp_path / "out"))
+    assert list(again["forecast"]["rmst"]) == pytest.approx(list(results["forecast"]["rmst"][10:]))

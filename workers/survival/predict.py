@@ -19,6 +19,7 @@ from .records import Layout, Records, read_records
 from .records.drift import drift
 from .records.encoding import OTHER, Encoder, Past
 from .records.leaks import is_named_for_exit
+from .records.status import plain_status
 from .records.tenure import in_steps
 from .results.headcount import RateError
 from .results.outlook import Outlook
@@ -40,7 +41,7 @@ def prepare(job: Job[PredictSpec], model: dict[str, Any]) -> Prepared:
         exact=[trained.duration, trained.period],
     )
     layout = _layout_for(table, trained, encoder, spec.as_of)
-    records = read_records(table, layout, settled=set(model["columns"]))
+    records = _read(table, layout, model)
     if layout.shape == "durations":
         records = in_steps(records, float(trained.step or 1))
     spells, notes = records.spells, records.notes
@@ -134,6 +135,18 @@ def _layout_for(table: Table, trained: Layout, encoder: Encoder, as_of: str | No
     )
 
 
+def _read(table: Table, layout: Layout, model: dict[str, Any]) -> Records:
+    settled = set(model["columns"])
+    if layout.shape == "panel" and not layout.event and (event := plain_status(table, settled)):
+        records = read_records(table, replace(layout, event=event), settled=settled)
+        return replace(records, notes=[*records.notes, f"People with {event} have left."])
+    records = read_records(table, layout, settled=settled)
+    # One team's latest hire may be years old, and its people have served since.
+    if layout.shape == "dates" and not layout.as_of and records.now_label < model["as_of"]:
+        return read_records(table, replace(layout, as_of=model["as_of"]), settled=settled)
+    return records
+
+
 def _past(model: dict[str, Any], records: Records) -> Past:
     """The model's own rows from before this file's first period, under this file's person codes."""
     spells, past = records.spells, Past(**model["past"])
@@ -150,9 +163,12 @@ def _past(model: dict[str, Any], records: Records) -> Past:
             "Periods are missing between the model's data and this file, so each change since a "
             "person's last row spans that gap."
         )
-    code_of = {label: code for code, label in enumerate(records.ids or [])}
+    ids = [model["ids"], records.ids or []]
+    bare = [[label.lstrip("0") for label in each] for each in ids]  # as a spreadsheet saves them
+    old_ids, new_ids = bare if all(len(set(each)) == len(each) for each in bare) else ids
+    code_of = {label: code for code, label in enumerate(new_ids)}
     # People who are not in this file stay too, as they show which periods there were.
-    people = np.array([code_of.get(label, -1 - old) for old, label in enumerate(model["ids"])])
+    people = np.array([code_of.get(label, -1 - old) for old, label in enumerate(old_ids)])
     kept = past.anchor < first - spacing / 2
     known = np.isin(spells.person[spells.current], people)
     if kept.any() and known.mean() < 0.2:

@@ -90,7 +90,7 @@ def check_for_status(
         finals = np.bincount(codes, is_final, len(counts) + 1)[1:]
         closing = np.flatnonzero((finals >= 0.9 * counts) & (counts > 0))
         labels = [groups.labels[code] for code in closing]
-        is_named = any(map(_STATUS_NAME.fullmatch, name_words(column.name)))
+        is_named = _is_named(column)
         says_so = any(_GONE_LABEL.search(fold(label)) for label in labels)
         needed = 0.2 if is_named or says_so else 0.9
         if finals[closing].sum() < max(needed * is_final.sum(), 3):
@@ -105,6 +105,20 @@ def check_for_status(
             f"rows with {event} look like records of people who have already left; give "
             f"--event '{event}', or --exclude the column if they were still employed"
         )
+
+
+def plain_status(table: Table, settled: set[str]) -> str | None:
+    """An `event` for a column that has both the name and the labels of a status."""
+    for column in table.columns:
+        if column.name not in settled and _is_named(column) and _has_few_labels(column):
+            labels = column.groups().labels
+            if gone := [label for label in labels if _GONE_LABEL.search(fold(label))]:
+                return f"{column.name}={','.join(gone)}"
+    return None
+
+
+def _is_named(column: Column) -> bool:
+    return any(map(_STATUS_NAME.fullmatch, name_words(column.name)))
 
 
 def _has_few_labels(column: Column) -> bool:

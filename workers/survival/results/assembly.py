@@ -100,6 +100,7 @@ def assemble(study: Study, findings: Findings, rng: np.random.Generator) -> Resu
         "columns": study.columns,
         "step": records.step,
         "dated": records.dated,
+        "as_of": records.now_label,
         "forecaster": findings.forecaster,
         "causes": causes,
         "by": list(study.by),
