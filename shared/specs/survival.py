@@ -67,7 +67,7 @@ class SurvivalSpec(PeopleSpec):
         None,
         ge=1,
         description="Model at most this many columns, those that say most about exits. "
-        "Default: up to 400, falling to 64 for the longest tables.",
+        "Default: 64 to 400; fewer for long tables and few leavers.",
     )
     test_column: str | None = Field(
         None,

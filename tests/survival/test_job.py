@@ -216,3 +216,15 @@ def test_the_report_merges_small_groups(run_job, tmp_path):
 def test_a_fault_in_the_data_is_the_users(run_job, tmp_path):
     with pytest.raises(UserError, match="no column 'yeer'; did you mean 'year'"):
         run_job("survival", saved(panel(), tmp_path), id="employee", period="yeer")
+
+
+def test_held_out_exits_in_a_panel_do_not_move_the_network(run_job, tmp_path):
+    frame = panel(200, 6).assign(held=lambda rows: rows["employee"].str[-1] < "3")
+    cut = frame[~(frame["held"] & (frame["year"] == 2024))]
+    one, other = (
+        run_job("survival", saved(each, tmp_path), **PANEL, test_column="held", model="network")
+        for each in (frame, cut)
+    )
+    assert one.read("losses.csv") == other.read("losses.csv")
+    forecasts = [each["test_forecast"].drop(columns="row") for each in (one, other)]
+    pd.testing.assert_frame_equal(*forecasts, atol=1e-5)

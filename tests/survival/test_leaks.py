@@ -12,6 +12,7 @@ from tests.survival.cases import (
     PANEL,
     WITH_EXITS,
     careers,
+    dated,
     panel,
     prepared,
     timed,
@@ -88,3 +89,50 @@ def test_names():
     innocent = ["contract_term", "turnover_intention", "team_attrition_rate", "leave_days"]
     assert all(map(is_named_for_exit, named))
     assert not any(map(is_named_for_exit, innocent))
+
+
+def test_a_panel_joined_to_the_last_record_of_each_person():
+    frame, rng = panel(500), np.random.default_rng(0)
+    person = frame["employee"].factorize()[0]
+    last = frame.groupby("employee")["year"].transform("max")
+    born = rng.uniform(1960, 1995, len(frame))[person]
+    frame = frame[["employee", "year"]].assign(
+        honest=frame["year"] - born,
+        a=last - born,
+        b=np.where((last < 2024) & (person % 5 < 2), "z", np.array(list("pqrs"))[person % 4]),
+    )
+    assert set(prepared(frame, **PANEL).left_out) == {"a", "b"}
+
+
+def test_a_closed_site_is_no_leak():
+    frame = panel(500)
+    site = np.array(list("pqr"))[frame["employee"].factorize()[0] % 3]
+    frame = frame.assign(site=site).query("site != 'p' or year < 2020")
+    assert "site" not in prepared(frame, **PANEL).left_out
+
+
+def test_a_field_that_is_mostly_wiped_on_exit():
+    frame, rng = dated(1200), np.random.default_rng(0)
+    wiped = rng.random(len(frame)) < np.where(frame["gone"].notna(), 0.85, 0.06)
+    assert set(prepared(frame.assign(a=frame["team"].mask(wiped)), **DATES).left_out) == {"a"}
+
+
+def test_exits_after_as_of_show_a_leak_too():
+    frame, rng = dated(1200), np.random.default_rng(0)
+    frame["a"] = np.where(frame["gone"].notna(), rng.integers(1, 6, len(frame)), np.nan)
+    assert set(prepared(frame, **DATES, as_of="2016").left_out) == {"a"}
+    frame = panel()
+    frame["a"] = frame.groupby("employee")["year"].transform("max") < 2024
+    assert "a" in prepared(frame, **PANEL, as_of="2020").left_out
+
+
+def test_short_contracts_are_no_leak():
+    frame = dated(2000)
+    is_seasonal = frame.index % 5 == 0
+    due = frame["hired"] + pd.Timedelta(days=90)
+    frame["gone"] = frame["gone"].mask(is_seasonal, due.where(due <= "2024-12-31"))
+    assert prepared(frame.assign(seasonal=is_seasonal), **DATES).left_out == {}
+    interns = pd.DataFrame({"employee": [f"i{n}" for n in range(160)], "intern": True})
+    interns["year"] = 2017 + interns.index % 8
+    frame = pd.concat([panel()[["employee", "year"]].assign(intern=False), interns])
+    assert prepared(frame, **PANEL).left_out == {}

@@ -120,3 +120,16 @@ def test_a_useless_family_gets_no_weight():
     weights = blend_weights(cells, scores, np.full(4000, truth.mean()))
     assert weights.sum() == pytest.approx(1)
     assert min(weights[:2]) >= 0.2 and weights[2] == 0
+
+
+def test_a_linear_model_of_many_useless_labels_is_no_worse_than_none():
+    rng = np.random.default_rng(0)
+    people, lasts = np.repeat(np.arange(300), 12), np.repeat(rng.geometric(0.2, 300), 12)
+    codes = rng.integers(0, 60, (300, 200)).astype(np.uint8)[people]
+    features = Features(np.empty((len(people), 0), np.float32), codes, [60] * 200)
+    sample = Sample(features, Clock.regular(8).outcome(lasts, lasts > 0), people, 8)
+    training, validation = np.flatnonzero(people < 200), np.flatnonzero(people >= 200)
+    hazards = predict(fit("cox", sample, training, validation, seed=0), features.take(validation))
+    cells = sample.cells(validation)
+    plain = cells.loss(sample.cells(training).baseline(8)[cells.interval])
+    assert cells.loss(hazards[cells.row, cells.interval]) < 1.011 * plain

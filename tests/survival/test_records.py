@@ -245,3 +245,22 @@ def test_bad_data_get_a_message(frame, options, message):
 def test_options_must_name_one_shape(options, message):
     with pytest.raises(UserError, match=message):
         parse_spec("survival", {"data": "data.csv", **options})
+
+
+def test_held_out_exits_do_not_decide_when_exits_were_first_recorded():
+    frame = dated(2000)
+    frame = frame[~(frame["gone"] < "2019-01-01")].assign(held=lambda rows: rows.index % 4 == 0)
+    frame["gone"] = frame["gone"].mask(frame["held"], frame["hired"] + pd.Timedelta(days=1))
+    found = prepared(frame, **DATES, test_column="held").data["records"]
+    assert found.facts["observed_from"] == "2019-01-01"
+
+
+def test_a_wide_table_with_few_leavers_is_screened_and_planned_by_its_size():
+    frame = panel(900)
+    noise = np.random.default_rng(0).normal(size=(len(frame), 150)).round(2)
+    narrow = prepared(frame, **PANEL).data
+    wide = prepared(frame.join(pd.DataFrame(noise).add_prefix("q")), **PANEL).data
+    assert {"engagement", "overtime"} <= set(wide["encoder"].columns)
+    assert len(wide["encoder"].columns) <= 64
+    every = prepared(frame.join(pd.DataFrame(noise).add_prefix("q")), **PANEL, max_features=200)
+    assert every.data["plan"].folds < narrow["plan"].folds

@@ -47,6 +47,8 @@ def stages(job: SurvivalJob) -> Iterator[Stage]:
         for group in [[fold] for fold in folds] if apart else [folds]:
             arguments = {"family": family, "folds": group}
             units.append(Unit(training.train, arguments, gpu=family in _NETWORKS))
+    if plan.backtests_trees_alone:  # It need not wait for the blend, and fills an idle core.
+        units.append(Unit(training.backtest, {"family": "boosted"}))
     yield Stage("train", units)
     if study.causes:
         units = [Unit(training.split_exits, {"everyone": each}) for each in (False, True)]
@@ -59,12 +61,13 @@ def stages(job: SurvivalJob) -> Iterator[Stage]:
 
 def _testing_units(job: SurvivalJob, study: Study) -> list[Unit]:
     """All that needs only the blend, the longest first."""
-    chosen = Blend(**job.result("blend"))
+    chosen, plan = Blend(**job.result("blend")), study.plan
+    backtests = plan.backtest_steps and not plan.backtests_trees_alone
     units = [
         Unit(function, {"family": family}, gpu=family in _NETWORKS)
         for function, families in (
-            (training.refit, chosen.weights if study.plan.refits else {}),
-            (training.backtest, _backtest_weights(study, chosen)),
+            (training.refit, chosen.weights if plan.refits else {}),
+            (training.backtest, chosen.weights if backtests else {}),
         )
         for family in families
     ]
@@ -77,10 +80,13 @@ def _results_of(job: SurvivalJob, study: Study, function: Callable[..., Any]) ->
     return [job.result(_TESTING, index) for index, unit in units if unit.function is function]
 
 
-def _backtest_weights(study: Study, chosen: Blend) -> dict[str, float]:
+def _backtest_hazards(job: SurvivalJob, study: Study, chosen: Blend) -> np.ndarray | None:
     if not study.plan.backtest_steps:
-        return {}
-    return {"boosted": 1.0} if study.plan.backtests_trees_alone else chosen.weights
+        return None
+    if study.plan.backtests_trees_alone:
+        return expit(list(job.results("train"))[-1])
+    parts = zip(chosen.weights.values(), _results_of(job, study, training.backtest), strict=True)
+    return expit(np.sum([weight * scores for weight, scores in parts], axis=0))
 
 
 def explain(job: SurvivalJob) -> list[Driver]:
@@ -121,14 +127,6 @@ def finish(job: SurvivalJob) -> Results:
     study = Study.load(job.prepared)
     chosen = Blend(**job.result("blend"))
     tests = _results_of(job, study, test)
-    backtest = None
-    if study.plan.backtest_steps:
-        parts = zip(
-            _backtest_weights(study, chosen).values(),
-            _results_of(job, study, training.backtest),
-            strict=True,
-        )
-        backtest = expit(np.sum([weight * scores for weight, scores in parts], axis=0))
     findings = Findings(
         blend=chosen,
         forecaster=_forecaster(job, study),
@@ -136,7 +134,7 @@ def finish(job: SurvivalJob) -> Results:
         test_stay=np.concatenate([part["stay"] for part in tests]),
         watched_stay=np.concatenate([part["watched"] for part in tests]),
         test_by_cause=np.concatenate([part["by_cause"] for part in tests], axis=1),
-        backtest_hazards=backtest,
+        backtest_hazards=_backtest_hazards(job, study, chosen),
         drivers=_drivers(job, study),
         losses=training.network_losses(job),
         left_out=job.preparation["left_out"],

@@ -1,6 +1,7 @@
 """Reads and checks the data, splits the people, encodes the features and sizes the job."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +26,7 @@ from .study import Plan, Study
 _MIN_PEOPLE, _MIN_LEAVERS = 30, 10
 _MAX_CAUSES, _MAX_GROUPS = 6, 2000
 _LARGE = 120_000  # training rows, past which more of them add little
+_USUAL_WIDTH = 24  # columns; a wider row counts as more than one in the plan
 
 
 def prepare_study(
@@ -37,7 +39,8 @@ def prepare_study(
         table.flags(layout.event)  # A value that no row has is more likely a slip than a fact.
     settled = [*spec.exclude, *(name for name in spec.include if name in table)]
     settled += [table.flag_column(spec.test_column).name] if spec.test_column else []
-    records = read_records(table, layout, settled=set(table.resolve(settled)))
+    unseen = table.flags(spec.test_column).yes if spec.test_column else None
+    records = read_records(table, layout, settled=set(table.resolve(settled)), unseen=unseen)
     _check_enough(layout, records, np.ones(len(records.spells), bool), "the data have")
     is_training = ~held_out(table, spec.test_column, records.spells, rng("held out"))
     if spec.test_column:
@@ -58,7 +61,7 @@ def prepare_study(
         spec,
         reserved=[*layout.columns, spec.test_column],
         people=table[layout.id].groups().codes if layout.id else None,
-        reasons=LeakGuard(layout, records, training),
+        reasons=_leak_guard(table, layout, records, training),
     )
     if layout.shape == "dates" and not layout.id:
         ids = [name for name, why in chosen.left_out.items() if why.startswith("id-like")]
@@ -69,7 +72,7 @@ def prepare_study(
     asked_for = {table[name].name for name in [*spec.features, *spec.include] if name in table}
     names = sorted(strengths, key=lambda name: name not in asked_for)
     most = spec.max_features or (
-        len(names) if paper else max(_room(len(spells), strengths), len(asked_for))
+        len(names) if paper else max(_room(known, strengths), len(asked_for))
     )
     weak = f"not among the {most} columns that say most about exits; see --max-features"
     left_out = chosen.left_out | dict.fromkeys(names[most:], weak)
@@ -82,7 +85,7 @@ def prepare_study(
     if panel:
         notes += _last_period_drift(encoder, encoded, records)
 
-    plan = _plan(spec, records, training, horizons)
+    plan = _plan(spec, records, known, len(encoder.columns), horizons)
     hands = 5 if len(training) < _LARGE else 10
     used = [*layout.columns, *encoder.columns, *chosen.by]
     study = Study(
@@ -98,7 +101,7 @@ def prepare_study(
         protected={name: groups_of(table[name], spells.row) for name in chosen.protected},
         causes=_causes(table, layout.reason, spells, notes) if layout.reason else None,
         reading=table.record(table.flag_column(name).name for name in used),
-        columns=table.names,
+        columns=[name for name in table.names if left_out.get(name) not in ("constant", "empty")],
         plan=plan,
     )
     work = (
@@ -108,6 +111,17 @@ def prepare_study(
     )
     data = {name: getattr(study, name) for name in Study.__dataclass_fields__}
     return Prepared(data, work, table.describe(), left_out, notes)
+
+
+def _leak_guard(table: Table, layout: Layout, records: Records, training: np.ndarray) -> LeakGuard:
+    """Columns were filled in as of the export, so they are judged by exits after `as_of` too."""
+    if layout.as_of and layout.shape != "durations":
+        whole = replace(layout, as_of=None, observed_from=records.facts["observed_from"])
+        people = records.spells.person[training]
+        with suppress(UserError):  # `as_of` may be there to leave out a faulty last period.
+            records = read_records(table, whole, settled=set(table.names))
+            training = np.flatnonzero(np.isin(records.spells.person, people))
+    return LeakGuard(table, layout, records, training)
 
 
 def read_groups(table: Table, names: list[str], spells: Spells) -> dict[str, Groups]:
@@ -123,7 +137,7 @@ def _check_enough(layout: Layout, records: Records, among: np.ndarray, where: st
     if layout.shape == "panel" and not spells.reach.any():
         raise UserError(f"a panel needs two periods in a row, and {layout.period!r} has none")
     people = len(np.unique(spells.person[among]))
-    leavers = len(np.unique(spells.person[among & spells.exited]))
+    leavers = _leavers(spells.take(among))
     if not leavers:
         why = {
             "panel": "everyone who appears is there in every later period",
@@ -183,44 +197,48 @@ def _last_period_drift(encoder: Encoder, encoded: Encoded, records: Records) -> 
     return []
 
 
-def _room(rows: int, strengths: dict[str, float]) -> int:
+def _room(known: Spells, strengths: dict[str, float]) -> int:
     """All columns if they fit. If not, as many as show any sign of mattering, within bounds."""
-    room = int(np.clip(25_000_000 // rows, 64, 400))
+    room = int(np.clip(min(18_750_000 // len(known), _leavers(known) // 10), 64, 400))
     if len(strengths) <= room:
         return room
     return int(np.clip(sum(strength > 1.5 for strength in strengths.values()), room // 2, room))
 
 
-def _plan(spec: SurvivalSpec, records: Records, training: np.ndarray, horizons: int) -> Plan:
-    spells = records.spells
-    rows, leavers = len(training), len(np.unique(spells.person[training][spells.exited[training]]))
+def _leavers(spells: Spells) -> int:
+    return len(np.unique(spells.person[spells.exited]))
+
+
+def _plan(spec: SurvivalSpec, records: Records, known: Spells, columns: int, horizons: int) -> Plan:
+    spells, rows = records.spells, len(known)
+    work = rows * max(columns / _USUAL_WIDTH, 1)
     families: list[Family]
     if spec.preset == "paper":
         families = ["paper"]
     elif spec.model != "auto":
         families = [spec.model]
     else:
-        families = ["boosted", "logistic"] if rows < _LARGE else ["boosted"]
-        if rows < 25_000:
+        families = ["boosted", "logistic"] if work < _LARGE else ["boosted"]
+        if work < 25_000:
             families.extend(("forest", "cox"))
-        if rows >= 4000 and leavers >= 400:
+        if rows >= 4000 and _leavers(known) >= 400:
             families.insert(0, "network")
     steps = min(horizons, int(records.now + 1) // 3)
     if spec.shape == "panel":  # The backtest cannot cross a period that nobody has.
         steps = min(steps, int(spells.reach[spells.origin + spells.reach == records.now].max()))
     then = spells.as_known_at(records.now - steps, panel=spec.shape == "panel")
-    can_backtest = len(np.unique(then.person[then.exited])) >= 20 and then.current.sum() >= 10
+    can_backtest = _leavers(then) >= 20 and then.current.sum() >= 10
     return Plan(
         families=families,
-        folds=1 if spec.preset == "paper" else _folds(rows),
+        folds=1 if spec.preset == "paper" else _folds(work),
         refits=rows < _LARGE,
         backtest_steps=steps if can_backtest else 0,
     )
 
 
-def _folds(rows: int) -> int:
+def _folds(work: float) -> int:
     """More folds give a steadier blend and test, which matters less the more rows there are."""
-    return 5 if rows < 10_000 else 3 if rows < 25_000 else 2 if rows < 50_000 else 1
+    return 5 if work < 10_000 else 3 if work < 25_000 else 2 if work < 50_000 else 1
 
 
 def _causes(table: Table, name: str, spells: Spells, notes: list[str]) -> Groups | None:

@@ -24,7 +24,7 @@ class Plan:
     @property
     def backtests_trees_alone(self) -> bool:
         """On the longest tables a second network would take as long as all other training."""
-        return not self.refits and "boosted" in self.families
+        return self.backtest_steps > 0 and not self.refits and "boosted" in self.families
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Study:
     protected: dict[str, Groups]
     causes: Groups | None  # of each row's exit
     reading: dict[str, Any]  # `Table.record`
-    columns: list[str]  # all of the file's
+    columns: list[str]  # those of the file's that vary
     plan: Plan
 
     @staticmethod

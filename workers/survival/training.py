@@ -148,7 +148,7 @@ def network_losses(job: SurvivalJob) -> list[dict[str, Any]]:
 def _by_family(job: SurvivalJob) -> dict[str, list[dict[str, Any]]]:
     fitted: dict[str, list[dict[str, Any]]] = {}
     for unit in job.results("train"):
-        for each in unit:
+        for each in unit if isinstance(unit, list) else ():  # The last may be a backtest.
             fitted.setdefault(each["member"]["family"], []).append(each)
     return fitted
 

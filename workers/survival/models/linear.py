@@ -48,6 +48,11 @@ def fit_linear(
         if loss > best_loss - 1e-4 * loss:
             break
         best, best_loss = fitted, loss
+    # Thousands of labels on few people can overfit even so, and do worse than no features.
+    plain = cells.loss(problem.cells.baseline(sample.intervals)[cells.interval])
+    while best_loss > 1.01 * plain and _PENALTIES[0] <= best["tuned"] < 1e6:
+        best = problem.solve(10 * best["tuned"])
+        best_loss = cells.loss(_hazards(best, held)[cells.row, cells.interval])
     return best
 
 

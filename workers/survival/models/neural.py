@@ -31,7 +31,9 @@ def fit_neural(
         model = {"scaling": fit_scaling(features.numbers, training)}
         settings = network.sized_to(len(training), features.numbers.shape[1] + len(features.states))
     # Part of an interval counts as all or none of it, with that part as the chance.
-    nudge = rng.random(len(features))
+    # Other rows draw nothing, or their count would change the network's seed.
+    nudge = np.zeros(len(features))
+    nudge[np.append(training, validation)] = rng.random(len(training) + len(validation))
     survived = np.where(outcome.exited, np.ceil(outcome.time) - 1, np.floor(outcome.time + nudge))
     examples = network.Examples(
         codes=features.codes,

@@ -3,7 +3,9 @@
 The interval is a feature, so one model serves all horizons and they share what they have in common.
 """
 
+import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -39,8 +41,7 @@ def fit_trees(
     on_round: Callable[[], None] = lambda: None,
 ) -> Trees:
     """Unless `rounds` is given, boosting stops when the validation loss no longer falls."""
-    import lightgbm
-
+    lightgbm = _import_lightgbm()
     training = at_most(training, _MAX_CELLS // sample.intervals, rng)
     features, cells = sample.features.take(training), sample.cells(training)
     baseline = cells.baseline(sample.intervals)
@@ -85,6 +86,17 @@ def predict_trees(model: Trees, features: Features) -> np.ndarray:
         # The floor keeps a run of leaves with no exit from promising that nobody leaves.
         return np.clip(baseline * np.maximum(sums / model["tuned"], 0.02), TINY, 0.99)
     return expit(logit(baseline) + sums)
+
+
+def _import_lightgbm() -> ModuleType:
+    """Without scikit-learn, which it would load for wrappers that are not used here."""
+    sys.modules.setdefault("sklearn", None)  # pyright: ignore[reportArgumentType]
+    try:
+        import lightgbm
+    finally:
+        if sys.modules.get("sklearn", sys) is None:
+            del sys.modules["sklearn"]
+    return lightgbm
 
 
 def _boosting(cells: Cells, entries: int) -> dict[str, Any]:

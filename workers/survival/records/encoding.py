@@ -130,7 +130,7 @@ def fit_encoder(
     """`names` come best first, and the first few that change over time get history features."""
     spells = records.spells.take(training)
     has_past = layout.shape == "panel" and not paper
-    room = int(np.clip(3_000_000 // len(records.spells), 6, 24)) * has_past
+    room = int(np.clip(2_250_000 // len(spells), 6, 24)) * has_past
     timeline = Timeline(spells.person, spells.anchor)
     sources: dict[str, Source] = {}
     for name in names:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ....shared.table import Column, name_words
+from ....shared.table import Column, Table, name_words
 from ..models.sample import at_most
 from .levels import band_codes, is_ordered
 from .spells import Layout, Records, first_of_run, starts_of_runs
@@ -26,6 +26,7 @@ _OF_OTHERS = {"intent", "intention", "intentions", "rate", "team", "prior", "pre
 _STATUS_WORDS = {"status", "active", "inactive", "reason", "end", "left", "employed", "turnover"}
 _TIME_WORDS = {"years", "yrs", "months", "weeks", "days"}
 _TENURE_WORDS = {"tenure", "seniority", "service", "since", "age"}
+_MAX_CLOCKS = 8
 _GROWS = "grows with tenure, so it shows how long the person stayed"
 
 
@@ -39,7 +40,10 @@ def is_named_for_exit(name: str, *, or_status: bool = False) -> bool:
 class LeakGuard:
     """Called with a column, it gives the reason to leave it out, or None."""
 
-    def __init__(self, layout: Layout, records: Records, training: np.ndarray) -> None:
+    def __init__(
+        self, table: Table, layout: Layout, records: Records, training: np.ndarray
+    ) -> None:
+        self.table = table
         self.shape, self.has_exit_rows = layout.shape, layout.event is not None
         spells = records.spells
         self.all_rows = spells.row
@@ -47,6 +51,8 @@ class LeakGuard:
         rows = training[spells.reach[training] > 0]
         rows = at_most(rows, 12_000, np.random.default_rng(0))
         self.spells, self.served = spells.take(rows), served[rows]
+        current = at_most(training[spells.current[training]], 3000, np.random.default_rng(0))
+        self.rows = spells.row[np.append(rows, current)]  # The tests judge the first part.
         self.rows_a_person = len(rows) / len(np.unique(self.spells.person))
         is_panel = self.shape == "panel"
         self.stratum = self.spells.origin.astype(np.intp) * is_panel
@@ -61,12 +67,16 @@ class LeakGuard:
         if is_named_for_exit(column.name):
             return "gives the outcome away: named for an exit"
         if is_ordered(column):
-            values = column.positions()[self.spells.row].clip(-1e30, 1e30)
+            values = column.positions()[self.rows].clip(-1e30, 1e30)
             codes = band_codes(values, 24).astype(np.intp) + 1
         else:
-            values, codes = None, column.groups().codes[self.spells.row].astype(np.intp) + 1
+            values, codes = None, column.groups().codes[self.rows].astype(np.intp) + 1
         if self._marks_leavers(codes, values, suspect=bool(_STATUS_WORDS.intersection(words))):
             return "gives the outcome away: some of its values occur only for leavers"
+        judged = slice(len(self.spells))
+        codes, values = codes[judged], None if values is None else values[judged]
+        if self._blanks_follow_exits(codes == 0):
+            return "gives the outcome away: its blanks all but separate leavers from stayers"
         if self.shape == "panel":
             return self._in_panel(column, codes, values)
         if values is not None and abs(_auroc(values, self.spells.exited) - 0.5) > (
@@ -93,14 +103,24 @@ class LeakGuard:
             common = values[codes == counts.argmax()]
             splits[2] = values != np.partition(common, len(common) // 2)[len(common) // 2]
         is_banded = values is not None and len(counts) > 16
+        judged = len(self.spells)
+        counts = np.bincount(codes[:judged], minlength=len(counts))
         for number, (leaves, usual) in enumerate(zip(self.targets, self.usual, strict=True)):
-            pure = (np.bincount(codes, leaves) >= 0.95 * counts) & (counts >= 5)
+            exits = np.bincount(codes[:judged], leaves, len(counts))
+            pure = (exits >= 0.95 * counts) & (counts >= 5)
             is_eventual = self.shape == "panel" and number == 0
             share = 0.15 if suspect else 0.8 if is_eventual or is_banded else 0.5
-            surprise = leaves * (1 - usual)
-            for marked, needed in [*((split, 0.1) for split in splits), (pure[codes], share)]:
-                if np.count_nonzero(marked & leaves) < 0.97 * np.count_nonzero(marked):
+            candidates = [*((split, 0.1) for split in splits), (pure[codes], share)]
+            if pure.any() and not is_banded:
+                commonest = codes == (counts * pure).argmax()
+                candidates += [(commonest, 0.2)] * self._exits_are_spread(commonest[:judged])
+            for split, needed in candidates:
+                marked, size = split[:judged], np.count_nonzero(split[:judged])
+                if not size or np.count_nonzero(marked & leaves) < 0.97 * size:
                     continue
+                if np.count_nonzero(split[judged:]) >= 2 and self._are_short_term(marked):
+                    continue
+                surprise = leaves * (1 - usual)
                 stayers_due = (1 - usual[marked]).sum()
                 evidence = -np.log(usual[marked & leaves]).sum()
                 if (
@@ -108,6 +128,26 @@ class LeakGuard:
                     and evidence / (self.rows_a_person if is_eventual else 1) > 12
                 ):
                     return True
+        return False
+
+    def _exits_are_spread(self, marked: np.ndarray) -> bool:
+        """Unlike those of a site that closed, which is no leak."""
+        moments, exited = self.spells.origin + self.spells.time, self.spells.exited
+        own, usual = (np.quantile(moments[rows], [0.25, 0.75]) for rows in (marked, exited))
+        return bool(np.ptp(own) > 0.5 * np.ptp(usual))
+
+    def _are_short_term(self, marked: np.ndarray) -> bool:
+        """Seasonal staff all leave too, but far sooner than other leavers, and some are here."""
+        lasted = self.spells.time + self.served
+        others = lasted[self.spells.exited & ~marked]
+        return len(others) >= 10 and bool(lasted[marked].mean() < 0.25 * others.mean())
+
+    def _blanks_follow_exits(self, blank: np.ndarray) -> bool:
+        """A field that is wiped on exit has a few blanks among stayers too."""
+        for leaves, usual in zip(self.targets, self.usual, strict=True) if blank.any() else ():
+            contrast = leaves @ (1 - usual)
+            if contrast > 10 and abs(blank @ (leaves - usual)) > 0.7 * contrast:
+                return True
         return False
 
     def _in_panel(self, column: Column, codes: np.ndarray, values: np.ndarray | None) -> str | None:
@@ -124,19 +164,33 @@ class LeakGuard:
             )
         if abs(_auroc(values, self.targets[1]) - 0.5) > 0.48:
             return "gives the outcome away: it all but separates leavers from stayers"
-        known = self.spells.exited & ~np.isnan(values)
-        if known.sum() > 30 * self.rows_a_person:
-            stratum, ahead = self.stratum[known], self.spells.time[known]
-            own = _centred(values[known], stratum)
-            fits = [_correlation(own, _centred(ahead, stratum))]
-            # Service to date says much about a spell's length, so only the rest of it counts.
-            served = _centred(self.served[known], stratum)
-            fits.append(
-                _correlation(_beyond(own, served), _beyond(_centred(ahead, stratum), served))
-            )
-            if max(np.abs(fits)) > 0.9:
-                return "gives the outcome away: it tells when the spell will end"
+        # Service or age as of the exit tells the time left once that of the row is taken off.
+        for clock in [np.zeros(len(values)), *self._clocks]:
+            known = np.flatnonzero(self.spells.exited & ~np.isnan(values + clock))
+            if len(known) > 30 * self.rows_a_person:
+                own, ahead, so_far = (
+                    _centred(each[known], self.stratum[known])
+                    for each in (values, self.spells.time, clock)
+                )
+                if abs(_correlation(_beyond(own, so_far), _beyond(ahead, so_far))) > 0.9:
+                    return "gives the outcome away: it tells when the spell will end"
         return None
+
+    @cached_property
+    def _clocks(self) -> list[np.ndarray]:
+        """Periods on record, and the first few columns that keep time: service, age or a date."""
+        clocks = [self.served.astype(float)]
+        follows = ~starts_of_runs(self.spells.last_row)[1:]
+        for column in filter(is_ordered, self.table.columns):
+            values = column.positions()[self.spells.row].clip(-1e30, 1e30)
+            change = np.diff(values)[follows]
+            rises, falls = np.count_nonzero(change > 0), np.count_nonzero(change < 0)
+            if column.kind == "number":
+                keeps_time = rises > max(0.05 * len(change), 50 * falls)
+            else:
+                keeps_time = rises + falls < 0.02 * len(change)
+            clocks += [values] * bool(keeps_time)
+        return clocks[:_MAX_CLOCKS]
 
     def _with_tenure(
         self, words: list[str], codes: np.ndarray, values: np.ndarray | None

@@ -22,7 +22,7 @@ from .spells import (
 _UNITS = {"year", "quarter", "month", "week", "day"}
 
 
-def read_dates(table: Table, layout: Layout) -> Records:
+def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Records:
     """No end means still employed, and an end after `as_of` is censored there.
 
     With `event`, an end is an exit only where the event says so. A rehire is a new spell.
@@ -56,7 +56,9 @@ def read_dates(table: Table, layout: Layout) -> Records:
         if since > as_of:
             raise UserError(f"--observed-from is after the forecast's date, {day_label(as_of)}")
     else:
-        since = _first_recorded(start, stop, exited, notes)
+        since = _first_recorded(
+            start, np.where(unseen[rows], start, stop), exited & ~unseen[rows], notes
+        )
     if (earlier := rows[stop < since]).size:
         notes.append(f"Exits before {day_label(since)} are left out: {name_rows(earlier)}.")
 
