@@ -2,6 +2,7 @@ from pathlib import Path
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from ..errors import UserError
 from .base import ResultOf, TableSpec, locate
 
 MODEL_FILE = "model.safetensors"
@@ -38,4 +39,12 @@ class PredictSpec(TableSpec):
         path = Path(self.model)
         if not path.is_absolute():
             return {**super().inputs(), "model": ResultOf(self.model, MODEL_FILE)}
+        if path.is_dir() and not (path / MODEL_FILE).exists():
+            if not (path / "summary.json").exists():
+                raise UserError(f"{path} is not a job's results folder: it has no {MODEL_FILE}")
+            raise UserError(
+                f"the job in {path} saved no model: only survival and transmission jobs do, and "
+                "transmission fits none with --holdout 0, or with too few rows or outcomes to "
+                "hold some out"
+            )
         return {**super().inputs(), "model": path if path.is_file() else path / MODEL_FILE}
