@@ -29,6 +29,8 @@ from threadpoolctl import threadpool_limits
 from muster.workers.simulation import lanes, network
 from muster.workers.simulation.network import Lesson
 
+from .table import Row, print_table
+
 CASES, HIDDEN, ITERATIONS = 250, 3, 100_000
 DEFAULT_JOB_UPDATES = 360 * 100 * ITERATIONS
 TRAINING = dataclasses.replace(network.PRESETS["modern"], schedule="constant")
@@ -130,17 +132,21 @@ def main() -> None:
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     looped = loop * DEFAULT_JOB_UPDATES / cores
 
-    print("| What | Peer | Peer's figure | Muster's figure | Ratio | Target |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    for name, peer in (("scalar Numba loop", loop), ("scikit-learn MLPRegressor", online)):
-        figures = f"{peer * 1e9:,.0f} ns | {muster * 1e9:.2f} ns | {peer / muster:,.0f}×"
-        print(f"| One update of a 1-3-1 network, CPU time | {name} | {figures} | 2× |")
-    print(
-        f"| The default job on {cores} cores, end to end | scalar Numba loop, training alone "
-        f"(extrapolated) | {looped:.0f} s | {whole:.1f} s | {looped / whole:.1f}× "
-        "| 10×, and 10 s on two cores |"
+    update = "One update of a 1-3-1 network, CPU time"
+    rows = [
+        Row(update, name, f"{peer * 1e9:,.0f} ns", f"{muster * 1e9:.2f} ns", peer / muster, "2×")
+        for name, peer in (("scalar Numba loop", loop), ("scikit-learn MLPRegressor", online))
+    ]
+    job = Row(
+        f"The default job on {cores} cores, end to end",
+        "scalar Numba loop, training alone (extrapolated)",
+        f"{looped:.0f} s",
+        f"{whole:.1f} s",
+        looped / whole,
+        "10×, and 10 s on two cores",
     )
-    print(f"| One replication of the paper, end to end | | | {single:.1f} s | | 3 s |")
+    once = Row("One replication of the paper, end to end", "", "", f"{single:.1f} s", None, "3 s")
+    print_table([*rows, job, once])
 
 
 if __name__ == "__main__":
