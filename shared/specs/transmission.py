@@ -81,7 +81,7 @@ class TransmissionSpec(PeopleSpec):
     lower_is_better: bool | None = Field(
         None,
         description="Whether the audit takes the lowest predictions. "
-        "Default: only for a target named for leaving, absence or the like.",
+        "Default: only for a target named for leaving, failing or the like.",
     )
     id: str | None = Field(
         None, description="The column that names each person, carried into forecasts."

@@ -6,8 +6,9 @@ import pytest
 from scipy.stats import entropy
 
 from muster.shared.table import table_from_frame
-from muster.workers.transmission.binning import entropy_edges, learn_coding
-from muster.workers.transmission.leaks import copied_rows, gives_away
+from muster.workers.people.bands import entropy_edges
+from muster.workers.transmission.binning import learn_coding
+from muster.workers.transmission.copies import copied_rows
 
 
 def column(values):
@@ -46,18 +47,6 @@ def test_rare_labels_merge_and_new_ones_have_no_state():
     coding = coding_of([*"aaaaabbbbbcccccdddddeeeee", "f", "g"])
     assert coding.labels == [*"abcde", "(other)"]
     assert coding.codes(column([" E", "g", "z", None])).tolist() == [4, 5, 6, 6]
-
-
-def test_only_a_restated_outcome_gives_it_away():
-    rng = np.random.default_rng(0)
-    tenure, rows = rng.exponential(300, 600), np.arange(600)
-    left = (tenure < 30).astype(int)
-    deciles = pd.qcut(tenure, 10, labels=False)
-    assert gives_away(column(np.round(tenure / 30)), rows, deciles, tenure)
-    assert gives_away(column(tenure), rows, left)
-    assert gives_away(column(np.where(left, rng.choice(["pay", "boss"], 600), None)), rows, left)
-    assert not gives_away(column(tenure + rng.normal(0, 100, 600)), rows, deciles, tenure)
-    assert not gives_away(column([f"t{n}" for n in rng.integers(300, size=600)]), rows, left)
 
 
 def test_rows_are_copies_only_where_chance_is_ruled_out():

@@ -145,6 +145,43 @@ def test_the_audit_takes_those_least_likely_to_leave(run_job):
     assert impact.set_index("group").loc["40 or over", "impact_ratio"] < 0.2
 
 
+@pytest.mark.parametrize(
+    ("target", "bad", "good"),
+    [
+        ("outcome", "Fail", "Pass"),
+        ("decision", "Not hired", "Hired"),
+        ("Retained=No", "No", "Yes"),
+        ("Attrition=Stayed", "Left", "Stayed"),
+        ("Attrition=No", "Yes", "No"),
+        ("months_to_exit", 3, 40),
+        ("absence_days", 40, 3),
+    ],
+)
+def test_the_audit_takes_the_good_end_however_it_is_named(run_job, target, bad, good):
+    rng = np.random.default_rng(0)
+    item = rng.integers(2, size=200)
+    outcome = np.where(item + rng.normal(size=200) > 1.2, bad, good)
+    frame = pd.DataFrame({"item": item, "sex": np.where(item, "F", "M")})
+    frame[target.partition("=")[0]] = outcome
+    impact = run_job("transmission", frame, target=target, permutations=0)["impact"]
+    assert impact.set_index("group").loc["F", "impact_ratio"] < 0.2
+
+
+def test_an_hr_export_loses_the_columns_that_give_it_away(run_job, outside):
+    options = {"target": "Termd", "order": 1, "holdout": 0, "permutations": 0}
+    left_out = run_job("transmission", outside / "HRDataset_v14.csv", **options).summary["left_out"]
+    leaks = {"TermReason", "EmploymentStatus", "EmpStatusID", "LastPerformanceReview_Date"}
+    assert leaks | {"DateofTermination"} <= set(left_out)
+
+
+def test_predict_says_why_a_folder_has_no_model(run_job, frame, tmp_path):
+    with pytest.raises(UserError, match="not a job's results folder"):
+        run_job("predict", frame, model=tmp_path)
+    searched = run_job("transmission", frame.head(50), target="tenure", holdout=0, order=1)
+    with pytest.raises(UserError, match=r"saved no model.*--holdout 0"):
+        run_job("predict", frame, model=searched.save(tmp_path).parent)
+
+
 def test_on_noise_the_report_says_that_nothing_survives(run_job, frame):
     shuffled = PLANTED.frame.assign(tenure=frame["tenure"].to_numpy()[::-1]).head(300)
     headline = run_job("transmission", shuffled, target="tenure", **QUICK).summary["headline"]

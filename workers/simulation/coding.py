@@ -1,7 +1,6 @@
 """The user's columns as numbers: who each row is, what predicts, and which groups there are."""
 
 import math
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +8,11 @@ import numpy as np
 from ...shared.errors import UserError
 from ...shared.specs.simulation import SimulationSpec
 from ...shared.table import Column, Groups, Table, name_words
+from ..people.breakdown import breakdown
 from ..people.columns import choose_columns
 from ..people.impact import merge_small
+from ..people.leaks import GIVES_AWAY, gives_away
+from ..people.numerics import within_one
 
 MIN_PEOPLE = 20
 MAX_LABELS = 50  # of a predictor, or of a column that results are broken down by
@@ -18,8 +20,6 @@ MAX_PREDICTORS = 500
 MAX_SAMPLE_VALUES = 2_000_000
 
 _GIVES_AWAY = 0.9  # share of the target's variance that one column explains
-_MOST_UNBANDED = 12
-_EXIT = re.compile("term|exit|leav|left|separat|resign|quit|attrit|depart(?!m)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -61,45 +61,18 @@ def people_of(table: Table, person: Column | None) -> np.ndarray:
     return people if chance_pairs < 0.01 else alone
 
 
-def unusable(column: Column, target: np.ndarray) -> str | None:
+def unusable(
+    column: Column, rows: np.ndarray, classes: np.ndarray, target: np.ndarray
+) -> str | None:
+    """Why the column cannot predict the `target` of these rows, which is also given in classes."""
     if column.problem:
         return None
     if column.kind in ("date", "period"):
         return "a date, which may be later than the hiring decision"
     if column.kind == "category" and column.distinct > MAX_LABELS:
         return f"over {MAX_LABELS} labels"
-    known = ~np.isnan(target)
-    if known.sum() < MIN_PEOPLE:
-        return None
-    gives_away = _explained(column, target, known) > _GIVES_AWAY
-    return "gives the outcome away" if gives_away or _records_exit(column, target, known) else None
-
-
-def _records_exit(column: Column, target: np.ndarray, known: np.ndarray) -> bool:
-    """Named for leaving, and all the rows with its commonest value (or none) have one outcome."""
-    if not _EXIT.search(column.name):
-        return False
-    codes = column.groups().codes[known] + 1
-    outcomes = target[known][codes == np.bincount(codes).argmax()]
-    return len(outcomes) >= MIN_PEOPLE and np.ptp(outcomes) == 0
-
-
-def _explained(column: Column, target: np.ndarray, known: np.ndarray) -> float:
-    """The most of the target's variance that the column's groups, blanks or line account for."""
-    deviations = within_one(target[known])
-    deviations -= deviations.mean()
-    total, rows = deviations @ deviations, len(deviations)
-    is_few = column.distinct <= min(MAX_LABELS, rows / 4)
-    codes = (column.groups().codes + 1 if is_few else column.missing.astype(int))[known]
-    sizes = np.bincount(codes)
-    between = (np.bincount(codes, deviations) ** 2 / np.maximum(sizes, 1)).sum()
-    explained = 1 - (1 - between / total) * (rows - 1) / (rows - np.count_nonzero(sizes))
-    if column.kind == "number" and (given := ~column.missing[known]).any():
-        numbers = within_one(column.numbers()[known][given])
-        numbers -= numbers.mean()
-        if numbers.any():
-            return max(explained, (numbers @ deviations[given]) ** 2 / (numbers @ numbers) / total)
-    return explained
+    is_leak = gives_away(column, rows, classes, target, share_of_variance=_GIVES_AWAY)
+    return GIVES_AWAY if is_leak else None
 
 
 def code_predictors(
@@ -137,17 +110,9 @@ def code_predictors(
     return np.array(predictors, float)
 
 
-def within_one(values: np.ndarray) -> np.ndarray:
-    """Scaled by a power of two, which loses nothing, so that no square overflows."""
-    return np.ldexp(values, -np.frexp(np.nanmax(np.abs(values), initial=0))[1])
-
-
 def code_groups(column: Column, rows: np.ndarray, people: np.ndarray) -> Groups:
-    """Labels as they are, many numbers in fifths, and groups of under five people pooled."""
-    found = column.groups()
-    groups = Groups(found.codes[rows], found.labels)
-    if column.kind != "category" and not column.problem and column.distinct > _MOST_UNBANDED:
-        groups = _fifths(groups)
+    """The column's groups, with those of under five people pooled."""
+    groups = breakdown(column, rows)
     members, member = np.unique([people, groups.codes], axis=1, return_inverse=True)
     merged = merge_small(Groups(members[1], groups.labels))
     if len(merged.labels) > MAX_LABELS:
@@ -156,14 +121,3 @@ def code_groups(column: Column, rows: np.ndarray, people: np.ndarray) -> Groups:
             f"by at most {MAX_LABELS}; use exclude to leave a column out altogether"
         )
     return Groups(merged.codes[member.ravel()], merged.labels)
-
-
-def _fifths(groups: Groups) -> Groups:
-    codes, labels = groups.codes, groups.labels
-    given = codes[codes >= 0]
-    if not len(given):
-        return groups
-    lows = np.unique(np.quantile(given, np.arange(5) / 5, method="lower"))
-    highs = [given[given < low].max() for low in lows[1:]] + [given.max()]
-    ends = [dict.fromkeys([labels[a], labels[b]]) for a, b in zip(lows, highs, strict=True)]
-    return Groups(np.searchsorted(lows, codes, side="right") - 1, [*map(" to ".join, ends)])

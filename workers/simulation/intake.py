@@ -9,7 +9,9 @@ from ...shared.errors import UserError
 from ...shared.specs.simulation import SimulationSpec
 from ...shared.table import Table, read_table
 from ..kind import Prepared
+from ..people.bands import band_numbers
 from ..people.columns import choose_columns
+from ..people.numerics import within_one
 from . import coding
 from .applicants import Applicants
 from .coding import MIN_PEOPLE, Group
@@ -33,14 +35,16 @@ def read_applicants(path: Path, spec: SimulationSpec) -> Prepared:
     known = ~np.isnan(target.values)
     person = table[spec.id] if spec.id else coding.repeated_id(table, spec, target.name)
     people = coding.people_of(table, person)
+    rows = np.flatnonzero(known)[np.argsort(people[known], kind="stable")]
+    values = target.values[rows]
+    classes = band_numbers(values, 10)
     chosen = choose_columns(
         table,
         spec,
         reserved=[spec.target, person and person.name],
         people=people,
-        reasons=lambda column: coding.unusable(column, target.values),
+        reasons=lambda column: coding.unusable(column, rows, classes, values),
     )
-    rows = np.flatnonzero(known)[np.argsort(people[known], kind="stable")]
     sizes = np.unique(people[rows], return_counts=True)[1]
     if len(sizes) < MIN_PEOPLE:
         raise UserError(
@@ -49,9 +53,9 @@ def read_applicants(path: Path, spec: SimulationSpec) -> Prepared:
         )
 
     predictors = coding.code_predictors(table, chosen.features, rows, max(spec.sample_sizes))
-    values, weights = target.values[rows], np.repeat(1 / sizes, sizes) / len(sizes)
+    weights = np.repeat(1 / sizes, sizes) / len(sizes)
     cuts = _cuts(spec, target, values, weights)
-    criterion = coding.within_one(values)
+    criterion = within_one(values)
     criterion -= weights @ criterion
     criterion /= np.sqrt(weights @ criterion**2)
     notes = [_describe_success(target, cuts, lower_is_better=spec.lower_is_better)]

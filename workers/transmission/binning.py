@@ -6,11 +6,11 @@ import numpy as np
 
 from ...shared.errors import UserError
 from ...shared.table import Column, fold
+from ..people.bands import learn_bands
 from ..people.effects import MISSING
 
 OTHER = "(other)"
 MOST_LABELS = 32
-_GRID = 256
 _LARGEST = 1e100
 
 
@@ -70,64 +70,13 @@ def learn_coding(column: Column, rows: np.ndarray, bins: int, *, most_labels: in
     values = column.positions()[known]
     if np.abs(values).max() > _LARGEST:
         raise UserError(f"column {column.name!r} has numbers past {_LARGEST:g}, too large to model")
-    distinct, first, counts = np.unique(values, return_index=True, return_counts=True)
-    edges = entropy_edges(counts, bins)
-    lows, highs = edges[:-1], edges[1:] - 1
-    names = _names(column, distinct, known[first], np.union1d(lows, highs))
-    labels = [
-        names[low] if low == high else f"{names[low]} to {names[high]}"
-        for low, high in zip(lows, highs, strict=True)
-    ]
-    cuts = distinct[highs[:-1]] / 2 + distinct[lows[1:]] / 2
-    cuts = np.where(cuts < distinct[lows[1:]], cuts, distinct[highs[:-1]])
+    bands = learn_bands(column, known, bins)
     low, high = np.quantile(values, [0.005, 0.995])
-    span = (float(low), float(high)) if low < high else (float(distinct[0]), float(distinct[-1]))
+    span = (float(low), float(high)) if low < high else (float(values.min()), float(values.max()))
     clipped = np.clip(values, *span)
     centre, scale = float(clipped.mean()), float(clipped.std()) or 1.0
-    return Coding(column.name, labels + tail, has_missing, cuts.tolist(), span, centre, scale)
-
-
-def entropy_edges(counts: np.ndarray, bins: int) -> np.ndarray:
-    """Cut a row of counts into at most `bins` runs of greatest entropy; run i is edges[i:i + 2].
-
-    Found by dynamic programming. Past about 500 counts, edges are sought only on either side of a
-    fine grid of quantiles, which holds the cuts into equal parts.
-    """
-    if len(counts) <= bins:
-        return np.arange(len(counts) + 1)
-    below = np.concatenate([[0], np.cumsum(counts)])
-    places = np.arange(len(below))
-    if len(counts) > 2 * _GRID:
-        quantiles = np.linspace(0, below[-1], bins * -(-_GRID // bins) + 1)
-        after = np.searchsorted(below, quantiles)
-        evenly = np.linspace(0, len(counts), bins + 1).astype(int)
-        places = np.unique(np.concatenate([after, np.maximum(after - 1, 0), evenly]))
-    size = (below[places][None, :] - below[places][:, None]).astype(float)
-    cost = np.where(size > 0, size * np.log(np.maximum(size, 1)), np.inf)
-    best, steps = cost[0], []
-    for _ in range(bins - 1):
-        # Rounded, so that the last bit of a logarithm never settles a tie; the earlier cut wins.
-        totals = np.round(best[:, None] + cost, 6)
-        steps.append(totals.argmin(axis=0))
-        best = totals.min(axis=0)
-    path = [len(places) - 1]
-    for step in reversed(steps):
-        path.append(step[path[-1]])
-    return places[[0, *reversed(path)]]
-
-
-def _names(
-    column: Column, distinct: np.ndarray, rows: np.ndarray, wanted: np.ndarray
-) -> dict[int, str]:
-    if column.kind != "number":
-        return dict(zip(wanted.tolist(), column.text()[rows[wanted]], strict=True))
-    for digits in (4, 8, 17):
-        names = [
-            f"{v:.0f}" if abs(v) >= 10**digits else f"{v:.{digits}g}" for v in distinct[wanted]
-        ]
-        if len(set(names)) == len(names):
-            return dict(zip(wanted.tolist(), names, strict=True))
-    raise AssertionError("17 digits tell any two floats apart")
+    labels, cuts = bands.labels + tail, bands.cuts.tolist()
+    return Coding(column.name, labels, has_missing, cuts, span, centre, scale)
 
 
 def _merge_rare(

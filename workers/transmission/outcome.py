@@ -1,6 +1,5 @@
 """The target as the search and the models see it."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,16 +7,12 @@ import numpy as np
 
 from ...shared.errors import UserError
 from ...shared.specs.transmission import TransmissionSpec
-from ...shared.table import Column, Table, name_words
-from .binning import entropy_edges, learn_coding
+from ...shared.table import Column, Table
+from ..people.bands import entropy_edges
+from .binning import learn_coding
+from .direction import is_unwanted
 
 Form = Literal["number", "yes/no", "labels"]
-
-_UNWANTED = re.compile(
-    r"attri\w*|left|leavers?|leav(e|ing)|quit\w*|termd|terminat\w*|turnover|churn\w*|exit\w*|"
-    r"resign\w*|fired|dismiss\w*|separat\w*|absen\w*|abandon\w*|theft|accidents?|errors?|late|"
-    r"complaints?|burnout"
-)
 
 
 @dataclass(frozen=True)
@@ -112,9 +107,10 @@ def code_target(
             f"the target {column.name!r} has {column.distinct:,} labels and none is common; "
             "give a number, a yes/no column or a few classes"
         )
-    is_unwanted = any(_UNWANTED.fullmatch(word) for word in name_words(outcomes.name))
-    is_unwanted &= spec.horizon is None and not re.search(r"= (no|false|0)$", outcomes.name, re.I)
-    lower_is_better = is_unwanted if spec.lower_is_better is None else spec.lower_is_better
+    lower_is_better = spec.lower_is_better
+    if lower_is_better is None:
+        value = outcomes.name.removeprefix(column.name).removeprefix(" = ")
+        lower_is_better = spec.horizon is None and is_unwanted(column.name, value)
     parts = 3 if outcomes.form == "number" else len(labels)
     widths = np.diff(entropy_edges(np.bincount(classes[searched]), parts))
     coarse = np.repeat(np.arange(len(widths)), widths).tolist()

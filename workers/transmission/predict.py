@@ -12,12 +12,13 @@ from ...shared.specs.transmission import TransmissionSpec
 from ...shared.table import Column, Groups, Table, read_table
 from ..context import Job
 from ..kind import Prepared, Results
+from ..people.breakdown import breakdown
 from ..people.impact import merge_small
 from ..report import Grid, Report, Section
 from .binning import Coding
 from .model import Model
 from .outcome import Target
-from .preparation import bands, read_answers
+from .preparation import read_answers
 from .results import Scored, audit, prediction_columns
 from .scores import score_name
 from .sections import impact_section, impact_sentences
@@ -159,8 +160,7 @@ def _doubts(column: Column, coding: Coding, rows: np.ndarray) -> list[str]:
 
 
 def _groups(table: Table, names: list[str], rows: np.ndarray) -> dict[str, Groups]:
-    groups = {name: bands(table[name]) for name in names if name in table}
-    return {name: replace(each, codes=each.codes[rows]) for name, each in groups.items()}
+    return {name: breakdown(table[name], rows) for name in names if name in table}
 
 
 def _by(by: dict[str, Groups], forecast: pd.DataFrame, target: Target) -> pd.DataFrame | None:

@@ -6,19 +6,20 @@ import numpy as np
 
 from ...shared.errors import UserError
 from ...shared.specs.transmission import TransmissionSpec
-from ...shared.table import Column, Groups, Table, name_words, read_table
+from ...shared.table import Column, Table, read_table
 from ..kind import Prepared
+from ..people.breakdown import breakdown
 from ..people.columns import ChosenColumns, choose_columns
+from ..people.leaks import GIVES_AWAY, gives_away
 from .binning import Coding, learn_coding
+from .copies import copied_rows
 from .kernel import STEPS_PER_SECOND, Dataset
-from .leaks import GIVES_AWAY, copied_rows, gives_away
 from .outcome import CodedTarget, Outcomes, code_target, read_outcomes
 from .plan import Plan, make_plan, subset_count, total_steps
 from .scores import score
 from .study import Answers, Sample, Study, TransmissionJob
 
 _FEWEST_HELD_OUT, _FEWEST_TO_TRAIN = 10, 30
-_MOST_BANDS = 12
 _MOST_TERMS, _MOST_INPUT_CELLS = 6000, 5 * 10**8
 
 
@@ -57,7 +58,7 @@ def prepare(job: TransmissionJob) -> Prepared:
     )
     data = Dataset(answers.codes[searched], coded.classes[searched])
     plan = make_plan(data, spec)
-    person = _id_column(table, spec, left_out, np.union1d(searched, held_out))
+    everyone = np.concatenate([searched, held_out])
     study = Study(
         codings=codings,
         target=coded.target,
@@ -65,9 +66,9 @@ def prepare(job: TransmissionJob) -> Prepared:
         searched=rows.take(searched),
         held_out=rows.take(held_out),
         groups=_feature_groups(table, spec, codings),
-        by={name: bands(table[name]) for name in chosen.by},
-        protected={name: bands(table[name]) for name in chosen.protected},
-        id=person,
+        by={name: breakdown(table[name], everyone) for name in chosen.by},
+        protected={name: breakdown(table[name], everyone) for name in chosen.protected},
+        id=_id_column(table, spec, left_out, everyone),
         record=table.record(coding.name for coding in codings),
     )
     notes += _plan_notes(study, spec)
@@ -79,21 +80,6 @@ def read_answers(table: Table, codings: list[Coding]) -> Answers:
         codes=np.column_stack([coding.codes(table[coding.name]) for coding in codings]),
         values=np.column_stack([coding.values(table[coding.name]) for coding in codings]),
     )
-
-
-def bands(column: Column) -> Groups:
-    """A column to break results down by: its labels, or quarters if it has many numbers.
-
-    Age parts at 40, where the US Age Discrimination in Employment Act begins.
-    """
-    if column.kind == "category" or column.problem or column.distinct <= _MOST_BANDS:
-        return column.groups()
-    known = ~column.missing
-    if column.kind == "number" and name_words(column.name) == ["age"]:
-        codes = np.where(known, column.numbers() >= 40, -1).astype(np.int32)
-        return Groups(codes, ["under 40", "40 or over"])
-    coding = learn_coding(column, np.flatnonzero(known), 4)
-    return Groups(np.where(known, coding.codes(column).astype(np.int32), -1), coding.labels)
 
 
 def _split(job: TransmissionJob, outcomes: Outcomes, notes: list[str]) -> list[np.ndarray]:
@@ -132,8 +118,6 @@ def _choose(
     def reason(column: Column) -> str | None:
         if column.kind in ("date", "period"):
             return "a date, which does not carry over to new people"
-        if column.problem:
-            return None
         classes = coded.classes[rows]
         if gives_away(column, rows, classes, numbers if tenure is None else tenure) or (
             outcomes.left is not None and gives_away(column, rows, outcomes.left[rows].astype(int))

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from ..people.leaks import GIVES_AWAY
 from ..report import Report
-from .leaks import GIVES_AWAY
 from .plan import subset_count
 from .results import ALPHA, Gathered
 from .scores import score_name

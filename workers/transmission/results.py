@@ -1,6 +1,6 @@
 """Gathers the stages' results into the job's tables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -158,8 +158,7 @@ def _model_tables(
         "sizes": pd.DataFrame(sizes),
         "holdout": pd.DataFrame({"row": held_out.rows, "actual": actual, **predictions}),
     }
-    protected = {name: _of_everyone(study, groups) for name, groups in study.protected.items()}
-    impact = audit(target, protected, predicted, job.spec.selection_ratio)
+    impact = audit(target, study.protected, predicted, job.spec.selection_ratio)
     return tables if impact is None else {**tables, "impact": impact}
 
 
@@ -192,7 +191,7 @@ def _by(study: Study, predicted: np.ndarray | None) -> pd.DataFrame:
     is_held_out = np.arange(len(everyone)) >= len(study.searched)
     frames = []
     for name, groups in study.by.items():
-        groups = merge_small(_of_everyone(study, groups))
+        groups = merge_small(groups)
         frame = _corrected(level_means(groups, everyone.outcome[:, 0]), target)
         frame = frame.rename(columns={"level": "group"})
         if target.form == "labels":
@@ -214,10 +213,6 @@ def _group_score(study: Study, predicted: np.ndarray, rows: np.ndarray) -> dict[
     figures = (found.value, found.low, found.high) if found else [np.nan] * 3
     names = ("holdout_score", "score_low", "score_high")
     return {"holdout_n": count, **dict(zip(names, figures, strict=True))}
-
-
-def _of_everyone(study: Study, groups: Groups) -> Groups:
-    return replace(groups, codes=groups.codes[study.everyone.rows])
 
 
 def _corrected(frame: pd.DataFrame, target: Target) -> pd.DataFrame:

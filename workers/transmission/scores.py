@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..people.effects import Z_90, wilson
+from ..people.numerics import midranks
 from .outcome import Form
 
 
@@ -55,12 +56,6 @@ def score(predicted: np.ndarray, outcome: np.ndarray, form: Form) -> Score | Non
         half = Z_90 * error / (value * (1 - value))
         low, high = (1 / (1 + (1 / value - 1) * math.exp(end)) for end in (half, -half))
     return Score(value, float(low), float(high), influence)
-
-
-def midranks(values: np.ndarray) -> np.ndarray:
-    """How many values lie below each, ties and itself counting half."""
-    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[place]
 
 
 def _correlation(predicted: np.ndarray, outcome: np.ndarray) -> Score:

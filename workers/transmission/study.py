@@ -46,7 +46,7 @@ class Study:
     searched: Sample
     held_out: Sample  # only scoring may read this
     groups: dict[str, list[int]]
-    # For each row of the file:
+    # For each row of `everyone`:
     by: dict[str, Groups]
     protected: dict[str, Groups]
     id: str | None

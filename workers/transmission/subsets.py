@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from ..people.numerics import entropy
 from .kernel import measure
-from .leaks import entropy
 from .plan import ROWS_A_CELL
 from .significance import FamilywiseTest
 from .study import Study
