@@ -136,3 +136,26 @@ def test_short_contracts_are_no_leak():
     interns["year"] = 2017 + interns.index % 8
     frame = pd.concat([panel()[["employee", "year"]].assign(intern=False), interns])
     assert prepared(frame, **PANEL).left_out == {}
+
+
+def test_service_as_of_the_exit_with_no_hire_date_beside_it():
+    frame = panel(500)[["employee", "year"]]
+    years = frame.groupby("employee")["year"]
+    before = (years.transform("min") == 2017) * (frame["employee"].factorize()[0] % 25)
+    assert "a" in prepared(frame.assign(a=before + years.transform("size")), **PANEL).left_out
+
+
+def test_leavers_who_are_censored_or_serving_notice_show_a_leak_too():
+    frame, rng = dated(1200), np.random.default_rng(0)
+    frame.loc[frame.index[frame["gone"].isna()][:60], "gone"] = pd.Timestamp("2025-01-31")
+    frame["a"] = np.where(frame["gone"].notna() & (rng.random(len(frame)) < 0.4), 1.5, np.nan)
+    frame[["hired", "gone"]] += pd.Timestamp.today().normalize() - pd.Timestamp("2025-01-01")
+    assert set(prepared(frame, **DATES).left_out) == {"a"}
+    frame["chose"] = frame["gone"].notna() & (rng.random(len(frame)) < 0.6)
+    assert set(prepared(frame, **DATES, event="chose").left_out) == {"a"}
+    frame = with_exit_rows()
+    person = frame["employee"].factorize()[0]
+    has_left = frame["status"].eq("Left").groupby(person).transform("any")
+    frame["a"] = np.where(has_left & (person % 2 == 0), 1.5, np.nan)
+    frame.loc[frame["status"].eq("Left") & (person % 3 == 0), "status"] = "Retired"
+    assert "a" in prepared(frame, **WITH_EXITS).left_out

@@ -4,6 +4,7 @@ Only training people are looked at. Each test asks for more than any honest pred
 """
 
 import re
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ....shared.table import Column, Table, name_words
 from ..models.sample import at_most
 from .levels import band_codes, is_ordered
-from .spells import Layout, Records, first_of_run, starts_of_runs
+from .spells import Layout, Records, Spells, first_of_run, starts_of_runs
 
 _EXIT_WORD = re.compile(
     r"terminat\w*|term(d|ed|reason|type|date|dt|code)\w*|separat(ed|ion)\w*|resign\w*|attrit\w*"
@@ -27,6 +28,7 @@ _STATUS_WORDS = {"status", "active", "inactive", "reason", "end", "left", "emplo
 _TIME_WORDS = {"years", "yrs", "months", "weeks", "days"}
 _TENURE_WORDS = {"tenure", "seniority", "service", "since", "age"}
 _MAX_CLOCKS = 8
+_NOTICE = np.timedelta64(90, "D")
 _GROWS = "grows with tenure, so it shows how long the person stayed"
 
 
@@ -45,7 +47,7 @@ class LeakGuard:
     ) -> None:
         self.table = table
         self.shape, self.has_exit_rows = layout.shape, layout.event is not None
-        spells = records.spells
+        spells = _with_every_exit(table, layout, records)
         self.all_rows = spells.row
         served = np.arange(len(spells)) - first_of_run(starts_of_runs(spells.last_row))
         rows = training[spells.reach[training] > 0]
@@ -179,7 +181,8 @@ class LeakGuard:
     @cached_property
     def _clocks(self) -> list[np.ndarray]:
         """Periods on record, and the first few columns that keep time: service, age or a date."""
-        clocks = [self.served.astype(float)]
+        is_entrant = self.spells.origin > self.served  # so that all their service is on record
+        clocks = [self.served.astype(float), np.where(is_entrant, self.served, np.nan)]
         follows = ~starts_of_runs(self.spells.last_row)[1:]
         for column in filter(is_ordered, self.table.columns):
             values = column.positions()[self.spells.row].clip(-1e30, 1e30)
@@ -232,6 +235,18 @@ class LeakGuard:
         accrued = np.append(0, np.cumsum(counts / np.maximum(at_risk, counts)))
         until = [accrued[np.searchsorted(moments, each, side="right")] for each in (time, entry)]
         return happened - until[0] + until[1]
+
+
+def _with_every_exit(table: Table, layout: Layout, records: Records) -> Spells:
+    """Records treat as leavers those whom `event` does not count, and those serving notice."""
+    spells = records.spells
+    if layout.shape == "panel":
+        stops = ~spells.exited & (spells.time < spells.reach)
+        return replace(spells, exited=spells.exited | stops, time=spells.time + stops)
+    if layout.end:
+        soon = np.datetime64(records.now_label) + _NOTICE
+        return replace(spells, exited=table[layout.end].dates()[spells.row] <= soon)
+    return spells
 
 
 def _auroc(values: np.ndarray, marked: np.ndarray) -> float:
