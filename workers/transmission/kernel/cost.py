@@ -16,6 +16,7 @@ STEPS_PER_SECOND = 10**9
 
 _SCREEN_SET_UP = 5_000_000
 _EACH_TARGET = 200_000
+_CACHED_ROWS = 100_000
 
 
 class Plan(NamedTuple):
@@ -47,7 +48,7 @@ def plan_search(data: Dataset, order: int, subsets: int, targets: int, keep: int
         + keep * exact
     )
     screened = targets * per_target + subsets * tiles * _null_tile(data, order)
-    return _cheaper(screened, targets * subsets * exact, extra=targets * _EACH_TARGET)
+    return _cheaper(data, screened, targets * subsets * exact, extra=targets * _EACH_TARGET)
 
 
 def plan_growth(data: Dataset, order: int, bases: int) -> Plan:
@@ -55,12 +56,17 @@ def plan_growth(data: Dataset, order: int, bases: int) -> Plan:
     tiles = math.ceil(_typical_states(data) / 4) * math.ceil(lanes / 32)
     tile = _joint_tile(data, order) + _null_tile(data, order)
     screened = bases * (_prefix(data, lanes) + tiles * tile + exact)
-    return _cheaper(screened, bases * data.features * exact, extra=0)
+    return _cheaper(data, screened, bases * data.features * exact, extra=0)
 
 
-def _cheaper(screened: float, exact: float, extra: int) -> Plan:
-    screened += _SCREEN_SET_UP
+def _cheaper(data: Dataset, screened: float, exact: float, extra: int) -> Plan:
+    screened += _SCREEN_SET_UP + _uncached_rows(data) * (30 + 0.5 * data.features)
     return Plan(math.ceil(min(screened, exact)) + extra, screened < exact)
+
+
+def _uncached_rows(data: Dataset) -> int:
+    """Return how many rows are past what the cache holds, and what the fixed set-up allows for."""
+    return max(data.rows - _CACHED_ROWS, 0)
 
 
 def _typical_states(data: Dataset) -> float:
@@ -84,7 +90,7 @@ def _exact(data: Dataset, order: int) -> float:
 
 
 def _prefix(data: Dataset, lanes: float) -> float:
-    return data.rows * (2 + 1.6 * math.ceil(lanes / 128))
+    return data.rows * (2 + 1.6 * math.ceil(lanes / 128)) + 3 * _uncached_rows(data)
 
 
 def _joint_tile(data: Dataset, order: int) -> float:
