@@ -8,12 +8,16 @@ reading and compiling, and each is the least of a few runs.
 
 import argparse
 import math
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from llvmlite import binding
 
 from muster.workers.transmission import kernel
 
@@ -80,16 +84,34 @@ def _row(what: str, peer: str, theirs: float | None, ours: float, target: str = 
     return Row(what, peer, millions(theirs), millions(ours), ours / theirs, target)
 
 
+def _papers_table() -> Table:
+    return Table(2048, 160, states=4, classes=10)
+
+
+def papers_rates() -> list[float]:
+    """Return the plain loop's rate and then Muster's."""
+    table = _papers_table()
+    return [table.peers_rate(partial(peers.plain, about=1_000_000), 4, 1e-9), table.rate(4)]
+
+
 def _papers_shape(rscript: str | None) -> Iterator[Row]:
-    table = Table(2048, 160, states=4, classes=10)
+    table = _papers_table()
     what = f"{table.name}, order 4"
-    plain = table.peers_rate(partial(peers.plain, about=1_000_000), 4, 1e-9)
+    plain, ours = papers_rates()
+    yield _row(what, "plain loop", plain, ours, "4×")
     praznik = None
     if rscript:
         praznik = table.peers_rate(partial(peers.praznik, rscript, about=30_000), 4, 1e-9)
-    ours = table.rate(4)
-    yield _row(what, "plain loop", plain, ours, "4×")
     yield _row(what, "praznik", praznik, ours, "2×")
+    if binding.get_host_cpu_features().get("avx2"):
+        # Numba chooses its processor once, on import.
+        printed = subprocess.check_output(
+            [sys.executable, "-c", "import benchmarks.transmission as b; print(*b.papers_rates())"],
+            env=os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2"},
+            cwd=Path(__file__).parents[1],
+        )
+        plain, ours = map(float, printed.split())
+        yield _row(f"{what}, both compiled for AVX2", "plain loop", plain, ours, "1.5×")
 
 
 def _yes_no(fiuncho: str | None) -> Iterator[Row]:

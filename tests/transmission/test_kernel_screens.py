@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from llvmlite import binding
+from numba import njit
 
-from muster.workers.transmission.kernel import Dataset, search
+from muster.workers.transmission.kernel import Dataset, search, tiles
 from muster.workers.transmission.kernel.exact import measure_against
+from muster.workers.transmission.kernel.lookup import add_entries, lay_out
 from muster.workers.transmission.kernel.screen import BitScreen
 from muster.workers.transmission.kernel.searches import search_with
 
@@ -70,13 +72,45 @@ def test_bit_counts_bound_scores_closely(shape, rank_by):
     check_bit_screen(shape, rank_by)
 
 
+def test_look_ups_find_every_entry():
+    @njit
+    def look_up(tables, indices, largest, found):
+        total = add_entries(
+            tiles.load(found, 0), tables, tables.shape[1], tiles.load(indices, 0), largest
+        )
+        tiles.store_rows(found, (0, 32, 64, 96), 0, total)
+
+    rng = np.random.default_rng(0)
+    tables = rng.integers(-(2**31), 2**31, (2, 300), np.int32)
+    for highest in range(300):
+        indices = rng.integers(0, highest + 1, 128, np.int32)
+        indices[highest % 128] = highest
+        for largest in (highest, 299):
+            found = np.arange(128, dtype=np.int32)
+            look_up(lay_out(tables), indices, largest, found)
+            assert (found == tables[1, indices] + np.arange(128, dtype=np.int32)).all()
+
+
+def test_counts_as_high_as_their_groups_do_not_overflow():
+    for rows in (16, 127, 128, 248, 255, 256, 257, 511, 512, 1000):
+        # Nearly all of a class's rows, or all of them, share each feature's rarer state.
+        target = np.repeat([0, 1], [rows, rows + 9])
+        codes = np.column_stack([target] * 3 + [target * 0] * 2 + [np.roll(target, 1)] * 2)
+        data = Dataset(codes, target)
+        for order in (2, 3):
+            screen = BitScreen(data, "transmission")
+            check_bounds(screen, data, data.target[None], order, "transmission", 1e-4)
+
+
 @pytest.mark.parametrize(("name", "features"), [("generic", ""), ("haswell", "+avx2")])
 def test_bit_counts_on_lesser_processors(name, features):
     if features and not binding.get_host_cpu_features().get(features[1:]):
         pytest.skip(f"this processor cannot run code for {name}")
     code = (
-        "from tests.transmission.test_kernel_screens import SHAPES, check_bit_screen\n"
-        "for shape in SHAPES: check_bit_screen(shape, 'standardised')"
+        "import tests.transmission.test_kernel_screens as here\n"
+        "for shape in here.SHAPES: here.check_bit_screen(shape, 'standardised')\n"
+        "here.test_look_ups_find_every_entry()\n"
+        "here.test_counts_as_high_as_their_groups_do_not_overflow()"
     )
     environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
     subprocess.run(

@@ -3,12 +3,12 @@
 A lane is one state of one feature. Lanes run on from feature to feature, so mixed states waste
 nothing, and each 32 of them are a strip. For a prefix of features, the rows are sorted by the
 prefix's cell and then by class, and each run is a group. Within a group a lane has one bit for each
-row, packed in 32-bit words. Cells are packed a batch at a time, so the words stay in the cache and
+row, packed in words. Cells are packed a batch at a time, so the words stay in the cache and
 memory is bounded however many cells there are. A cell with one row is left out.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 from .cells import compiled
 from .dataset import Codes, Dataset
 from .null import Integers
-from .tiles import HEIGHT, WIDTH, prefetch, spread_bits, store_rows, zeros
+from .tiles import HEIGHT, WIDTH, WORD_ROWS, prefetch, spread_bits, store_rows, zero_words
 
 Int32s = NDArray[np.int32]
+Words = NDArray[np.signedinteger]
 Places = NDArray[np.uint32]
 
-BATCH_WORDS = 256
+BATCH_WORDS = 8192 // WORD_ROWS
 """A batch ends with the cell that takes it to this many words."""
-WORD_ROWS = 32
 _BAND = HEIGHT * WIDTH
 _AHEAD = 64
 """How many rows ahead `pack` asks for memory."""
@@ -52,7 +52,7 @@ class Batch(NamedTuple):
     sorted_rows: Places
     edges: Places
     """Where in `sorted_rows` each (cell, class) of the whole prefix starts."""
-    masks: Int32s
+    masks: Words
     """Strips × words × 32 lanes."""
 
 
@@ -76,15 +76,15 @@ def new_batch(data: Dataset, lanes: Lanes) -> Batch:
         words=np.empty((words, 2), np.uint32),
         sorted_rows=np.zeros(data.rows + _AHEAD, np.uint32),
         edges=np.empty(data.rows * data.classes + 2, np.uint32),
-        masks=aligned_zeros(len(lanes.one_hot) * HEIGHT, words, WIDTH),
+        masks=aligned_zeros(len(lanes.one_hot) * HEIGHT, words, WIDTH, bits=WORD_ROWS),
     )
 
 
-def aligned_zeros(*shape: int) -> Int32s:
+def aligned_zeros(*shape: int, bits: int = 32) -> NDArray[Any]:
     """Return zeros that start on a cache line."""
     size = math.prod(shape)
-    spare = np.zeros(size + 16, np.int32)
-    start = -spare.ctypes.data % 64 // 4
+    spare = np.zeros(size + 64, f"int{bits}")
+    start = -spare.ctypes.data % 64 // spare.itemsize
     return spare[start : start + size].reshape(shape)
 
 
@@ -157,7 +157,7 @@ def pack(lanes: Lanes, batch: Batch, cells: int, first_lane: int) -> None:
     for band in range(first_lane // _BAND, bands):
         for word in range(words):
             end, bits = batch.words[word, 0], batch.words[word, 1]
-            tile = zeros()
+            tile = zero_words()
             for bit in range(bits):
                 place = np.uint32(end - bits + bit)
                 row, later = batch.sorted_rows[place], batch.sorted_rows[np.uint32(place + _AHEAD)]

@@ -16,10 +16,10 @@ from .cells import Labels, compiled, label_cells, new_labels
 from .dataset import Codes, Dataset
 from .lanes import (
     BATCH_WORDS,
-    WORD_ROWS,
     Batch,
     Int32s,
     Lanes,
+    Words,
     aligned_zeros,
     new_batch,
     new_lanes,
@@ -27,26 +27,32 @@ from .lanes import (
     pack,
     sort_rows,
 )
+from .lookup import FIRST_ENTRY, add_entries
 from .null import Integers
 from .tiles import (
+    BYTE_WORDS,
     HEIGHT,
     WIDTH,
+    WORD_ROWS,
     Tile,
     add_rows,
     align_stack,
     common_bits,
     load,
-    look_up,
     minus,
     plus,
     store_rows,
+    widen,
+    zero_words,
     zeros,
 )
 
 _BLOCK = 32
 """How many left features meet a strip while it is in the cache."""
-_LONG = 512
-"""A group is long from this many rows."""
+_LONG = 256 if BYTE_WORDS else 512
+"""A group is long from this many rows. A shorter one's counts fit in words."""
+_RUN = (2**WORD_ROWS - 1) // WORD_ROWS
+"""How many words' counts are sure to fit in a word."""
 _NEXT_ROWS = tuple(range(0, HEIGHT * WIDTH, WIDTH))
 
 
@@ -122,14 +128,12 @@ def sum_pairs(
                     place += features - (left + 1 if rising else 0)
         for kind in range(1, len(sums) if lone else 1):
             for column in range(offset, place):
-                sums[kind, column] += lone * tables[kind, 1]
+                sums[kind, column] += lone * tables[kind, FIRST_ENTRY + 1]
         offset = place
 
 
 @compiled
-def _count(
-    masks: Int32s, lanes: tuple[int, int, int, int], strip: int, word: int, end: int
-) -> Tile:
+def _count(masks: Words, lanes: tuple[int, int, int, int], strip: int, word: int, end: int) -> Tile:
     """Count the rows that 4 lanes share with a strip's, from `word` up to `end`."""
     length = masks.shape[1] * WIDTH
 
@@ -142,6 +146,18 @@ def _count(
         word += 1
         count = plus(count, common_bits(masks, down, strip * length, word * WIDTH))
     return count
+
+
+@compiled
+def _count_long(
+    masks: Words, lanes: tuple[int, int, int, int], strip: int, word: int, end: int
+) -> Tile:
+    """Count as `_count` does, but in 32-bit integers."""
+    count = zeros()
+    while BYTE_WORDS and word + _RUN < end:
+        count = plus(count, widen(_count(masks, lanes, strip, word, word + _RUN)))
+        word += _RUN
+    return plus(count, widen(_count(masks, lanes, strip, word, end)))
 
 
 @compiled
@@ -166,7 +182,9 @@ def _count_long_groups(work: Workspace, cells: int, low: int, high: int, strip: 
     for group in range(batch.cells[cells - 1, 0] if cells else 0):
         end = np.int64(batch.groups[group, 0])
         if batch.groups[group, 1] >= _LONG:
-            total = _count(batch.masks, (everyone, everyone, everyone, everyone), strip, word, end)
+            total = _count_long(
+                batch.masks, (everyone, everyone, everyone, everyone), strip, word, end
+            )
             for left in range(low, high):
                 place = row(lanes.start[left])
                 store_rows(counts, (place, place, place, place), shift, total)
@@ -177,7 +195,7 @@ def _count_long_groups(work: Workspace, cells: int, low: int, high: int, strip: 
                     counted[place + 2],
                     counted[place + 3],
                 )
-                count = _count(batch.masks, (a, b, c, d), strip, word, end)
+                count = _count_long(batch.masks, (a, b, c, d), strip, word, end)
                 store_rows(counts, (row(a), row(b), row(c), row(d)), shift, count)
                 rests = commonest(a), commonest(b), commonest(c), commonest(d)
                 add_rows(counts, rests, shift, minus(zeros(), count))
@@ -200,31 +218,42 @@ def _sum_tiles(
         return (min(lanes.feature[lane], high) - low) * WIDTH
 
     for lane in range(lanes.start[low], lanes.start[high], HEIGHT):
+        four = lane, lane + 1, lane + 2, lane + 3
         joint = expected = variance = slope = zeros()
         group = np.uint32(0)
         word = np.int64(0)
         long_count = (lane - lanes.start[low]) * WIDTH
         for cell in range(cells):
-            size = zeros()
+            size, short_size = zeros(), zero_words()
+            short_cell = BYTE_WORDS and batch.cells[cell, 1] < _LONG
             while group < batch.cells[cell, 0]:
                 end, rows = np.int64(batch.groups[group, 0]), batch.groups[group, 1]
-                if rows < _LONG:
-                    count = _count(
-                        batch.masks, (lane, lane + 1, lane + 2, lane + 3), strip, word, end
-                    )
+                if BYTE_WORDS and rows < _LONG:
+                    # Widening costs as much as counting, so these counts stay bytes while they can.
+                    short = _count(batch.masks, four, strip, word, end)
+                    joint = add_entries(joint, tables, JOINT * sizes, short, rows)
+                    if short_cell:
+                        short_size = plus(short_size, short)
+                    elif kinds > EXPECTED:
+                        size = plus(size, widen(short))
                 else:
-                    count = load(work.long_counts, long_count)
-                    long_count += work.long_counts[0].size
-                joint = plus(joint, look_up(tables, JOINT * sizes, count, rows))
-                size = plus(size, count)
+                    if rows < _LONG:
+                        count = widen(_count(batch.masks, four, strip, word, end))
+                    else:
+                        count = load(work.long_counts, long_count)
+                        long_count += work.long_counts[0].size
+                    joint = add_entries(joint, tables, JOINT * sizes, count, rows)
+                    size = plus(size, count)
                 group, word = np.uint32(group + 1), end
+            if short_cell:
+                size = widen(short_size)
             rows = batch.cells[cell, 1]
             if kinds > EXPECTED:
-                expected = plus(expected, look_up(tables, EXPECTED * sizes, size, rows))
+                expected = add_entries(expected, tables, EXPECTED * sizes, size, rows)
             if kinds > VARIANCE:
-                variance = plus(variance, look_up(tables, VARIANCE * sizes, size, rows))
+                variance = add_entries(variance, tables, VARIANCE * sizes, size, rows)
             if kinds > SLOPE:
-                slope = plus(slope, look_up(tables, SLOPE * sizes, size, rows))
+                slope = add_entries(slope, tables, SLOPE * sizes, size, rows)
         places = row(lane), row(lane + 1), row(lane + 2), row(lane + 3)
         add_rows(by_lane, places, 0, joint)
         if kinds > EXPECTED:

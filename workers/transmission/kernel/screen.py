@@ -24,10 +24,10 @@ from .bounds import (
 from .dataset import Codes, Dataset
 from .exact import RankBy
 from .lanes import Int32s
+from .lookup import lay_out
 from .null import Integers
 from .pairs import new_workspace, sum_pairs
 from .ranks import heads_of, unrank
-from .tiles import SHORTEST_TABLE
 
 # Temporaries of this length stay in the cache and never go back to the operating system.
 _SLICE = 1 << 14
@@ -48,9 +48,9 @@ class BitScreen:
         shift = math.ceil(math.log2(largest)) - 31
         self._unit = data.tables.unit * 2.0**shift
         self._entropy = -(-data.tables.entropy >> shift)
-        tables = np.pad(screening_tables(data, rank_by), ((0, 0), (0, SHORTEST_TABLE)))
+        tables = screening_tables(data, rank_by)
         tables[[kind in (JOINT, SLOPE) for kind in range(len(tables))]] += (1 << shift) - 1
-        self._tables = (tables >> shift).astype(np.int32)
+        self._tables = lay_out((tables >> shift).astype(np.int32))
         self._sums = np.empty((len(tables), 0), np.int32)
 
     def pools(self, targets: Codes, order: int, ranks: range) -> Iterator[Pool]:
