@@ -93,16 +93,16 @@ class Column:
         values = self._own_values
         return len(np.unique(values[~np.isnan(values)]))
 
-    def numbers(self, dtype: type = np.float64) -> np.ndarray:
+    def numbers(self) -> np.ndarray:
         """Numbers, NaN where missing. Yes is 1 and no is 0."""
         kind = "yes/no" if self.kind == "yes/no" else "number"
-        return self._spread(self._values(kind).astype(dtype))
+        return self._spread(self._values(kind).astype(np.float64))
 
-    def positions(self, dtype: type = np.float64) -> np.ndarray:
+    def positions(self) -> np.ndarray:
         """As `numbers`, but a date, or a period's first day, is its count of days since 1970."""
         if self.kind in ("date", "period"):
-            return self._spread(self._values(self.kind).astype(dtype))
-        return self.numbers(dtype)
+            return self._spread(self._values(self.kind).astype(np.float64))
+        return self.numbers()
 
     def dates(self) -> np.ndarray:
         """Dates, NaT where missing or a placeholder. A period gives its first day.
