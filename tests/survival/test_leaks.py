@@ -131,7 +131,8 @@ def test_short_contracts_are_no_leak():
     is_seasonal = frame.index % 5 == 0
     due = frame["hired"] + pd.Timedelta(days=90)
     frame["gone"] = frame["gone"].mask(is_seasonal, due.where(due <= "2024-12-31"))
-    assert prepared(frame.assign(seasonal=is_seasonal), **DATES).left_out == {}
+    for as_of in (None, "2020"):
+        assert prepared(frame.assign(seasonal=is_seasonal), **DATES, as_of=as_of).left_out == {}
     interns = pd.DataFrame({"employee": [f"i{n}" for n in range(160)], "intern": True})
     interns["year"] = 2017 + interns.index % 8
     frame = pd.concat([panel()[["employee", "year"]].assign(intern=False), interns])

@@ -39,7 +39,7 @@ def prepare_study(
         table.flags(layout.event)  # A value that no row has is more likely a slip than a fact.
     settled = [*spec.exclude, *(name for name in spec.include if name in table)]
     settled += [table.flag_column(spec.test_column).name] if spec.test_column else []
-    unseen = table.flags(spec.test_column).yes if spec.test_column else None
+    unseen = table.flags(spec.test_column).yes if spec.test_column else np.zeros(len(table), bool)
     records = read_records(table, layout, settled=set(table.resolve(settled)), unseen=unseen)
     _check_enough(layout, records, np.ones(len(records.spells), bool), "the data have")
     is_training = ~held_out(table, spec.test_column, records.spells, rng("held out"))
@@ -61,7 +61,7 @@ def prepare_study(
         spec,
         reserved=[*layout.columns, spec.test_column],
         people=table[layout.id].groups().codes if layout.id else None,
-        reasons=_leak_guard(table, layout, records, training),
+        reasons=_leak_guard(table, layout, records, training, unseen),
     )
     if layout.shape == "dates" and not layout.id:
         ids = [name for name, why in chosen.left_out.items() if why.startswith("id-like")]
@@ -113,14 +113,17 @@ def prepare_study(
     return Prepared(data, work, table.describe(), left_out, notes)
 
 
-def _leak_guard(table: Table, layout: Layout, records: Records, training: np.ndarray) -> LeakGuard:
+def _leak_guard(
+    table: Table, layout: Layout, records: Records, training: np.ndarray, unseen: np.ndarray
+) -> LeakGuard:
     """Columns were filled in as of the export, so they are judged by exits after `as_of` too."""
     if layout.as_of and layout.shape != "durations":
         whole = replace(layout, as_of=None, observed_from=records.facts["observed_from"])
-        people = records.spells.person[training]
+        held = np.setdiff1d(records.spells.person, records.spells.person[training])
         with suppress(UserError):  # `as_of` may be there to leave out a faulty last period.
             records = read_records(table, whole, settled=set(table.names))
-            training = np.flatnonzero(np.isin(records.spells.person, people))
+            is_held = np.isin(records.spells.person, held) | unseen[records.spells.row]
+            training = np.flatnonzero(~is_held)
     return LeakGuard(table, layout, records, training)
 
 
