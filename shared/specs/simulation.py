@@ -119,7 +119,11 @@ class SimulationSpec(PeopleSpec):
     target: str | None = Field(
         None, description="With DATA, the criterion: numbers, yes/no or COLUMN=VALUE for success."
     )
-    lower_is_better: bool = Field(False, description="With DATA: a low target, or no, is success.")
+    lower_is_better: bool | None = Field(
+        None,
+        description="With DATA: whether a low target, or no, is success. "
+        "Default: only for a column named for leaving, failing or the like.",
+    )
     id: str | None = Field(
         None, description="With DATA, the person, if some have several rows. Default: an id column."
     )

@@ -11,11 +11,13 @@ from ...shared.table import Table, read_table
 from ..kind import Prepared
 from ..people.bands import band_numbers
 from ..people.columns import choose_columns
+from ..people.direction import is_unwanted
 from ..people.numerics import within_one
+from ..people.wording import counted
 from . import coding
 from .applicants import Applicants
 from .coding import MIN_PEOPLE, Group
-from .design import Design, counted
+from .design import Design
 
 MAX_GROUP_ROWS = 1_000_000
 
@@ -31,7 +33,10 @@ def read_applicants(path: Path, spec: SimulationSpec) -> Prepared:
     assert spec.data and spec.target
     named = [spec.target, spec.id, *spec.features, *spec.by, *spec.protected]
     table = read_table(path, spec, label=spec.data.name, named=named, ids=[spec.id])
-    target = _read_target(table, spec.target, lower_is_better=spec.lower_is_better)
+    lower_is_better = spec.lower_is_better
+    if lower_is_better is None:  # COLUMN=VALUE has already said what success is
+        lower_is_better = spec.target in table and is_unwanted(table[spec.target].name)
+    target = _read_target(table, spec.target, lower_is_better=lower_is_better)
     known = ~np.isnan(target.values)
     person = table[spec.id] if spec.id else coding.repeated_id(table, spec, target.name)
     people = coding.people_of(table, person)
@@ -58,7 +63,7 @@ def read_applicants(path: Path, spec: SimulationSpec) -> Prepared:
     criterion = within_one(values)
     criterion -= weights @ criterion
     criterion /= np.sqrt(weights @ criterion**2)
-    notes = [_describe_success(target, cuts, lower_is_better=spec.lower_is_better)]
+    notes = [_describe_success(target, cuts, lower_is_better=lower_is_better)]
     if not known.all():
         notes.append(
             f"Left out for having no {target.name}: {counted(len(table) - len(rows), 'row')}."

@@ -9,8 +9,8 @@ from ...shared.errors import UserError
 from ...shared.specs.transmission import TransmissionSpec
 from ...shared.table import Column, Table
 from ..people.bands import entropy_edges
+from ..people.direction import is_unwanted
 from .binning import learn_coding
-from .direction import is_unwanted
 
 Form = Literal["number", "yes/no", "labels"]
 
