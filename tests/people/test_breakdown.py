@@ -13,7 +13,7 @@ def sizes(name, values, rows=None):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("team", 30), ("Filiale", 150), ("StoreID", 400), ("AgeGroup", 6)]
+    ("name", "count"), [("team", 150), ("Filiale", 50), ("StoreID", 400), ("AgeGroup", 6)]
 )
 def test_codes_stay_labels(name, count):
     assert sizes(name, np.arange(2 * count) // 2) == {str(code): 2 for code in range(count)}

@@ -74,6 +74,17 @@ def test_a_target_of_few_values_is_cut_between_them(simulate):
     assert "y is 1 (base rate 0.1)" in lower.summary["notes"][0]
 
 
+def test_leaving_is_no_success_unless_the_user_says_so(simulate):
+    frame = applicants(1000).drop(columns="y").assign(Attrition=["Yes", "No", "No", "No"] * 250)
+
+    def base_rate(**options):
+        return simulate(frame, replications=2, **options)["cells"]["base_rate"].item()
+
+    assert base_rate(target="Attrition") == 0.75
+    assert base_rate(target="Attrition=Yes") == 0.25
+    assert base_rate(target="Attrition", lower_is_better=False) == 0.25
+
+
 def test_labels_gaps_and_leaks(simulate):
     frame = applicants()
     stays = frame["a"] + frame.pop("y") > -1

@@ -102,7 +102,9 @@ def test_predict_doubts_a_few_strange_answers_and_refuses_many(run_job, model, f
     gaps = run_job("predict", frame.assign(**{item: frame[item][5:]}), model=model)
     assert f"In 5 rows, {item} has no value" in gaps.summary["trust"][-1]
     assert gaps["forecast"]["prediction"].notna().all()
-    with pytest.raises(UserError, match="far outside"):
+    from_zero = run_job("predict", frame.assign(**{item: frame[item] - 1}), model=model)
+    assert f"{item} has values outside" in from_zero.summary["trust"][-1]
+    with pytest.raises(UserError, match="mostly values outside"):
         run_job("predict", frame.assign(**{item: frame[item] * 25}), model=model)
     with pytest.raises(UserError, match=item):
         run_job("predict", frame.drop(columns=item), model=model)
@@ -180,6 +182,13 @@ def test_predict_says_why_a_folder_has_no_model(run_job, frame, tmp_path):
     searched = run_job("transmission", frame.head(50), target="tenure", holdout=0, order=1)
     with pytest.raises(UserError, match=r"saved no model.*--holdout 0"):
         run_job("predict", frame, model=searched.save(tmp_path).parent)
+
+
+def test_a_target_value_that_swamps_the_rest_is_named(run_job, results, frame):
+    assert "variance" not in str(results.summary["trust"])
+    coded = frame.head(200).assign(tenure=frame["tenure"].where(frame.index != 5, 99999))
+    trust = run_job("transmission", coded, target="tenure", order=1, holdout=0).summary["trust"]
+    assert "99,999 in row 5" in str(trust)
 
 
 def test_on_noise_the_report_says_that_nothing_survives(run_job, frame):

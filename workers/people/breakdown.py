@@ -8,15 +8,16 @@ from ...shared.table import Column, Groups, name_words
 from .bands import learn_bands
 
 _BANDS = 5
-_MOST_UNBANDED, _MOST_UNNAMED_CODES = 12, 200
+_MOST_UNBANDED, _MOST_UNNAMED_CODES = 12, 50
 _OLDER_FROM = 40  # where the US Age Discrimination in Employment Act begins
 _AMOUNT = re.compile(
     r"age|years|yrs|months|weeks|days|hours|minutes|tenure|service|seniority|experience|salary|"
     r"pay|wages?|income|bonus|rate|score|rating|percent\w*|pct|distance|size|count|total|amount"
 )
 _CODE = re.compile(
-    r"id|code|key|no|nr|num|number|team|store|shop|site|branch|unit|dep(t|artment)|division|"
-    r"location|region|cent(er|re)|manager|supervisor|job|zip|postcode"
+    r"id|code|key|no|nr|nbr|num|number|team|store|shop|site|branch|unit|dept|department|"
+    r"location|office|plant|group|org|region|cent(er|re)|manager|supervisor|job|zip|division|"
+    r"postcode"
 )
 
 

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from ...shared.specs.simulation import SimulationSpec, share_of
+from ..people.wording import counted
 from .lanes import WIDTH
 
 # Each validity and size is drawn apart; a replication of one covers every level of the others.
@@ -106,7 +107,3 @@ class Design:
         return math.prod(self.shape("form", "base_rate")) * (
             each_split * len(spec.splits) + fitting
         )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

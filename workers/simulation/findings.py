@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..people.impact import FOUR_FIFTHS
+from ..people.wording import counted
 from . import payoff
-from .design import OWN_FORM, counted
+from .design import OWN_FORM
 from .estimates import Estimates
 from .network import Training
 from .tables import is_sizeable

@@ -14,6 +14,7 @@ from ..context import Job
 from ..kind import Prepared, Results
 from ..people.breakdown import breakdown
 from ..people.impact import merge_small
+from ..people.wording import counted
 from ..report import Grid, Report, Section
 from .binning import Coding
 from .model import Model
@@ -23,9 +24,10 @@ from .results import Scored, audit, prediction_columns
 from .scores import score_name
 from .sections import impact_section, impact_sentences
 from .study import Study
-from .wording import counted, interval
+from .wording import interval
 
 _FEWEST_TO_REFUSE = 10
+_USUAL_BEYOND = 0.1
 
 
 @dataclass(frozen=True)
@@ -139,14 +141,17 @@ def _doubts(column: Column, coding: Coding, rows: np.ndarray) -> list[str]:
     missing = column.missing[rows]
     if coding.is_ordered:
         values, (low, high) = column.positions()[rows], coding.span
-        strange = (values < low - (high - low) / 2) | (values > high + (high - low) / 2)
-        what, reading = "values far outside the model's range", "the nearest that it knows"
+        beyond = np.maximum(low - values, values - high)
+        foreign = beyond > (high - low) / 2
+        # One in a hundred lie just outside in any file; many more suggest another scale.
+        strange = beyond > 0 if np.mean(beyond > 0) > _USUAL_BEYOND else foreign
+        what, reading = "values outside the model's range", "the nearest that it knows"
     else:
-        strange = (coding.codes(column)[rows] == len(coding.labels)) & ~missing
+        strange = foreign = (coding.codes(column)[rows] == len(coding.labels)) & ~missing
         what, reading = "labels that the model never saw", "average"
     blank = missing & (not coding.has_missing)
-    if len(rows) >= _FEWEST_TO_REFUSE and (blank.all() or strange.mean() > 0.5):
-        example = f"mostly {what}, such as {column.text()[rows][strange.argmax()]!r}"
+    if len(rows) >= _FEWEST_TO_REFUSE and (blank.all() or foreign.mean() > 0.5):
+        example = f"mostly {what}, such as {column.text()[rows][foreign.argmax()]!r}"
         raise UserError(
             f"column {column.name!r} has {'no values' if blank.all() else example}; "
             f"the model knows {', '.join(map(repr, coding.labels[:4]))}"

@@ -3,16 +3,18 @@
 import pandas as pd
 
 from ..people.leaks import GIVES_AWAY
+from ..people.wording import counted, listed
 from ..report import Report
 from .plan import subset_count
 from .results import ALPHA, Gathered
 from .scores import score_name
 from .sections import impact_sentences, sections
 from .study import Study, TransmissionJob
-from .wording import METHODS, counted, interval, listed
+from .wording import METHODS, interval
 
 _SUSPECT_PERCENT = 50
 _FEW_HELD_OUT = 200
+_FEWEST_TO_SWAMP = 50
 
 
 def write_report(job: TransmissionJob, study: Study, gathered: Gathered) -> Report:
@@ -153,6 +155,7 @@ def _trust(study: Study, gathered: Gathered) -> list[str]:
             f"Over half of the target is told by {listed(suspects)}. Check that this was known "
             "before the outcome, and leave it out with --exclude if not."
         )
+    trust += _swamping_value(study)
     if study.target.correction:
         trust.append(
             "Of recent hires only the leavers have a known outcome. Rates and predictions are "
@@ -160,3 +163,20 @@ def _trust(study: Study, gathered: Gathered) -> list[str]:
         )
     trust.append("These are associations among people with a known outcome, and not causes.")
     return trust
+
+
+def _swamping_value(study: Study) -> list[str]:
+    """The search sees only classes, but one 99999 governs every mean and correlation."""
+    everyone = study.everyone
+    if study.target.form != "number" or len(everyone) < _FEWEST_TO_SWAMP:
+        return []
+    values = everyone.outcome[:, 0]
+    squares = (values - values.mean()) ** 2
+    farthest = values == values[squares.argmax()]
+    if farthest.mean() > 0.02 or squares[farthest].sum() < 0.8 * squares.sum():
+        return []
+    return [
+        f"One value, {values[farthest][0]:,.7g} in row {everyone.rows[farthest].min()}, makes most "
+        "of the target's variance, so it governs the means and the models. If it is a slip or a "
+        "code for no answer, correct it or list it in --missing-values."
+    ]

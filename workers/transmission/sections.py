@@ -6,13 +6,14 @@ import pandas as pd
 
 from ...shared.specs.transmission import TransmissionSpec
 from ..people.impact import FOUR_FIFTHS, SMALLEST_GROUP
+from ..people.wording import listed
 from ..report import Grid, Plot, Section
 from . import plots
 from .outcome import Target
 from .results import Gathered
 from .scores import score_name
 from .study import Study
-from .wording import METHODS, listed
+from .wording import METHODS
 
 _MOST_ROWS = 15
 _MOST_PANELS = 6

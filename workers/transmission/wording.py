@@ -1,7 +1,5 @@
 """Small turns of phrase for the reports."""
 
-from collections.abc import Sequence
-
 from .scores import Estimate
 
 METHODS = {
@@ -11,17 +9,6 @@ METHODS = {
     "backward": "backward stepwise",
     "genetic": "genetic search",
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    """`a, b and c`, or `a, b and 7 more`."""
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most:,} more"]
-    return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
 
 
 def interval(estimate: Estimate) -> str:
