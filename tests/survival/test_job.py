@@ -228,3 +228,10 @@ def test_held_out_exits_in_a_panel_do_not_move_the_network(run_job, tmp_path):
     assert one.read("losses.csv") == other.read("losses.csv")
     forecasts = [each["test_forecast"].drop(columns="row") for each in (one, other)]
     pd.testing.assert_frame_equal(*forecasts, atol=1e-5)
+
+
+def test_the_longest_tables_are_backtested_by_trees_alone(run_job, tmp_path, monkeypatch):
+    monkeypatch.setattr("muster.workers.survival.preparation._LARGE", 100)
+    results = run_job("survival", saved(panel(600), tmp_path), **PANEL)
+    assert results.summary["blend"] == {"boosted": 1.0}
+    assert results.summary["backtest_concordance"] > 0.6
