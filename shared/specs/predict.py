@@ -21,7 +21,9 @@ class PredictSpec(TableSpec):
         description="A finished survival or transmission job, or its results folder."
     )
     as_of: str | None = Field(
-        None, description="The date of the forecast. Default: the file's latest hire or exit."
+        None,
+        description="The date of the forecast. Default: the file's latest hire or exit, "
+        "and no earlier than the model's.",
     )
 
     @field_validator("model", mode="before")

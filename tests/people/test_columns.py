@@ -116,3 +116,10 @@ def test_in_a_panel_an_id_repeats_but_is_not_shared():
 )
 def test_protected_names(attribute, names):
     assert {name: protected_attribute(name) for name in names} == dict.fromkeys(names, attribute)
+
+
+def test_a_stray_word_does_not_turn_pay_into_an_id():
+    pay = [str(50_000 + 137 * row) for row in range(60)] + ["about 52000"]
+    table = table_from_frame(pd.DataFrame({"salary": pay, "team": ["a", "b"] * 30 + ["a"]}))
+    with pytest.raises(UserError, match="about 52000"):
+        choose_columns(table, PeopleSpec(data="data"))

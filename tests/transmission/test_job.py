@@ -205,3 +205,9 @@ def test_the_command_gives_the_same_bytes_as_one_process(muster, run_job, frame)
     results = run_job("transmission", path, target="tenure", **QUICK)
     for name in results.summary["files"]:
         assert (muster.folder / "out" / name).read_bytes() == results.read(name), name
+
+
+def test_a_target_with_no_noise_selects_only_its_own_features(run_job):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (400, 6)), columns=list("abcdef"))
+    features = run_job("transmission", frame.assign(y=frame.a ^ frame.b), target="y")["features"]
+    assert set(features.loc[features["selected"], "feature"]) == {"a", "b"}

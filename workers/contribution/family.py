@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..wording import counted
 from .chance import doubt_weights
 from .gaps import FLAT, SPARE_PERIODS, close_gaps
 from .intervals import Resampler, as_shares, block_effects
 from .solver import solve
 from .support import LEVEL, weigh_support
 from .tree import Calendar, recency
-from .words import counted
 
 FITTED, DERIVED, EQUAL = "fitted", "derived", "equal"
 

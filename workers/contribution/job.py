@@ -10,6 +10,7 @@ from ...shared.specs.contribution import ContributionSpec
 from ...shared.table import fold, read_table
 from ..context import Job
 from ..kind import Prepared, Results, Stage, Unit
+from ..wording import counted
 from .columns import Columns
 from .family import Fit, derive, fit
 from .importance import EXACT_UP_TO, Importance, importance
@@ -19,7 +20,6 @@ from .outcome import Family, Outcome
 from .report import write_report
 from .tree import Calendar, Tree, build_tree
 from .wide import read_wide
-from .words import counted
 
 _RESAMPLES_A_UNIT = 250
 _SECONDS_A_UNIT = 1.0

@@ -7,9 +7,9 @@ whole company can have a KPI of its own.
 import numpy as np
 
 from ...shared.errors import UserError
+from ..wording import listed
 from .columns import Columns
 from .tree import Node
-from .words import listed
 
 ROOT = "all"
 Path = tuple[int, ...]  # a unit's code at each level, from the top

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ...shared.specs.contribution import ContributionSpec
 from ..report import BLUE, COLOURS, GREEN, GREY, Grid, Plot, Report, Section
+from ..wording import counted, listed
 from .family import (
     AGAINST,
     CONSTANT,
@@ -21,7 +22,6 @@ from .family import (
 )
 from .importance import EXACT_UP_TO
 from .outcome import Family, Outcome
-from .words import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -33,7 +33,7 @@ def fit(spec: SurvivalSpec, data: Path, *, threads: int) -> dict[str, Any]:
     # The GPU's units are the networks, and torch has one random stream a process.
     run_stages(survival, job, threads=threads, skip=_SKIPPED, apart=lambda unit: unit.gpu)
     study = Study.load(job.prepared)
-    forecaster = survival._forecaster(job, study)
+    forecaster = survival.final_forecaster(job, study)
     return {
         **job.preparation,
         "model": pack({"forecaster": forecaster, "layout": study.layout, "reading": study.reading}),

@@ -166,12 +166,13 @@ def _identifying(column: Column, people: np.ndarray | None) -> str | None:
         return None
     known = ~column.missing
     rows = int(known.sum())
-    if column.kind == "number" and not column.problem:
-        numbers = column.numbers()[known]
-        if (numbers[:100] % 1).any():
-            return None
-        if _is_serial(numbers, column.distinct) and "rank" not in words:
-            return "id-like: it numbers the rows"
+    if column.kind == "number":
+        if not column.problem:
+            numbers = column.numbers()[known]
+            if (numbers[:100] % 1).any():
+                return None
+            if _is_serial(numbers, column.distinct) and "rank" not in words:
+                return "id-like: it numbers the rows"
         # Pay is whole and different for everyone too, so a number needs the name of an id.
         if not (_ID_NAME.fullmatch(joined) or _ID_WORDS.intersection(words[-1:])):
             return None

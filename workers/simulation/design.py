@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from ...shared.specs.simulation import SimulationSpec, share_of
-from ..people.wording import counted
+from ..wording import counted
 from .lanes import WIDTH
 
 # Each validity and size is drawn apart; a replication of one covers every level of the others.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..people.impact import FOUR_FIFTHS
-from ..people.wording import counted
+from ..wording import counted
 from . import payoff
 from .design import OWN_FORM
 from .estimates import Estimates

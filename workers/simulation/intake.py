@@ -13,7 +13,7 @@ from ..people.bands import band_numbers
 from ..people.columns import choose_columns
 from ..people.direction import is_unwanted
 from ..people.numerics import within_one
-from ..people.wording import counted
+from ..wording import counted
 from . import coding
 from .applicants import Applicants
 from .coding import MIN_PEOPLE, Group

@@ -118,7 +118,7 @@ def forecast(job: SurvivalJob, start: int) -> Forecast:
     study = Study.load(job.prepared)
     rows = study.current_rows[start : start + _FORECAST_ROWS]
     served = study.spells.take(rows).served(panel=study.is_panel)
-    return _forecaster(job, study).forecast(study.features.take(rows), served)
+    return final_forecaster(job, study).forecast(study.features.take(rows), served)
 
 
 def finish(job: SurvivalJob) -> Results:
@@ -129,7 +129,7 @@ def finish(job: SurvivalJob) -> Results:
     tests = _results_of(job, study, test)
     findings = Findings(
         blend=chosen,
-        forecaster=_forecaster(job, study),
+        forecaster=final_forecaster(job, study),
         forecast=Forecast.join([Forecast(**part) for part in job.results("forecast")]),
         test_stay=np.concatenate([part["stay"] for part in tests]),
         watched_stay=np.concatenate([part["watched"] for part in tests]),
@@ -146,7 +146,7 @@ def _drivers(job: SurvivalJob, study: Study) -> list[Driver]:
     return [Driver(**driver) for driver in _results_of(job, study, explain)[0]]
 
 
-def _forecaster(job: SurvivalJob, study: Study) -> Forecaster:
+def final_forecaster(job: SurvivalJob, study: Study) -> Forecaster:
     ensemble = training.tested_ensemble(job)
     if refitted := _results_of(job, study, training.refit):
         chosen = Blend(**job.result("blend"))

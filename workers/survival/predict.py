@@ -12,6 +12,7 @@ from ..context import Job
 from ..kind import Prepared, Results
 from ..people.columns import protected_attribute
 from ..report import Report
+from ..wording import listed
 from .forecaster import Forecast, Forecaster
 from .models import Features
 from .preparation import read_groups
@@ -23,7 +24,6 @@ from .records.status import plain_status
 from .records.tenure import in_steps
 from .results.headcount import RateError
 from .results.outlook import Outlook
-from .results.report import listed
 from .results.tables import taken
 from .study import load_groups
 
@@ -102,7 +102,7 @@ def finish(job: Job[PredictSpec], model: dict[str, Any]) -> Results:
         and (count := int((features.codes[:, source.code] == OTHER).sum()))
     }
     if unseen:
-        counted = listed(f"{name} ({count:,})" for name, count in unseen.items())
+        counted = listed([f"{name} ({count:,})" for name, count in unseen.items()])
         trust.append(f"Some people have labels that the model saw rarely or never: {counted}.")
     report = Report("Retention forecast", answer, [*trust, *records.notes], [outlook.section()])
     return Results(outlook.tables, report, {**outlook.figures, "drift": drifted, "unseen": unseen})

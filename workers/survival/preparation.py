@@ -10,6 +10,7 @@ from ...shared.errors import UserError
 from ...shared.specs.survival import SurvivalSpec
 from ...shared.table import Groups, Table
 from ..kind import Prepared
+from ..people.breakdown import breakdown
 from ..people.columns import choose_columns
 from .models import Clock, Family
 from .records import Layout, Records, Spells, read_records
@@ -17,7 +18,6 @@ from .records.drift import drift, profile
 from .records.encoding import Encoded, Encoder, fit_encoder
 from .records.holdout import deal, held_out
 from .records.leaks import LeakGuard
-from .records.levels import groups_of
 from .records.moments import count_of, round_step
 from .records.screening import rank_columns
 from .records.tenure import check_one_row_a_person, in_steps
@@ -98,7 +98,7 @@ def prepare_study(
         fold=deal(spells, is_training, hands, rng("folds")),
         fold_of_all=deal(spells, np.ones(len(spells), bool), hands, rng("folds of all")),
         by=read_groups(table, chosen.by, spells),
-        protected={name: groups_of(table[name], spells.row) for name in chosen.protected},
+        protected={name: breakdown(table[name], spells.row) for name in chosen.protected},
         causes=_causes(table, layout.reason, spells, notes) if layout.reason else None,
         reading=table.record(table.flag_column(name).name for name in used),
         columns=[name for name in table.names if left_out.get(name) not in ("constant", "empty")],
@@ -128,7 +128,7 @@ def _leak_guard(
 
 
 def read_groups(table: Table, names: list[str], spells: Spells) -> dict[str, Groups]:
-    by = {name: groups_of(table[name], spells.row) for name in names}
+    by = {name: breakdown(table[name], spells.row) for name in names}
     for name, groups in by.items():
         if (count := len(np.unique(groups.codes[spells.current]))) > _MAX_GROUPS:
             raise UserError(f"--by {name} gives {count:,} groups; the limit is {_MAX_GROUPS:,}")

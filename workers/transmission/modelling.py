@@ -17,6 +17,7 @@ from .search import best_subsets
 from .significance import GainTest
 from .study import Sample, Study, TransmissionJob
 
+_AS_GOOD_AS_PERFECT = 0.01  # a loss, as a share of the outcome's variance
 _SIZES = (2, 4, 8, 16, 32, 64)
 # Interactions are corrected for their number, so they need the finer p.
 _GAIN_SHUFFLES, _INTERACTION_SHUFFLES = 199, 3999
@@ -83,10 +84,16 @@ def tried_sizes(job: TransmissionJob) -> dict[int, Tuned]:
 
 
 def chosen_size(job: TransmissionJob) -> int:
-    """The smallest size whose cross-validated loss is within half a percent of the least."""
+    """The smallest size whose cross-validated loss is within half a percent of the least.
+
+    Where the outcome is all but determined, losses are near zero and their ratios mean nothing.
+    """
     tried = tried_sizes(job)
     least = min(each.loss for each in tried.values())
-    return min(size for size, each in tried.items() if each.loss <= 1.005 * least)
+    study = Study.of(job)
+    spread = float(study.searched.outcome.var(axis=0).sum())
+    enough = max(1.005 * least, _AS_GOOD_AS_PERFECT * spread)
+    return min(size for size, each in tried.items() if each.loss <= enough)
 
 
 def fit_own(job: TransmissionJob) -> list[Fitted]:

@@ -14,8 +14,8 @@ from ..context import Job
 from ..kind import Prepared, Results
 from ..people.breakdown import breakdown
 from ..people.impact import merge_small
-from ..people.wording import counted
 from ..report import Grid, Report, Section
+from ..wording import counted
 from .binning import Coding
 from .model import Model
 from .outcome import Target

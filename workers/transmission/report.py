@@ -3,8 +3,8 @@
 import pandas as pd
 
 from ..people.leaks import GIVES_AWAY
-from ..people.wording import counted, listed
 from ..report import Report
+from ..wording import counted, listed
 from .plan import subset_count
 from .results import ALPHA, Gathered
 from .scores import score_name

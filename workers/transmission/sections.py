@@ -6,8 +6,8 @@ import pandas as pd
 
 from ...shared.specs.transmission import TransmissionSpec
 from ..people.impact import FOUR_FIFTHS, SMALLEST_GROUP
-from ..people.wording import listed
 from ..report import Grid, Plot, Section
+from ..wording import listed
 from . import plots
 from .outcome import Target
 from .results import Gathered

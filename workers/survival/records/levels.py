@@ -34,16 +34,5 @@ def banded(values: np.ndarray, bands: int, *, dates: bool = False) -> Groups:
     return Groups(codes.astype(np.int32), labels)
 
 
-def groups_of(column: Column, rows: np.ndarray) -> Groups:
-    """For `by` and `protected`: labels as they are, but fractions, dates and the like in fifths."""
-    if is_ordered(column) and column.distinct > 12:
-        values = column.positions()[rows]
-        is_code = column.kind == "number" and column.distinct <= 200 and not np.nansum(values % 1)
-        if not is_code or "age" in column.name.casefold().replace("_", " ").split():
-            return banded(values, 5, dates=column.kind != "number")
-    groups = column.groups()
-    return Groups(groups.codes[rows], groups.labels)
-
-
 def show(number: float) -> str:
     return f"{number:.0f}" if abs(number) >= 1000 else f"{number + 0.0:.4g}"

@@ -1,6 +1,5 @@
 """The survival report: the answer, how far to trust it, and the evidence."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from ...people.impact import FOUR_FIFTHS, SMALLEST_GROUP
 from ...report import Grid, Plot, Report, Section
+from ...wording import listed
 from ..concordance import Concordance
 from ..study import Study
 from . import figures
@@ -47,12 +47,6 @@ def write_report(study: Study, outlook: Outlook, evidence: Evidence, tables: Tab
             *(Section(t, blocks) for t, blocks in sections.items() if blocks),
         ],
     )
-
-
-def listed(names: Iterable[str], most: int = 6) -> str:
-    names = list(names)
-    names[most:] = [f"{len(names) - most} more"] * (len(names) > most)
-    return ", ".join(names[:-1]) + " and " * (len(names) > 1) + names[-1]
 
 
 def _ranking(evidence: Evidence) -> str:
