@@ -22,6 +22,8 @@ from tests.harness import eventually
 JOBS = [
     ("probe", "--units", 12, "--steps", 4, "--seconds", 0.1),
     ("probe", "--units", 150, "--rounds", 3, "--seconds", 0.005),
+    ("transmission-example/job.toml",),
+    ("survival-example/job.toml",),
 ]
 
 
@@ -122,6 +124,8 @@ def tables(folder):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it sets other processes' limits")
 def test_no_fault_loses_a_job_or_changes_a_table(muster):
+    muster("example", "transmission")
+    muster("example", "survival")
     quiet = {}
     for number, job in enumerate(JOBS):
         muster("run", *job, "--out", f"quiet{number}")
