@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.cluster_peers import PATIENCE_SECONDS, UNITS
+from benchmarks.cluster_peers import PATIENCE_SECONDS, rate
 from benchmarks.table import Row, print_table
 from muster.scheduler import Job
 from tests.cluster.servers import start_redis
@@ -48,14 +48,11 @@ def finished(muster: Muster, kind: str, **options: object) -> Job:
 
 
 def throughput(muster: Muster, peers: dict[str, dict]) -> Iterator[Row]:
-    finished(muster, "probe", units=50)
-    job = finished(muster, "probe", units=UNITS)
-    assert job.results().summary["sum"] == sum(range(UNITS))
-    rate = UNITS / job.status().seconds
+    ours = rate(lambda units: finished(muster, "probe", units=units).results().summary["sum"])
     for name, peer in peers.items():
         target = "2×" if name == "Celery" else ""
         what = "Empty units a second (Muster alone commits them durably)"
-        yield Row(what, name, f"{peer['rate']:,.0f}", f"{rate:,.0f}", rate / peer["rate"], target)
+        yield Row(what, name, f"{peer['rate']:,.0f}", f"{ours:,.0f}", ours / peer["rate"], target)
 
 
 def resumption(muster: Muster, peers: dict[str, dict]) -> Iterator[Row]:

@@ -7,6 +7,7 @@ so that dask can have an environment of its own.
 import json
 import os
 import signal
+import statistics
 import subprocess
 import sys
 import time
@@ -32,12 +33,15 @@ def sleep(trace: str) -> None:
 
 
 def rate(run: Callable[[int], int]) -> float:
+    """The median of five runs, since one run's rate swings with the disk and the machine."""
     run(50)
-    began = time.perf_counter()
-    found = run(UNITS)
-    seconds = time.perf_counter() - began
-    assert found == sum(range(UNITS))
-    return UNITS / seconds
+    rates = []
+    for _ in range(5):
+        began = time.perf_counter()
+        found = run(UNITS)
+        rates.append(UNITS / (time.perf_counter() - began))
+        assert found == sum(range(UNITS))
+    return statistics.median(rates)
 
 
 def seconds_to_resume(trace: Path, kill: Callable[[int, int], None]) -> float | None:

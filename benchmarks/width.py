@@ -13,6 +13,7 @@ from benchmarks.cluster import timed
 from muster.workers.contribution import example as contribution
 from muster.workers.survival import example as survival
 from muster.workers.transmission import example as transmission
+from muster.workers.wording import counted
 from tests.harness import Muster
 
 Case = tuple[str, str, pd.DataFrame | None, dict[str, Any]]
@@ -24,7 +25,7 @@ def options_of(example: Any) -> dict[str, Any]:
 
 def cases() -> Iterator[Case]:
     for replications in (1, 100, 1000):
-        yield "simulation", f"{replications:,} replications", None, {"replications": replications}
+        yield "simulation", counted(replications, "replication"), None, {"replications": replications}
     for rows, items in ((300, 12), (2084, 160), (20_840, 160)):
         frame = transmission.applications(rows, items, pairs=1, triples=1, seed=11).frame
         yield "transmission", f"{rows:,} × {items}", frame, {"target": "tenure"}
