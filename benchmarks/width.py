@@ -25,7 +25,12 @@ def options_of(example: Any) -> dict[str, Any]:
 
 def cases() -> Iterator[Case]:
     for replications in (1, 100, 1000):
-        yield "simulation", counted(replications, "replication"), None, {"replications": replications}
+        yield (
+            "simulation",
+            counted(replications, "replication"),
+            None,
+            {"replications": replications},
+        )
     for rows, items in ((300, 12), (2084, 160), (20_840, 160)):
         frame = transmission.applications(rows, items, pairs=1, triples=1, seed=11).frame
         yield "transmission", f"{rows:,} × {items}", frame, {"target": "tenure"}

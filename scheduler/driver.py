@@ -36,7 +36,7 @@ class Driver(ABC):
         self.store = store
         self.machine = Machine()
         self.store_fault: StoreUnavailable | None = None
-        self._todo: deque[Instruction] = deque()
+        self._due: deque[Instruction] = deque()
         self._paused_until = 0.0
         self._tallies: dict[Run, LogEntry] = {}
 
@@ -63,7 +63,7 @@ class Driver(ABC):
         try:
             record = self.store.job(job_id).record
         except (DamagedObject, FileNotFoundError):
-            self._todo.append(End(current, State.FAILED, "the job's stored record is damaged"))
+            self._due.append(End(current, State.FAILED, "the job's stored record is damaged"))
         else:
             self.start(current)
             self.feed(Opened(current, record.priority, record.deadline))
@@ -71,7 +71,7 @@ class Driver(ABC):
     def feed(self, event: Event) -> None:
         if isinstance(event, Report) and event.task.run in self.machine.runs:
             self._tally(event)
-        self._todo.extend(self.machine.handle(event, time.monotonic()))
+        self._due.extend(self.machine.handle(event, time.monotonic()))
 
     def settle(self) -> None:
         self.catch_up()
@@ -83,9 +83,9 @@ class Driver(ABC):
         if time.monotonic() < self._paused_until:
             return
         try:
-            while self._todo:
-                self._carry_out(self._todo[0])
-                self._todo.popleft()
+            while self._due:
+                self._carry_out(self._due[0])
+                self._due.popleft()
             for run, tally in list(self._tallies.items()):
                 if time.time() - tally.time > _TALLY_SECONDS:
                     self._log(run)
@@ -107,7 +107,7 @@ class Driver(ABC):
 
     @property
     def is_idle(self) -> bool:
-        return not self.machine.runs and not self._todo
+        return not self.machine.runs and not self._due
 
     def _carry_out(self, instruction: Instruction) -> None:
         match instruction:
@@ -117,7 +117,7 @@ class Driver(ABC):
                         Located(run, self.store.job(run.job).work.position(stage, earlier_units))
                     )
                 except DamagedObject as error:
-                    self._todo.append(End(run, State.FAILED, str(error)))
+                    self._due.append(End(run, State.FAILED, str(error)))
                     self.feed(Closed(run))
             case Check(task, is_last):
                 work = self.store.job(task.run.job).work

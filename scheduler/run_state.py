@@ -43,13 +43,13 @@ class RunState:
     def begin(self, position: Position) -> None:
         outline = position.outline
         units = [PLANNER] if outline is None else range(outline.size)
-        todo = [index for index in units if index not in position.committed]
+        left = [index for index in units if index not in position.committed]
         self.position = position
-        self.unfinished = set(todo)
+        self.unfinished = set(left)
         self.gpu_units = frozenset(outline.gpu_units if outline else ())
         self.pending = {
-            CPU: deque(index for index in todo if index not in self.gpu_units),
-            GPU: deque(index for index in todo if index in self.gpu_units),
+            CPU: deque(index for index in left if index not in self.gpu_units),
+            GPU: deque(index for index in left if index in self.gpu_units),
         }
         self.flights, self.crashes, self.lost_workers = {}, Counter(), Counter()
         self.timed_units, self.timed_seconds = 0, 0.0

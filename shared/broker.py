@@ -70,7 +70,8 @@ class Broker:
             raise UserError(f"the cluster runs Muster {cluster['version']}, and this is {VERSION}")
         if cluster["store"] != store_identity:
             raise UserError(
-                f"the cluster uses another store ({cluster['location']}); set MUSTER_STORE to it"
+                f"the cluster uses another store ({cluster['location']}); set MUSTER_STORE to it,"
+                " and see that this host can reach it"
             )
 
     def announce(

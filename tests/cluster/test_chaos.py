@@ -33,8 +33,8 @@ class Chaos:
         self.redis, self.port = start_redis(muster)
         muster.environment["MUSTER_BROKER"] = f"redis://127.0.0.1:{self.port}/0"
         self.broker = Broker(muster.environment["MUSTER_BROKER"])
-        self.scheduler = muster.start("scheduler")
-        self.workers = [muster.start("worker", "--concurrency", 1) for _ in range(3)]
+        self.scheduler = self._start_scheduler()
+        self.workers = [self._start_worker() for _ in range(3)]
         self.submitted = {}
         self._next_jobs = itertools.cycle(JOBS)
 
@@ -60,11 +60,11 @@ class Chaos:
         victim = self.busy_worker()
         victim.kill()
         self.workers.remove(victim)
-        self.workers.append(self.muster.start("worker", "--concurrency", 1))
+        self.workers.append(self._start_worker())
 
     def kill_scheduler(self):
         self.scheduler.kill()
-        self.scheduler = self.muster.start("scheduler")
+        self.scheduler = self._start_scheduler()
 
     def kill_submit(self):
         pipe = self.muster.folder / f"pipe{time.time_ns()}.csv"
@@ -103,10 +103,20 @@ class Chaos:
 
     def hide_store(self):
         store = self.muster.home / "store"
-        eventually(lambda: self.broker.snapshot() is not None)  # a starting scheduler makes a store
         away = store.rename(store.with_name("away"))
         time.sleep(2.5)
         away.rename(store)
+
+    # A process that starts in the middle of an outage rightly exits, so these wait until it is up.
+    def _start_scheduler(self):
+        scheduler = self.muster.start("scheduler")
+        eventually(lambda: "scheduling" in scheduler.log.read_text())
+        return scheduler
+
+    def _start_worker(self):
+        worker = self.muster.start("worker", "--concurrency", 1)
+        eventually(lambda: worker.pid in {lease.pid for lease in self.broker.census().leases})
+        return worker
 
     def _entries(self):
         store = self.muster.client().store

@@ -62,10 +62,10 @@ class World:
         return Counter(task[1:] for _, _, task in self.starts if task.run.job == job)
 
     def feed(self, event):
-        todo = deque(self.machine.handle(event, self.now))
-        while todo:
-            if answer := self._carry_out(todo.popleft()):
-                todo.extend(self.machine.handle(answer, self.now))
+        due = deque(self.machine.handle(event, self.now))
+        while due:
+            if answer := self._carry_out(due.popleft()):
+                due.extend(self.machine.handle(answer, self.now))
         for send in self.machine.dispatch(self.now):
             self.queues[send.queue].append(send.task)
             self._at(self.latency, self._pull)
