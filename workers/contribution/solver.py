@@ -24,20 +24,20 @@ def solve(grams: np.ndarray, moments: np.ndarray, start: np.ndarray | None = Non
     free = np.broadcast_to(moments > 0 if start is None else start, moments.shape).copy()
     weights = np.zeros((count, size))
     batch = max(1, _BATCH_CELLS // size**2)
-    todo = np.arange(count)
+    unsolved = np.arange(count)
     for _ in range(_ROUNDS):
-        for rows in np.split(todo, range(batch, len(todo), batch)):
+        for rows in np.split(unsolved, range(batch, len(unsolved), batch)):
             own = grams if grams.ndim == 2 else grams[rows]
             weights[rows] = _solve_free(own, moments[rows], free[rows])
-        found, wanted = weights[todo], moments[todo]
-        reached = found @ grams if grams.ndim == 2 else np.vecmat(found, grams[todo])
+        found, wanted = weights[unsolved], moments[unsolved]
+        reached = found @ grams if grams.ndim == 2 else np.vecmat(found, grams[unsolved])
         margin = 1e-13 * np.abs(wanted).max(axis=1, keepdims=True)
-        wrong = np.where(free[todo], found < 0, wanted - reached > margin)
-        free[todo] ^= wrong
-        todo = todo[wrong.any(axis=1)]
-        if not todo.size:
+        wrong = np.where(free[unsolved], found < 0, wanted - reached > margin)
+        free[unsolved] ^= wrong
+        unsolved = unsolved[wrong.any(axis=1)]
+        if not unsolved.size:
             return weights
-    for row in todo:  # swapping in blocks can cycle
+    for row in unsolved:  # swapping in blocks can cycle
         weights[row] = _solve_one(grams if grams.ndim == 2 else grams[row], moments[row])
     return weights
 
