@@ -1,0 +1,103 @@
+"""A selection model on a file of applicants."""
+
+import numpy as np
+import pandas as pd
+
+from ....shared.errors import UserError
+from ....shared.specs.base import TableSpec
+from ....shared.specs.predict import PredictSpec
+from ....shared.specs.survival import RecordOptions
+from ....shared.table import Table
+from ...kind import Grid, JobContext, Prepared, Results, Section
+from ...models.saved import Drift, DriftCause
+from ...models.selection.audit import ImpactAudit
+from ...models.selection.model import (
+    UNFAMILIAR,
+    CodedOutcome,
+    ScoredRows,
+    SelectionModel,
+    prediction_columns,
+)
+from ...people.groups import SMALLEST_GROUP, head_counts, merge_small
+from ...people.impact import use_of_protected
+from ...report import Report
+from ...report.wording import counted
+
+_FOR_SURVIVAL = [
+    *(name for name in RecordOptions.model_fields if name not in TableSpec.model_fields),
+    "repeats",
+    "without",
+]
+
+
+def prepare(job: JobContext[PredictSpec], model: SelectionModel, table: Table) -> Prepared:
+    if given := [name for name in _FOR_SURVIVAL if getattr(job.spec, name)]:
+        raise UserError(f"--{given[0].replace('_', '-')} is for survival models; leave it out")
+    cases = model.read(table, job.spec.as_of)
+    rows, features = cases.codes.shape
+    work = f"{counted(rows, 'row')} to score from {counted(features, 'feature')}."
+    shown = [coding.name for coding in model.codings] if cases.people is None else []
+    return Prepared(cases, work, table.describe(shown), notes=cases.notes)
+
+
+def finish(job: JobContext[PredictSpec], model: SelectionModel) -> Results:
+    cases = job.prepared_as(ScoredRows)
+    predicted, target = model.predict(cases), model.target
+    ids = cases.rows if cases.ids is None else cases.ids
+    forecast = pd.DataFrame({"id": ids, "row": cases.rows, **prediction_columns(target, predicted)})
+    explained = model.explain(cases)
+    reasons = {
+        "reasons": explained.reasons(raising=True),
+        "reasons_against": explained.reasons(raising=False),
+    }
+    for name, labels in cases.by_labels.items():
+        forecast[f"by_{name}" if name in (*forecast, *reasons) else name] = labels
+    forecast = forecast.assign(**reasons)
+    tables, sections = {"forecast": forecast}, []
+    answer = [f"Scored {counted(len(forecast), 'row')} for {target.name}."]
+    count = len(forecast) if cases.people is None else len(np.unique(cases.people))
+    is_a_group = count >= SMALLEST_GROUP  # any summary of fewer would give their own predictions
+    if is_a_group:
+        answer.append(_spread(forecast, target))
+    answer += use_of_protected(model.protected_features)
+    if is_a_group and cases.by and target.form != "labels":
+        formats = {"mean prediction": ".1%"} if target.form == "yes/no" else {}
+        sections.append(Section("By group", [Grid(_by(cases, forecast), formats=formats)]))
+    if is_a_group and cases.protected:
+        audit = ImpactAudit(target, model.selection_ratio)
+        impact = tables["impact"] = audit.table(cases.protected, predicted, cases.people)
+        answer += audit.sentences(impact)
+        sections.append(audit.section(impact, model.protected_features))
+    trust = [f"{model.quality} That holds for people like them.", *map(_doubt, model.drift(cases))]
+    report = Report(f"Predictions of {target.name}", answer, trust, sections)
+    return Results(tables, report, {"rows_scored": len(forecast)})
+
+
+def _doubt(drift: Drift) -> str:
+    reading = "the nearest that it knows" if drift.cause is DriftCause.OUT_OF_RANGE else "average"
+    rows = counted(int(drift.size), "row")
+    return f"In {rows}, {drift.column} has {UNFAMILIAR[drift.cause]}, read as {reading}."
+
+
+def _spread(forecast: pd.DataFrame, target: CodedOutcome) -> str:
+    predictions = forecast["prediction"]
+    if target.form == "labels":
+        shares = predictions.value_counts(normalize=True).head(5).items()
+        return f"Likeliest labels: {', '.join(f'{k} for {v:.0%}' for k, v in shares)}."
+    form = ".0%" if target.form == "yes/no" else ",.4g"
+    low, high, mean = (
+        format(v, form) for v in (*predictions.quantile([0.1, 0.9]), predictions.mean())
+    )
+    return f"Predictions average {mean}; four in five lie between {low} and {high}."
+
+
+def _by(cases: ScoredRows, forecast: pd.DataFrame) -> pd.DataFrame:
+    frames = []
+    for name, groups in cases.by.items():
+        groups = merge_small(groups, cases.people)
+        n = head_counts(groups.codes, len(groups.labels), cases.people)
+        totals = np.bincount(groups.codes, forecast["prediction"].to_numpy())
+        mean = totals / np.bincount(groups.codes)
+        columns = {"by": name, "group": groups.labels, "people": n, "mean prediction": mean}
+        frames.append(pd.DataFrame(columns))
+    return pd.concat(frames, ignore_index=True)
