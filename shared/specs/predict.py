@@ -36,6 +36,27 @@ class PredictSpec(RecordOptions):
         [],
         description="A survival model's columns that the file lacks; all get the usual value.",
     )
+    cut: float | None = Field(
+        None,
+        allow_inf_nan=False,
+        description="A transmission model's pass mark, on the scale of `prediction`.",
+    )
+    lower_is_better: bool | None = Field(
+        None,
+        description="Whether those at or below the cut pass. Default: as the model's job had it.",
+    )
+    max_missing: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Give no pass or fail to someone whose missing answers carry more than this "
+        "share of the model's weight. Default: 0.2.",
+    )
+    percentile_among: Literal["study", "file"] | None = Field(
+        None,
+        description="Rank each prediction among the people of the model's study, or of this file. "
+        "Default: study.",
+    )
 
     @field_validator("model", mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """A retention model on a newer file."""
 
+from ....shared.errors import UserError
 from ....shared.specs.predict import PredictSpec
 from ....shared.table import Table
 from ...kind import JobContext, Prepared, Results
@@ -9,8 +10,13 @@ from ...models.saved import DriftCause
 from ...report import Report
 from ...report.wording import listed
 
+_FOR_TRANSMISSION = ["cut", "lower_is_better", "max_missing", "percentile_among"]
+
 
 def prepare(job: JobContext[PredictSpec], model: RetentionForecaster, table: Table) -> Prepared:
+    for name in _FOR_TRANSMISSION:
+        if getattr(job.spec, name) is not None:
+            raise UserError(f"--{name.replace('_', '-')} is for transmission models; leave it out")
     staff = model.read(table, job.spec.as_of, job.spec)
     work = f"Forecast {len(staff.served):,} people."
     return Prepared(staff, work, table.describe([]), notes=staff.histories.notes)
