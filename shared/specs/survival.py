@@ -37,6 +37,11 @@ class RecordOptions(TableSpec):
         description="Whether one person's overlapping spells end when all have, or with the one "
         "that starts last.",
     )
+    later_ends: Literal["known", "hidden"] | None = Field(
+        None,
+        description="Whether ends after as_of were already fixed then, as by notice, and so go "
+        "into the forecast. Default: known, unless the file has outlived as_of.",
+    )
 
 
 class HistorySpec(RecordOptions, PeopleSpec):
