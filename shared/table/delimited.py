@@ -61,7 +61,7 @@ def _first_block_past_ascii(path: Path) -> bytes:
     return first
 
 
-def _choose_encoding(path: Path, given: str | None) -> str:
+def choose_encoding(path: Path, given: str | None) -> str:
     block = _first_block_past_ascii(path)
     if block and given is None:
         import chardet
@@ -258,7 +258,7 @@ def _check_quotes(name: str, cells: Cells, separator: str, width: int) -> None:
 
 
 def read_delimited(path: Path, options: ReadOptions, wanted: Wanted) -> RawTable:
-    encoding = _choose_encoding(path, options.encoding)
+    encoding = choose_encoding(path, options.encoding)
     head = _read_head(path, encoding, options)
     found = read_header(head.rows, wanted.named, options.header_row)
     number, header = found.last, found.names

@@ -184,7 +184,7 @@ def _check_extent(archive: zipfile.ZipFile, member: str) -> None:
         )
 
 
-def _check_archive(path: Path) -> None:
+def check_archive(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
         limits.check_unpacked(size, packed=path.stat().st_size, limit=limits.MAX_WORKBOOK_BYTES)
@@ -195,7 +195,7 @@ def _check_archive(path: Path) -> None:
 
 def read_workbook(path: Path, options: ReadOptions, wanted: Wanted) -> RawTable:
     if zipfile.is_zipfile(path):
-        _check_archive(path)
+        check_archive(path)
     notes: list[str] = []
     try:
         with path.open("rb") as file:
