@@ -133,7 +133,7 @@ def test_other_leavers_are_not_staff(label, truths):
     options = {"duration": "months", "event": "s=Resigned"}
     spells = settled(frame[["months", "s"]], options, truths).spells
     assert spells.current.sum() == (~frame["exit"]).sum()
-    assert spells.exited.sum() == (frame["s"] == "Resigned").sum()
+    assert spells.exited.sum() == frame["exit"].sum()
 
 
 @pytest.mark.parametrize(("answer", "more"), [("rehired", 3), ("drop", 0)])

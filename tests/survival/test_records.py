@@ -54,7 +54,7 @@ def test_exit_rows_give_outcomes_only():
         0: (1, True),
         1: (0, True),
         3: (0, True),
-        6: (0, False),  # c stops with no exit row
+        6: (0, True),  # c stops with no exit row
         7: (0, True),
         9: (0, False),
     }

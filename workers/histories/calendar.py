@@ -37,16 +37,25 @@ def days_in(table: Table, name: str) -> np.ndarray:
 
 
 def days_back(last: float, first: float, step: str) -> np.ndarray:
-    """Days a step apart that end with `last`. Months keep its day of the month, or their end."""
-    length = step_days(step)
-    back = np.arange(int((last - first) / length) + 1, -1, -1)
-    days = last - back * length
-    if length % _DAYS["month"] == 0:
-        day = np.datetime64(round(last), "D")
-        months = day.astype("datetime64[M]") - back * round(length / _DAYS["month"])
-        starts, ends = ((months + n).astype("datetime64[D]").astype(float) - n for n in (0, 1))
-        days = ends if last == ends[-1] else np.minimum(starts + last - starts[-1], ends)
+    """Days a step apart that end with `last`."""
+    days = _steps_from(last, np.arange(-int((last - first) / step_days(step)) - 1, 1), step)
     return days[days >= first]
+
+
+def days_ahead(day: float, count: int, step: str) -> np.ndarray:
+    """The days of the first `count` horizons after `day`."""
+    return _steps_from(day, np.arange(1, count + 1), step)
+
+
+def _steps_from(day: float, counts: np.ndarray, step: str) -> np.ndarray:
+    """Months keep the day of the month, or their end."""
+    length = step_days(step)
+    if length % _DAYS["month"]:
+        return day + counts * length
+    month = np.datetime64(round(day), "D").astype("datetime64[M]")
+    months = month + np.append(0, counts) * round(length / _DAYS["month"])
+    starts, ends = ((months + n).astype("datetime64[D]").astype(float) - n for n in (0, 1))
+    return (ends if day == ends[0] else np.minimum(starts + day - starts[0], ends))[1:]
 
 
 def period_of(text: str, periods: Periods, option: str) -> int:

@@ -12,8 +12,10 @@ from ..people.vocabulary import says_gone
 from ..stats.arrays import last_of_run, starts_of_runs
 from .calendar import day_label, day_of, days_in, step_days, step_words
 from .coverage import first_recorded
+from .export_date import export_date, scheduled_ends
 from .jobs import Jobs, as_panel, default_step
 from .labels import columns_telling_ends, gone_otherwise, has_few_labels, marking
+from .last_seen import last_seen
 from .leave import leave_days
 from .rehires import DatedRows, Reconciler, without_placeholders
 from .spells import Histories, Layout, Spells, read_people, usable_rows
@@ -28,27 +30,33 @@ _OFTEN_FOLLOWED = 0.3  # of a label's rows; more than rehires would explain
 def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
     """No end means still employed, and an end after `as_of` is censored there.
 
-    With `event`, an end is an exit only where the event says so. A rehire is a new spell, and a row
-    that takes over from another is a change of job. A file with many of those becomes a panel.
+    A rehire is a new spell, and a row that takes over from another is a change of job. A file with
+    many of those becomes a panel.
     """
     assert layout.start
     notes: list[str] = []
     people = read_people(table, layout)
     records = _records(table, layout, people.codes, notes)
-    days = np.append(records.start, records.end)
-    latest = days[days <= day_of(table.today.isoformat(), "as-of")].max(initial=-np.inf)
-    as_of = day_of(layout.as_of, "as-of") if layout.as_of else latest
+    seen_last = last_seen(table, layout, records, notes)
+    records = seen_last.records
+    event = _event_of_exit_rows(table, layout, records)
+    closes = table.flags(event, must_occur=False).yes[records.row] if event else None
+    export = export_date(
+        table, replace(layout, as_of=layout.as_of or seen_last.day), records, closes, notes
+    )
+    as_of, latest = export.as_of, export.latest
     if not (records.start <= as_of).any():
         raise UserError(
             f"every {layout.start!r} is after {layout.as_of or 'today'}; give a later --as-of"
         )
-    reconciler = Reconciler(table, layout, latest if latest > -np.inf else as_of, notes)
-    if event := _event_of_exit_rows(table, layout, records):
+    reconciler = Reconciler(table, layout, latest, notes)
+    if event:
         jobs = _jobs_by_action(table, replace(layout, event=event), records, notes)
         reconciler.markers.append(table.flag_column(event).name)
     else:
         jobs = _jobs_by_dates(table, layout, reconciler.reconciled(records), notes)
         layout = replace(layout, status=reconciler.status)
+    jobs = replace(jobs, is_exit=~seen_last.is_lost[jobs.last_row])
 
     last = last_of_run(jobs.begins)[jobs.begins]
     start, rows = jobs.start[jobs.begins], jobs.row[last]
@@ -68,8 +76,10 @@ def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
     if (earlier := rows[stop < since]).size:
         notes.append(f"Exits before {day_label(since)} are left out: {table.name_rows(earlier)}.")
 
-    if layout.shape == "panel" or (not layout.is_fixed and _has_many_changes(jobs.begins)):
-        step = layout.step or default_step(jobs, since, as_of)
+    is_panel = layout.shape == "panel" or (not layout.is_fixed and _has_many_changes(jobs.begins))
+    step = layout.step or (default_step(jobs, since, as_of) if is_panel else "month")
+    scheduled = scheduled_ends(layout, jobs, export, step)
+    if is_panel:
         notes.append(
             f"The file is a job history of {len(start):,} spells. A change of job is no exit, and "
             f"each {step_words(step)} sees the values then in force."
@@ -78,10 +88,10 @@ def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
         found = as_panel(jobs, layout, people.labels, since, as_of, notes)
         sample = np.arange(0, len(jobs.row), len(jobs.row) // _ENOUGH_ROWS + 1)
         telling = columns_telling_ends(table, jobs.row[sample], jobs.until[sample] <= latest)
-        return replace(found, markers=[*reconciler.markers, *telling])
+        return replace(found, markers=[*reconciler.markers, *telling], scheduled=scheduled)
     if changes := np.count_nonzero(~jobs.begins):
         notes.append(f"{changes:,} rows carry on a person's spell, and its last row stands for it.")
-    length = step_days(layout.step or "month")
+    length = step_days(step)
     origin, now = (start - since) / length, (as_of - since) / length
     spells = Spells(
         row=rows,
@@ -99,7 +109,7 @@ def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
         layout=layout,
         spells=spells,
         ids=people.labels or None,
-        step=step_words(layout.step or "month"),
+        step=step_words(step),
         now=now,
         now_label=day_label(as_of),
         calendar=[day_label(since + place * length) for place in range(int(now) + 1)],
@@ -107,6 +117,7 @@ def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
         notes=notes,
         facts={"as_of": day_label(as_of), "observed_from": day_label(since)},
         markers=reconciler.markers,
+        scheduled=scheduled,
     )
 
 

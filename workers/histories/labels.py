@@ -89,7 +89,7 @@ def gone_otherwise(
     staying: Collection[int] = (),
     going: Collection[int] = (),
 ) -> np.ndarray:
-    """The rows of people who have gone in a way that `event` does not count.
+    """The rows of people who have gone in a way that `event` does not mark.
 
     The records show what the labels with the codes in `staying` and `going` mean.
     """
@@ -114,8 +114,8 @@ def gone_otherwise(
     if gone:
         names = (labels[c] if sizes[c] >= SMALLEST_GROUP else "a rare label" for c in sorted(gone))
         notes.append(
-            f"People whose {column.name!r} is {', '.join(dict.fromkeys(names))} have gone too, but "
-            "--event does not count them as exits: they are censored there, and get no forecast."
+            f"People whose {column.name!r} is {', '.join(dict.fromkeys(names))} have gone too, "
+            "and count as exits of another kind."
         )
     return np.isin(groups.codes, gone)
 

@@ -26,7 +26,7 @@ _LEAST_CARRIED = 0.2  # of a snapshot's people are in the next; with fewer, the 
 def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
     """A gap that is too long for leave ends a spell, and the last period censors it.
 
-    With `event`, exit rows give outcomes only, and a spell that stops with no exit row is censored.
+    With `event`, exit rows give outcomes only, and a spell that stops with none is an exit too.
     A period that nobody has censors the spells that reach it, since it hides who left when.
     """
     assert layout.period
@@ -50,15 +50,15 @@ def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
     if first > last:
         raise UserError("--observed-from is after --as-of; give an earlier one, or none")
     notes: list[str] = []
-    marks = exit_rows(table, layout, people.codes, periods.codes, notes)
+    is_exit_row = exit_rows(table, layout, people.codes, periods.codes, notes)
 
-    rows = np.lexsort((marks.closes, periods.codes, people.codes))
+    rows = np.lexsort((is_exit_row, periods.codes, people.codes))
     rows = rows[(periods.codes[rows] >= first) & (periods.codes[rows] <= last)]
     if not layout.event:
         person, period = people.codes[rows], periods.codes[rows]
         if event := ask_about_status(table, layout, rows, person, period, settled):
             return read_panel(table, replace(layout, event=event), settled)
-    rows = _one_a_period(table, layout, rows, people, periods, marks.closes, notes)
+    rows = _one_a_period(table, layout, rows, people, periods, is_exit_row, notes)
     steps = periods.steps[first : last + 1] - periods.steps[first]
     days, dated = days_of(periods)[first : last + 1], periods.dated or periods.unit == "year"
     if not dated and (layout.step or (layout.leave and leave_days(layout.leave))):
@@ -69,26 +69,25 @@ def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
         steps = np.arange(len(steps))
 
     longest, code = leave_days(layout.leave) if dated else 0, periods.codes[rows] - first
-    absences = Absences(people.codes[rows], code, marks.closes[rows], days, longest)
+    absences = Absences(people.codes[rows], code, is_exit_row[rows], days, longest)
     away = rows[absences.likely_back()]
     places, code = absences.filled()
     rows = rows[places]
     person = people.codes[rows]
-    step, closes = steps[code], marks.closes[rows]
+    step, closes = steps[code], is_exit_row[rows]
     reach = steps[last_of_run(starts_of_runs(steps - np.arange(len(steps))))][code] - step
 
     after_exit = np.append(False, closes[:-1])
     begins = starts_of_runs(person, step - np.arange(len(rows))) | closes | after_exit
     end = last_of_run(begins)
     following = np.minimum(end + 1, len(rows) - 1)
-    exited = stops = reach[end] > 0
+    exited = reach[end] > 0
     if layout.event:
         is_closed = (person[following] == person) & closes[following]
-        exited = stops & is_closed & marks.exits[rows[following]]
-        if (unmarked := np.unique(rows[end[stops & ~is_closed & ~closes]])).size:
+        if (unmarked := np.unique(rows[end[exited & ~is_closed & ~closes]])).size:
             notes.append(
                 f"{unmarked.size:,} spells stop with no exit row ({table.name_rows(unmarked)}), "
-                "and count as lost to view. Without --event, every such stop counts as an exit."
+                "and count as exits of another kind."
             )
         end_row = rows[np.where(is_closed, following, end)]
     else:
@@ -257,13 +256,14 @@ def _check_calendar(
     # An export that lacks most of a period reads as a mass exit.
     place = spells.origin.astype(np.intp)
     present = np.bincount(place, minlength=steps[-1] + 1)
-    leaving = np.bincount(place, spells.exited & (spells.time == 1), len(present))
+    vanishes = spells.exited & (spells.time == 1) & (spells.last_row == spells.row)
+    leaving = np.bincount(place, vanishes, len(present))
     can_tell = (present >= _FEWEST_TO_JUDGE) & (np.bincount(place, spells.reach, len(present)) > 0)
-    if layout.event or can_tell.sum() < 2:
+    if can_tell.sum() < 2:
         return
     kept = 1 - leaving / np.maximum(present, 1)
     for step in np.flatnonzero(can_tell & (kept < _INCOMPLETE * np.median(kept[can_tell]))):
-        gone = spells.person[(place == step) & (spells.time == 1) & spells.exited]
+        gone = spells.person[(place == step) & vanishes]
         is_last = step + 1 == steps[-1]
         label = labels[int(np.searchsorted(steps, step + 1))]
         fault = f"{len(gone):,} of {present[step]:,} people have no row in {label}"

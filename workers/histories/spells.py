@@ -35,6 +35,7 @@ class Layout:
     old_ends: str | None = None
     early_ends: str | None = None
     overlaps: str | None = None
+    later_ends: str | None = None
     # Not options. A job history is read as a panel, unless a model has fixed the shape.
     is_fixed: bool = False
     staying: tuple[str, ...] = ()  # labels of the event's column that current staff had
@@ -64,7 +65,7 @@ class Spells:
     person: np.ndarray
     entry: np.ndarray  # when watching began
     time: np.ndarray  # of the exit, or when watching ended
-    exited: np.ndarray
+    exited: np.ndarray  # in any way, whatever `event` marks
     current: np.ndarray  # whether the person is there now
     origin: np.ndarray  # time 0 on the calendar, which starts when the records do
     reach: np.ndarray  # in a panel, how far the records would show someone who stayed
@@ -103,6 +104,14 @@ class Spells:
 
 
 @dataclass(frozen=True)
+class ScheduledEnds:
+    """By person, the ends that today's people are known to have; infinite where there is none."""
+
+    day: np.ndarray
+    horizon: np.ndarray  # the first without the person
+
+
+@dataclass(frozen=True)
 class Histories:
     """Who was there when. The table's rows say what was known of them then."""
 
@@ -118,6 +127,7 @@ class Histories:
     facts: dict[str, Any]  # for summary.json
     markers: list[str] = field(default_factory=list)  # further columns that said who has left
     assumed: list[str] = field(default_factory=list)  # what the headline must say
+    scheduled: ScheduledEnds | None = None
 
     def id_of(self, spells: Spells) -> np.ndarray:
         """Each row's id, or its row number where the file has no ids."""

@@ -1,7 +1,5 @@
 """Status columns in a panel: which rows record an exit instead of someone at work."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ...shared.errors import Answer, Question, UserError
@@ -19,17 +17,12 @@ _MOST_REOPENED = 0.2  # of the runs of a closing label
 _ENOUGH_ROWS = 20_000
 
 
-@dataclass(frozen=True)
-class Marks:
-    exits: np.ndarray  # the rows that `event` marks
-    closes: np.ndarray  # those, and rows whose status shows that the person went some other way
-
-
 def exit_rows(
     table: Table, layout: Layout, people: np.ndarray, periods: np.ndarray, notes: list[str]
-) -> Marks:
+) -> np.ndarray:
+    """The rows that `event` marks, and those whose status shows that the person went otherwise."""
     if (event := layout.event) is None:
-        return Marks(np.zeros(len(table), bool), np.zeros(len(table), bool))
+        return np.zeros(len(table), bool)
     flags, column = table.flags(event, must_occur=False), table.flag_column(event)
     staying, going = _labels_shown(column.groups().codes, people, periods)
     gone = gone_otherwise(table, layout, notes, staying=staying, going=going)
@@ -46,7 +39,7 @@ def exit_rows(
             f"{event!r} marks all the rows of people who left in the end, not their exits; "
             "leave out --event, and each exit is taken from where the person's rows stop"
         )
-    return Marks(flags.yes, flags.yes | gone)
+    return flags.yes | gone
 
 
 def ask_about_status(

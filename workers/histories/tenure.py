@@ -35,13 +35,13 @@ def read_durations(table: Table, layout: Layout) -> Histories:
     refuse(table, np.isinf(time), f"{layout.duration!r} is infinite", _MEND)
     notes: list[str] = []
     rows = usable_rows(table, ~np.isnan(time), layout.duration, notes)
-    exited = gone = np.zeros(len(table), bool)
+    exited = np.zeros(len(table), bool)
     if layout.event:
         flags = table.flags(layout.event, must_occur=False)
-        exited, gone = flags.yes, gone_otherwise(table, layout, notes)
+        exited = flags.yes | gone_otherwise(table, layout, notes)
         column = table.flag_column(layout.event)
         # Where only exits are filled in, a blank is "no".
-        if (flags.known & ~exited & ~gone).any() and not blanks_are_staff(column):
+        if (flags.known & ~exited).any() and not blanks_are_staff(column):
             rows = np.intersect1d(rows, usable_rows(table, flags.known, column.name, notes))
     people = read_people(table, layout)
     rows = rows[np.lexsort((exited[rows], time[rows], people.codes[rows]))]
@@ -56,7 +56,6 @@ def read_durations(table: Table, layout: Layout) -> Histories:
             )
         rows = rows[~extra]
     spells = Spells.undated(rows, people.codes[rows], time[rows], exited[rows])
-    spells = replace(spells, current=spells.current & ~gone[rows])
     assumed = (
         "This assumes that the file holds everyone who has left since its longest-serving people "
         "were hired. If it holds only recent leavers, such as one year's, the true rate is higher: "

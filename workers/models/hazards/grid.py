@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike
 
 from .sample import TINY, Exposure
 
+_LEAST_EVIDENCE = 8  # a log-likelihood ratio, that the rate changes within an interval
+_MOST_SPLITS = 10
+
 
 @dataclass(frozen=True)
 class TimeGrid:
@@ -19,13 +22,17 @@ class TimeGrid:
         return TimeGrid(np.arange(intervals + 1.0))
 
     @staticmethod
-    def fitted(time: np.ndarray, exited: np.ndarray) -> "TimeGrid":
-        """Up to 40 intervals with about equally many exits; the last runs to the longest time."""
+    def fitted(time: np.ndarray, exited: np.ndarray, entry: ArrayLike = 0.0) -> "TimeGrid":
+        """Up to 40 intervals with about equally many exits; the last runs to the longest time.
+
+        One whose rate is plainly not constant, as before a cliff, is then split.
+        """
         exits = time[exited]
         shares = np.linspace(0, 1, np.clip(len(exits) // 20, 3, 40) + 1)[1:-1]
         inner = np.quantile(exits, shares, method="inverted_cdf")
         inner = inner[inner < exits.max()]
-        return TimeGrid(np.unique([0.0, *inner, time.max() or 1.0]))
+        knots = np.unique([0.0, *inner, time.max() or 1.0])
+        return TimeGrid(_split_at_changes(knots, time, exited, np.broadcast_to(entry, len(time))))
 
     @property
     def intervals(self) -> int:
@@ -69,6 +76,38 @@ class TimeGrid:
         by_cause = np.diff([self.accrued(rates * share, times) for share in shares], axis=2)
         leaving = -np.diff(self.stay(hazards, ahead, served), axis=1, prepend=1)
         return np.cumsum(leaving * by_cause / by_cause.sum(axis=0), axis=2)
+
+
+def _split_at_changes(
+    knots: np.ndarray, time: np.ndarray, exited: np.ndarray, entry: np.ndarray
+) -> np.ndarray:
+    """Binary segmentation of a piecewise exponential model, at times that occur."""
+    cuts = np.union1d(knots, time)
+    exits = np.searchsorted(np.sort(time[exited]), cuts, side="right")
+    exits[0] = 0  # An exit at time 0 counts in the first interval.
+    worked = _time_since(entry, cuts) - _time_since(time, cuts)
+
+    def likelihood(first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        count, at_risk = exits[last] - exits[first], worked[last] - worked[first]
+        return count * np.log(np.maximum(count, 1) / np.maximum(at_risk, TINY))
+
+    for _ in range(_MOST_SPLITS):
+        inner, ends = np.flatnonzero(~np.isin(cuts, knots)), np.searchsorted(cuts, knots)
+        interval = np.searchsorted(ends, inner)
+        first, last = ends[interval - 1], ends[interval]
+        gain = likelihood(first, inner) + likelihood(inner, last) - likelihood(first, last)
+        gain[np.minimum(worked[inner] - worked[first], worked[last] - worked[inner]) < TINY] = 0
+        if gain.max(initial=0) < _LEAST_EVIDENCE:
+            break
+        knots = np.union1d(knots, cuts[inner[gain.argmax()]])
+    return knots
+
+
+def _time_since(moments: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """For each edge, the sum of how long before it the moments lie."""
+    moments = np.sort(moments)
+    count = np.searchsorted(moments, edges)
+    return count * edges - np.append(0, np.cumsum(moments))[count]
 
 
 def rates_of(hazards: np.ndarray) -> np.ndarray:
