@@ -233,13 +233,13 @@ def test_the_longest_tables_are_backtested_by_trees_alone(run_job, tmp_path, mon
 def test_a_job_reads_dates_as_of_the_day_of_its_submission(run_job):
     frame = dated(300)
     frame["hired"] = frame["hired"].dt.strftime("%d %b %y")
-    frame.loc[frame["gone"].isna().idxmax(), "gone"] = pd.Timestamp("2025-06-30")
+    frame.loc[frame["gone"].isna().idxmax(), "gone"] = pd.Timestamp("2025-01-10")
     early, late = (
         run_job("survival", frame, **DATES, model="cox", today=day).summary
-        for day in ("2025-01-31", None)
+        for day in ("2025-01-05", None)
     )
     assert early["as_of"] <= "2024-12-31"
-    assert (late["as_of"], late["spec"]["today"]) == ("2025-06-30", date.today().isoformat())
+    assert (late["as_of"], late["spec"]["today"]) == ("2025-01-10", date.today().isoformat())
     with pytest.raises(UserError, match="before 1924"):  # 24 is too far ahead to be 2024
         run_job("survival", frame, **DATES, today="2003-01-01")
 
