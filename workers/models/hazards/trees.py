@@ -42,7 +42,7 @@ def fit_trees(
     on_round: Callable[[], None] = lambda: None,
 ) -> Trees:
     """Unless `rounds` is given, boosting stops when the validation loss no longer falls."""
-    lightgbm = _import_lightgbm()
+    lightgbm = import_lightgbm()
     training = subsample(training, _MAX_CELLS // sample.intervals, rng)
     features, cells = sample.features.take(training), sample.cells(training)
     baseline = cells.baseline(sample.intervals)
@@ -89,7 +89,7 @@ def predict_trees(model: Trees, features: Features) -> np.ndarray:
     return expit(logit(baseline) + sums)
 
 
-def _import_lightgbm() -> ModuleType:
+def import_lightgbm() -> ModuleType:
     """Without scikit-learn, which it would load for wrappers that are not used here."""
     sys.modules.setdefault("sklearn", None)  # pyright: ignore[reportArgumentType]
     try:
