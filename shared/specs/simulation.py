@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ..entry_points import KIND_CODE
 from .base import InputPath, PeopleSpec, ResultOf
+from .matrices import MatrixOption, is_inline
 from .reading import ReadOptions
 
 MAX_CELLS = 50_000
@@ -29,6 +30,23 @@ _ONLY_WITH_DATA = (
     *("target", "lower_is_better", "id", "features", "exclude", "include", "by", "protected"),
     *ReadOptions.model_fields,
 )
+_ONLY_WITH_MATRIX = (
+    *("triangle", "scores", "reliabilities", "matrix_is", "group_differences", "minority_share"),
+    *("interactions", "nearest_possible", "validity_goal", "power"),
+)
+_ALSO_WITH_MATRIX = (
+    *("target", "lower_is_better", "features", "exclude", "include"),
+    *("sheet", "encoding", "separator", "today"),
+)
+_NOT_WITH_MATRIX = (
+    *("data", "splits", "exact_validity", *_ONLY_GENERATED),
+    *(name for name in _ONLY_WITH_DATA if name not in _ALSO_WITH_MATRIX),
+)
+_MATRIX_DEFAULTS = {
+    "sample_sizes": [50, 100, 200, 400, 800, 1600, 3200],
+    "base_rates": [0.5],
+    "selection_ratios": [0.1, 0.25, 0.5, 0.75],
+}
 
 
 def share_of(share: float, count: int) -> int:
@@ -40,7 +58,8 @@ class SimulationSpec(PeopleSpec):
     """Find out whether a neural network selects people better than regression.
 
     With no options, this is the study of Wilkins and Sands (1994): 1,440 cells, here replicated
-    100 times. With DATA and --target, your own applicants are the population.
+    100 times. With DATA and --target, your own applicants are the population. With
+    --correlations, it plans a validation study: validity, utility, impact and the sample needed.
 
     Example: muster run simulation --validities 0.3 --sample-sizes 200,2000 --out out/simulation
     """
@@ -118,18 +137,63 @@ class SimulationSpec(PeopleSpec):
     cost: float = Field(0, ge=0, le=1e12, description="Utility: cost of testing one applicant.")
 
     target: str | None = Field(
-        None, description="With DATA, the criterion: numbers, yes/no or COLUMN=VALUE for success."
+        None, description="The criterion. With DATA: numbers, yes/no or COLUMN=VALUE for success."
     )
     lower_is_better: bool | None = Field(
         None,
-        description="With DATA: whether a low target, or no, is success. "
+        description="Whether a low target, or no, is success. "
         "Default: only for a name such as Attrition; a doubtful one gets a question.",
     )
     id: str | None = Field(
         None, description="With DATA, the person, if some have several rows. Default: an id column."
     )
 
+    correlations: MatrixOption | None = Field(
+        None,
+        description="A correlation matrix of predictors and criterion, as the population: a text "
+        "file or workbook, or the matrix itself.",
+    )
+    triangle: Literal["lower", "upper"] | None = Field(
+        None, description="The half of the matrix to use, if the two differ."
+    )
+    scores: Literal["observed", "operational", "true"] | None = Field(
+        None,
+        description="What the matrix is corrected for: nothing (observed), the criterion's "
+        "unreliability (operational) or all unreliability (true). Asked if there are "
+        "reliabilities.",
+    )
+    reliabilities: dict[str, Annotated[float, Field(gt=0, le=1)]] = Field(
+        {}, description="Each variable's reliability. Default: as in the matrix's file, else 1."
+    )
+    group_differences: dict[str, Annotated[float, Field(ge=-5, le=5)]] = Field(
+        {},
+        description="Each predictor's d, and the criterion's if known: the majority's observed "
+        "mean less the minority's, in within-group SDs.",
+    )
+    minority_share: float | None = Field(
+        None, ge=0.01, le=0.99, description="The minority's share of applicants."
+    )
+    matrix_is: Literal["within-groups", "overall"] | None = Field(
+        None,
+        description="Whether the correlations and reliabilities hold within each group, or among "
+        "all applicants. Asked if groups differ.",
+    )
+    interactions: dict[str, Annotated[float, Field(gt=-1, lt=1)]] = Field(
+        {}, description="Standardised weights of products of predictors, as in ability:drive=0.15."
+    )
+    nearest_possible: bool = Field(
+        False, description="In place of an impossible matrix, use the nearest possible one."
+    )
+    validity_goal: Share = Field(
+        0.95, description="The sample needed is that which gives this share of the best validity."
+    )
+    power: float = Field(
+        0.8, ge=0.5, lt=1, description="The power wanted of a study's tests, at p < .05."
+    )
+
     def inputs(self) -> dict[str, Path | ResultOf]:
+        if self.correlations is not None and not is_inline(self.correlations):
+            return {"correlations": Path(self.correlations)}
         return {} if self.data is None else {"data": self.data}
 
     def is_changed(self, option: str) -> bool:
@@ -142,9 +206,31 @@ class SimulationSpec(PeopleSpec):
             raise ValueError("it needs at least one value")
         return list(dict.fromkeys(levels))
 
+    @field_validator("scores", mode="before")
+    @classmethod
+    def _true_needs_no_quotes(cls, value: Any) -> Any:
+        return "true" if value is True else value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _levels_for_a_matrix(cls, options: Any) -> Any:
+        if isinstance(options, dict) and options.get("correlations") is not None:
+            return _MATRIX_DEFAULTS | options
+        return options
+
     @model_validator(mode="after")
     def _fits_its_population(self) -> Self:
-        if self.data is None:
+        if self.correlations is not None:
+            if stray := next(filter(self.is_changed, _NOT_WITH_MATRIX), None):
+                raise ValueError(f"{stray} cannot go with correlations; leave one of them out")
+            if len(self.hidden) > 1 or len(self.iterations) > 1:
+                raise ValueError(
+                    "with correlations, hidden and iterations take one value each; "
+                    "compare several with --each"
+                )
+        elif stray := next(filter(self.is_changed, _ONLY_WITH_MATRIX), None):
+            raise ValueError(f"{stray} is about a correlation matrix, so it needs correlations")
+        elif self.data is None:
             if stray := next(filter(self.is_changed, _ONLY_WITH_DATA), None):
                 raise ValueError(f"{stray} is about your own applicants, so it needs DATA")
         elif self.target is None:
@@ -155,10 +241,15 @@ class SimulationSpec(PeopleSpec):
 
     @model_validator(mode="after")
     def _can_be_drawn(self) -> Self:
-        factors = [name for name in _FACTORS if self.data is None or name not in _ONLY_GENERATED]
+        unused = () if self.data is None else _ONLY_GENERATED
+        if self.correlations is not None:
+            unused = _NOT_WITH_MATRIX
+        factors = [name for name in _FACTORS if name not in unused]
         cells = math.prod(len(getattr(self, name)) for name in factors)
         if cells > MAX_CELLS:
             raise ValueError(f"the design has {cells:,} cells, and the limit is {MAX_CELLS:,}")
+        if self.correlations is not None:
+            return self
         size = min(self.sample_sizes)
         for split in self.splits:
             develop = share_of(split, size)

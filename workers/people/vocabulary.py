@@ -405,3 +405,11 @@ GOAL = Words(
     r"goals? targets? targeted quotas? budget(?:ed)? plan(?:ned)? objectives? ziel\w* soll\w* "
     r"vorgabe objectifs? objetivos? metas? cuotas? obiettivo doel\w*"
 )
+
+# Headings that stand beside a published correlation matrix.
+RELIABILITY = Words("reliability reliabilities rel alpha α cronbachs?(?:alpha|α) rxx omega ω")
+GROUP_DIFFERENCE = Words("d cohens?d")
+DESCRIPTIVE = Words(
+    "m means? mw mittelwert media moyenne mdn median sd s std(?:dev|deviation)? "
+    "standarddeviations? dt et écarttype n min max range skew(?:ness)? kurtosis items"
+)

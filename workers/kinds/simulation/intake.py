@@ -7,7 +7,7 @@ import numpy as np
 from ....shared.errors import Answer, Question, UserError
 from ....shared.questions import ask
 from ....shared.specs.simulation import SimulationSpec
-from ....shared.table import read_table
+from ....shared.table import Table, read_table
 from ...kind import Prepared
 from ...people.blanks import without_telling_blanks
 from ...people.groups import SMALLEST_GROUP, breakdown
@@ -36,6 +36,7 @@ def read_applicants(path: Path, spec: SimulationSpec) -> Prepared:
     assert spec.data and spec.target
     named = [spec.target, spec.id, *spec.features, *spec.by, *spec.protected]
     table = read_table(path, spec, label=spec.data.name, named=named, ids=[spec.id])
+    _refuse_a_matrix(table)
     target = read_target(table, spec.target)
     if target.column.kind == "category" and not target.is_given:
         target.column.flags()  # refuses, and says how to name the label that is success
@@ -119,6 +120,17 @@ def read_applicants(path: Path, spec: SimulationSpec) -> Prepared:
     return Prepared(data, design.describe(), roles.describe(table), roles.left_out, notes)
 
 
+def _refuse_a_matrix(table: Table) -> None:
+    """Its first column repeats its header, as no table of people does."""
+    if len(table) > 1 and len(table) + 1 == len(table.names):
+        labels = table[table.names[0]]
+        if labels.kind == "category" and list(labels.text()) == list(table.names[1:]):
+            raise UserError(
+                f"{table.label} is a matrix, not applicants; in place of DATA, give it as "
+                "--correlations"
+            )
+
+
 def _is_lower_better(target: Target, given: bool | None) -> bool:
     """Success lies at one end, and nothing in the data says which."""
     if given is not None:
@@ -128,13 +140,17 @@ def _is_lower_better(target: Target, given: bool | None) -> bool:
     name, is_yes_no = target.column.name, target.form == "yes/no"
     if leaves_direction_in_doubt(name, is_yes_no=is_yes_no):
         high, low = (target.yes, target.no) if is_yes_no else ("high", "low")
-        answers = [
-            Answer(f"Success is when {name} is {high}", {"lower_is_better": False}),
-            Answer(f"Success is when {name} is {low}", {"lower_is_better": True}),
-        ]
-        text = f"The name {name!r} leaves it open whether more is better. Which end is success?"
-        ask(Question(name, text, answers))
+        ask_for_direction(name, high, low)
     return target.seems_unwanted
+
+
+def ask_for_direction(name: str, high: str, low: str) -> None:
+    answers = [
+        Answer(f"Success is when {name} is {high}", {"lower_is_better": False}),
+        Answer(f"Success is when {name} is {low}", {"lower_is_better": True}),
+    ]
+    text = f"The name {name!r} leaves it open whether more is better. Which end is success?"
+    ask(Question(name, text, answers))
 
 
 def _cuts(

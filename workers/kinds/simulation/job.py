@@ -5,6 +5,7 @@ from functools import partial
 
 from ....shared.specs.simulation import SimulationSpec
 from ...kind import JobContext, Prepared, Results, Stage, Unit
+from . import study
 from .design import Design
 from .measures import Summary, summarise
 from .sampling import ApplicantFile, Generated
@@ -12,6 +13,10 @@ from .trial import Trial
 
 
 def prepare(job: JobContext[SimulationSpec]) -> Prepared:
+    if job.spec.correlations is not None:
+        from .battery_intake import read_battery
+
+        return read_battery(job)
     if job.spec.data is None:
         return Prepared(None, Design(job.spec, job.spec.base_rates).describe())
     from .intake import read_applicants
@@ -20,6 +25,9 @@ def prepare(job: JobContext[SimulationSpec]) -> Prepared:
 
 
 def stages(job: JobContext[SimulationSpec]) -> Iterator[Stage]:
+    if job.spec.correlations is not None:
+        yield Stage("replicate", study.units(job))
+        return
     design = _design(job)
     units = [Unit(replicate, each, memory=design.memory(each["size"])) for each in design.units()]
     yield Stage("replicate", units)
@@ -40,6 +48,10 @@ def replicate(
 
 
 def finish(job: JobContext[SimulationSpec]) -> Results:
+    if job.spec.correlations is not None:
+        from .study_report import study_results
+
+        return study_results(job)
     from .conclusions import Conclusions
     from .estimates import Estimates
     from .report import make_report

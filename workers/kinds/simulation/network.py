@@ -63,6 +63,15 @@ class TrainingSet:
     weights: np.ndarray
 
 
+def scaled_inputs(standard: np.ndarray, develop: int, training: Backpropagation) -> np.ndarray:
+    """z-scores as the network takes them. The first `develop` cases set the range."""
+    if training.scaling == "standard":
+        return standard
+    seen = standard[:, :develop]
+    low, high = seen.min(axis=1, keepdims=True), seen.max(axis=1, keepdims=True)
+    return (2 * standard - low - high) / np.where(high > low, high - low, 1)
+
+
 def starting_weights(
     rng: np.random.Generator, predictors: int, hidden: int, training: Backpropagation
 ) -> np.ndarray:

@@ -36,7 +36,7 @@ def gain_plot(conclusions: Conclusions) -> Plot:
                 places = np.arange(len(rows)) + nudge
                 style = {"color": colour, "marker": "o", "label": f"over {name}"}
                 axes.errorbar(places, gain, (gain - low).fillna(0), **style)
-            _label_levels(axes, rows["sample_size"], most=2 * _MOST_TICKS // len(forms))
+            label_levels(axes, rows["sample_size"], most=2 * _MOST_TICKS // len(forms))
             axes.set(title=form.capitalize(), xlabel="Sample size")
         panels[0].set_ylabel("More successes per 100 hires")
         figure.legend(*panels[0].get_legend_handles_labels(), loc="upper right", ncols=2)
@@ -67,7 +67,7 @@ def factor_plot(conclusions: Conclusions) -> Plot | None:
                 for model in models:
                     rates = levels[f"hit_rate_{model}"].to_numpy()
                     axes.plot(rates, label=NAMES[model], **_STYLES[model])
-                _label_levels(axes, levels["level"], most=max(3, 5 * _MOST_TICKS // len(factors)))
+                label_levels(axes, levels["level"], most=max(3, 5 * _MOST_TICKS // len(factors)))
                 axes.locator_params(axis="y", nbins=5)
                 if form == forms[-1]:
                     axes.set_xlabel(factor.replace("_", " ").capitalize())
@@ -88,7 +88,7 @@ def _fixed_margins(figure: "Figure", *, top: float) -> dict[str, float]:
     return {"left": 0.085, "right": 0.99, "bottom": 0.5 / height, "top": 1 - top / height}
 
 
-def _label_levels(axes: Any, levels: pd.Series, *, most: int) -> None:
+def label_levels(axes: Any, levels: pd.Series, *, most: int) -> None:
     """Levels stand evenly apart, whatever their values."""
     places = range(0, len(levels), -(-len(levels) // most))
     axes.set_xticks(places, [_short(levels.iloc[place]) for place in places])

@@ -11,6 +11,7 @@ from numba import njit
 LEAST_SQUARES_RIDGE = 1e-7
 LOGISTIC_RIDGE = 1e-3
 
+_RIDGE_PENALTIES = np.geomspace(1e-4, 100, 49)  # for each case
 _NEWTON_STEPS = 200
 _SMALL_DECREMENT = 1e-6  # in log-likelihood, before a last full step
 _SUMS = {"reassoc", "contract"}
@@ -95,6 +96,24 @@ def least_squares(design: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
         for column in range(len(design)):
             coefficients[row, column] = solution[column]
     return coefficients
+
+
+def ridge(standard: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """A row of coefficients for each row of outcomes, from predictors whose means are zero.
+
+    Each penalty is chosen by generalised cross-validation (Golub, Heath and Wahba, 1979).
+    """
+    cases, means = standard.shape[1], outcomes.mean(axis=1, keepdims=True)
+    centred = outcomes - means
+    spread, axes = np.linalg.eigh(standard @ standard.T)
+    along = centred @ standard.T @ axes
+    inverse = 1 / (spread + cases * _RIDGE_PENALTIES[:, None])
+    explained = along**2 @ (inverse * (2 - spread * inverse)).T
+    residual = np.square(centred).sum(axis=1, keepdims=True) - explained
+    freedom = cases - 1 - inverse @ spread
+    # A fit that all but passes through every case says nothing of its own error.
+    error = np.where(freedom >= 0.5, residual / np.maximum(freedom, 0.5) ** 2, np.inf)
+    return np.hstack([(along * inverse[error.argmin(axis=1)]) @ axes.T, means])
 
 
 @njit(cache=True, error_model="numpy", fastmath={"contract"})

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ....shared.specs.simulation import SimulationSpec
 from ...report import Grid, Report, Section
 from ...report.wording import listed
 from . import payoff
@@ -52,7 +53,7 @@ def _when_it_pays(conclusions: Conclusions) -> Section:
     )
     if conclusions.design.is_generated:
         caption += " Achieved is the correlation of the criterion with its true function."
-    table = _short_grid(pd.DataFrame(columns), caption, {"Achieved": ".3f"})
+    table = short_grid(pd.DataFrame(columns), caption, {"Achieved": ".3f"})
     return Section("When the network pays", [gain_plot(conclusions), table])
 
 
@@ -75,7 +76,7 @@ def _hit_rates(conclusions: Conclusions) -> Section:
         f"At {largest:,} cases. Utility is what a hire is worth above a random one, {unit}; r is "
         "the correlation of prediction and success."
     )
-    formats = {**dict.fromkeys(measures, ".3f"), "Utility": _money(conclusions)}
+    formats = {**dict.fromkeys(measures, ".3f"), "Utility": money_format(conclusions.spec)}
     caption += _error_bound(last, names, conclusions)
     grid = Grid(frame.iloc[:, 0 if conclusions.design.is_generated else 1 :], caption, formats)
     return Section("Hit rates", [block for block in (factor_plot(conclusions), grid) if block])
@@ -111,7 +112,7 @@ def _significant_cells(conclusions: Conclusions) -> Section:
         frame = frame.drop(columns="The paper")
         text += " This run's design is another, so the counts are not comparable."
     caption = "Significant cells in one replication. replications.csv has each one's count."
-    grid = _short_grid(frame, caption, {**formats, "Sample size": ",.0f"})
+    grid = short_grid(frame, caption, {**formats, "Sample size": ",.0f"})
     return Section("Significant differences", [text, grid])
 
 
@@ -131,7 +132,7 @@ def _networks(conclusions: Conclusions) -> Section | None:
     caption = "The cross-validated correlation, by the number of iterations."
     if conclusions.spec.replications > 1:
         caption += f" Standard errors are at most {table['correlation_network_se'].max():.3f}."
-    grid = _short_grid(frame, caption, dict.fromkeys(["OLS", *titles], ".3f"))
+    grid = short_grid(frame, caption, dict.fromkeys(["OLS", *titles], ".3f"))
     return Section("Network size and training time", [grid])
 
 
@@ -161,8 +162,10 @@ def _theory(conclusions: Conclusions) -> Section | None:
         f"Linear cells at {largest:,} cases. Theory knows the predictor's direction; a model "
         "must learn it, and with low validity sometimes learns it wrongly."
     ) + _error_bound(table, names, conclusions)
-    formats = dict.fromkeys(ratios, ".3f") | dict.fromkeys(utilities, _money(conclusions))
-    return Section("Beside theory", [_short_grid(frame, caption, formats)])
+    formats = dict.fromkeys(ratios, ".3f") | dict.fromkeys(
+        utilities, money_format(conclusions.spec)
+    )
+    return Section("Beside theory", [short_grid(frame, caption, formats)])
 
 
 def _groups(conclusions: Conclusions) -> Section | None:
@@ -180,7 +183,7 @@ def _groups(conclusions: Conclusions) -> Section | None:
         "the highest. A small group's rate reflects its few members. groups.csv has every cell."
     )
     formats = {name: ".2f" if name.startswith("Impact") else ".1%" for name in frame.columns[2:]}
-    return Section("Who is selected", [_short_grid(frame, caption, formats)])
+    return Section("Who is selected", [short_grid(frame, caption, formats)])
 
 
 def _method(conclusions: Conclusions) -> Section:
@@ -200,7 +203,7 @@ def _method(conclusions: Conclusions) -> Section:
     return Section("Method", paragraphs)
 
 
-def _short_grid(frame: pd.DataFrame, caption: str, formats: dict[str, str]) -> Grid:
+def short_grid(frame: pd.DataFrame, caption: str, formats: dict[str, str]) -> Grid:
     if len(frame) > _MOST_ROWS:
         caption += f" These are the first {_MOST_ROWS} of {len(frame):,} rows."
     return Grid(frame.head(_MOST_ROWS), caption, formats)
@@ -214,8 +217,8 @@ def _per_hundred(table: pd.DataFrame, name: str) -> list[str]:
     ]
 
 
-def _money(conclusions: Conclusions) -> str:
-    return ",.0f" if conclusions.spec.sd_y >= 100 else ".3f"
+def money_format(spec: SimulationSpec) -> str:
+    return ",.0f" if spec.sd_y >= 100 else ".3f"
 
 
 def _error_bound(table: pd.DataFrame, names: list[str], conclusions: Conclusions) -> str:
@@ -223,7 +226,8 @@ def _error_bound(table: pd.DataFrame, names: list[str], conclusions: Conclusions
         return ""
     errors = table[[f"{name}_se" for name in names]].max()
     is_money = errors.index.str.startswith("utility")
+    money = money_format(conclusions.spec)
     return (
-        f" Standard errors are at most {errors[is_money].max():{_money(conclusions)}} for utility "
+        f" Standard errors are at most {errors[is_money].max():{money}} for utility "
         f"and {errors[~is_money].max():.4f} for the rest."
     )

@@ -120,11 +120,7 @@ class Trial:
                 yield trained.reshape(len(samples), -1, trained.shape[1])
 
     def _network_inputs(self, sample: SplitSample) -> np.ndarray:
-        if self._training.scaling == "standard":
-            return sample.standard
-        seen = sample.standard[:, : sample.develop]
-        low, high = seen.min(axis=1, keepdims=True), seen.max(axis=1, keepdims=True)
-        return (2 * sample.standard - low - high) / np.where(high > low, high - low, 1)
+        return network.scaled_inputs(sample.standard, sample.develop, self._training)
 
     def _scores(
         self, sample: SplitSample, success: np.ndarray, weights: list[np.ndarray]

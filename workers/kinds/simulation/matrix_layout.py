@@ -1,0 +1,374 @@
+"""From a table's cells to the matrix that it states: names, triangles and what stands beside."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ....shared.errors import UserError
+from ....shared.table import fold
+from ...people.vocabulary import DESCRIPTIVE, GROUP_DIFFERENCE, RELIABILITY
+from .matrix_cells import Rows, entry_in, is_placeholder, is_word
+
+_NUMBERED = re.compile(r"\(?(\d{1,3})(?:[.):]+ ?(?!\d)|[.):]* |$)(.*)")
+_BESIDE = DESCRIPTIVE | GROUP_DIFFERENCE | RELIABILITY
+_ROUNDING = 1e-9
+_LEAST_RELIABILITY = 0.5  # for the edge of a triangle to be its diagonal, where nothing else tells
+
+
+@dataclass(frozen=True)
+class StatedMatrix:
+    names: list[str]
+    values: np.ndarray  # NaN where nothing is stated, and on the diagonal
+    reliabilities: dict[str, float]
+    differences: dict[str, float]
+    skipped: list[str]  # headings of rows and columns that are no variable
+
+
+@dataclass(frozen=True)
+class Heading:
+    """Of a row or a column: `3. Interview`, `Interview`, `3` or nothing."""
+
+    name: str = ""
+    number: int | None = None
+
+    @classmethod
+    def of(cls, text: str) -> "Heading":
+        found = _NUMBERED.fullmatch(text)
+        return cls(found[2], int(found[1])) if found else cls(text)
+
+    def __bool__(self) -> bool:
+        return bool(self.name) or self.number is not None
+
+    def means(self, other: "Heading") -> bool:
+        if self.number is not None and other.number is not None:
+            return self.number == other.number
+        # R writes `Job performance` as `Job.performance`.
+        own, theirs = (re.sub(r"[\s._]", "", fold(each.name)) for each in (self, other))
+        return bool(own) and own == theirs
+
+    def is_among(self, others: Sequence["Heading"]) -> bool:
+        return any(map(self.means, others))
+
+    @property
+    def is_statistic(self) -> bool:
+        return self.number is None and _BESIDE.spell(self.name)
+
+
+@dataclass(frozen=True)
+class Line:
+    """A row or a column."""
+
+    heading: Heading
+    cells: list[str]
+
+    @property
+    def numbers(self) -> list[float]:
+        return [entry.value for entry in map(entry_in, self.cells) if entry]
+
+    @property
+    def could_be_correlations(self) -> bool:
+        return all(abs(number) <= 1 + _ROUNDING for number in self.numbers)
+
+
+def read_layout(rows: Rows) -> StatedMatrix:
+    head, body = _head_and_body(_without_margins(rows))
+    header = _header(head, body)
+    before = [_labelled(row) for row in head[-1:] if _is_alone(row)]
+    body, rows_beside = _variable_rows([*before, *body], header)
+    body = _right_aligned(body, header)
+    columns, columns_beside = _variable_columns(body, header)
+    labels, header = [row.heading for row in body], [each.heading for each in columns.values()]
+    grid = [[column.cells[row] for column in columns.values()] for row in range(len(body))]
+    row_places, column_places = _places(labels, header, grid)
+    names = _names(
+        [*zip(row_places, labels, strict=True), *zip(column_places, header, strict=True)]
+    )
+    values, reliabilities = _values(grid, row_places, column_places, names)
+
+    differences, skipped = {}, []
+    beside = [(line.heading, line.cells, row_places) for line in columns_beside]
+    for line in rows_beside:
+        beside.append((line.heading, [_at(line.cells, each) for each in columns], column_places))
+    for heading, cells, places in beside:
+        entries = zip(places, map(entry_in, cells), strict=True)
+        stated = {names[place]: entry.value for place, entry in entries if entry}
+        if RELIABILITY.spell(heading.name):
+            reliabilities |= stated
+        elif GROUP_DIFFERENCE.spell(heading.name):
+            differences |= stated
+        elif stated and heading.name:
+            skipped.append(heading.name)
+    return StatedMatrix(names, values, reliabilities, differences, skipped)
+
+
+def _at(cells: Sequence[str], place: int) -> str:
+    return cells[place] if place < len(cells) else ""
+
+
+def _without_margins(rows: Rows) -> Rows:
+    """Drop blank lines, rules and the blank columns at the left."""
+    rows = [row for row in rows if sum(map(bool, row)) == 1 or not all(map(is_placeholder, row))]
+    margin = min((next(i for i, cell in enumerate(row) if cell) for row in rows), default=0)
+    ends = [max(place for place, cell in enumerate(row) if cell) + 1 for row in rows]
+    return [row[margin:end] for row, end in zip(rows, ends, strict=True)]
+
+
+def _is_alone(row: list[str]) -> bool:
+    """A title, a note, or the name of a variable whose correlations are all in other rows."""
+    return len(row) == 1 or (len(row) == 2 and row[0].strip("().") == "1" and is_word(row[1]))
+
+
+def _has_data(row: list[str], following: list[str]) -> bool:
+    """Unlike a header, whose only numbers count its columns."""
+    marks = [cell for cell in row if cell and not is_word(cell)]
+    if not marks or is_word(row[-1]):
+        return False
+    counts = [Heading.of(cell).number for cell in marks]
+    if counts[0] not in (0, 1, 2) or counts != list(range(counts[0], counts[0] + len(counts))):
+        return True
+    # A lone 1 is the top of a triangle if a longer row follows.
+    return marks == ["1"] and len(following) > len(row)
+
+
+def _head_and_body(rows: Rows) -> tuple[Rows, list[Line]]:
+    pairs = enumerate(pairwise([*rows, []]))
+    first = next((place for place, pair in pairs if _has_data(*pair)), None)
+    if first is None:
+        raise UserError("it has no rows of correlations")
+    head, body = rows[:first], rows[first:]
+    starts = [row[0] for row in body if len(row) > 1]
+    numbers = [Heading.of(cell).number for cell in starts]
+    counted = [number for number in numbers if number is not None]
+    is_numbered = len(counted) > 1 and counted == list(range(counted[0], counted[-1] + 1))
+    if is_numbered or any(is_word(cell) for row in body if len(row) > 1 for cell in row[:2]):
+        return head, [_labelled(row) for row in body]
+    return head, [Line(Heading(), row) for row in body if not is_word(row[0])]
+
+
+def _labelled(row: list[str]) -> Line:
+    heading = Heading.of(row[0])
+    if not heading.name and heading.number is not None and is_word(_at(row, 1)):
+        return Line(Heading(row[1], heading.number), ["", *row[2:]])
+    return Line(heading, row[1:])
+
+
+def _header(head: Rows, body: list[Line]) -> list[Heading]:
+    """A heading for each of the rows' cells, or none."""
+    labels = [row.heading for row in body]
+    rows = [[Heading.of(cell) for cell in row] for row in head if not _is_alone(row)]
+    width = max(len(row.cells) for row in body)
+    if not rows:
+        return []
+    if not any(labels):
+        return rows[-1] if width <= len(rows[-1]) <= width + 1 else []
+    header = max(reversed(rows), key=lambda row: sum(each.is_among(labels) for each in row))
+    corner = header[0]
+    if corner.is_among(labels) or corner.is_statistic or corner.number == 1:
+        return header
+    names_above = [Heading.of(row[0]) for row in head[-1:] if _is_alone(row)]
+    if corner.is_among(names_above) or (corner and len(header) == width):
+        return header
+    is_matched = any(each.is_among(labels) for each in header)
+    return header[1:] if is_matched or len(header) - width in (1, 2) else []
+
+
+def _variable_rows(body: list[Line], header: list[Heading]) -> tuple[list[Line], list[Line]]:
+    """The rows of variables, and those of statistics. Notes and subheadings are dropped."""
+    if not any(row.heading for row in body if row.numbers):
+        return [row for row in body if not row.heading], []
+    filled = [place for place, row in enumerate(body) if row.numbers and row.heading]
+    filled = [place for place in filled if not body[place].heading.is_statistic] or filled
+    is_matched = any(row.heading.is_among(header) for row in body)
+    ends = [] if is_matched else _bare_ends(body, filled, header)
+    is_numbered = all(body[place].heading.number is not None for place in filled[:2])
+    variables, beside = [], []
+    for place, row in enumerate(body):
+        if not row.heading:  # a second line of a row, with p-values, counts or intervals
+            continue
+        if row.heading.is_among(header) or (is_numbered and row.heading.number is not None):
+            variables.append(row)
+        elif not row.numbers:
+            if place in ends or (any(row.cells) and all(map(is_placeholder, row.cells))):
+                variables.append(row)
+        elif _is_row_beside(row, variables, is_numbered=is_numbered, is_matched=is_matched):
+            beside.append(row)
+        else:
+            variables.append(row)
+    return variables, beside
+
+
+def _bare_ends(body: list[Line], filled: list[int], header: list[Heading]) -> list[int]:
+    """A triangle with no diagonal has a variable with no numbers, just beyond its shortest row."""
+    top, bottom = body[filled[0]], body[filled[-1]]
+    if any(map(_is_diagonal, top.cells + bottom.cells)):
+        return []
+    if min(len(top.numbers), len(bottom.numbers)) <= sum(each.is_statistic for each in header):
+        return []
+    growth = len(bottom.numbers) - len(top.numbers)
+    if len(filled) == 1:
+        is_upper = Heading(number=2) in header[-1:] and Heading(number=1) not in header
+        is_upper = is_upper or filled == [0] or not top.cells[0]
+        return [filled[0] + 1 if is_upper else filled[0] - 1]
+    if growth == 0:
+        return []
+    return [filled[0] - 1 if growth > 0 else filled[-1] + 1]
+
+
+def _is_row_beside(row: Line, above: list[Line], *, is_numbered: bool, is_matched: bool) -> bool:
+    if is_numbered:
+        return True
+    if row.heading.is_statistic:
+        # A variable may be called D or N, but then it goes on with the triangle.
+        return len(row.heading.name) > 1 or not _continues(row, above)
+    return is_matched and len(above) > 1 and min(map(abs, row.numbers)) > 1
+
+
+def _continues(row: Line, above: list[Line]) -> bool:
+    if not row.could_be_correlations:
+        return False
+    if any(map(_is_diagonal, row.cells)) or not above:
+        return True
+    return abs(len(row.numbers) - len(above[-1].numbers)) == 1 and not any(
+        map(_is_diagonal, above[-1].cells)
+    )
+
+
+def _is_diagonal(cell: str) -> bool:
+    entry = entry_in(cell)
+    if entry is None:
+        return bool(cell) and is_placeholder(cell)
+    return entry.is_bracketed or abs(entry.value - 1) < _ROUNDING
+
+
+def _right_aligned(body: list[Line], header: list[Heading]) -> list[Line]:
+    """An upper triangle whose blanks were lost, as in text that spaces separate."""
+    lengths = [len(row.cells) for row in body]
+    if len(body) < 2 or any(np.diff(lengths) != -1) or not all(all(row.cells) for row in body):
+        return body
+    # Statistics keep their place at the left.
+    kept = next((place for place, each in enumerate(header) if not each.is_statistic), 0)
+    width = max(len(header), lengths[0])
+    return [
+        Line(row.heading, [*row.cells[:kept], *[""] * (width - length), *row.cells[kept:]])
+        for row, length in zip(body, lengths, strict=True)
+    ]
+
+
+def _variable_columns(
+    body: list[Line], header: list[Heading]
+) -> tuple[dict[int, Line], list[Line]]:
+    """The columns of variables, by their place, and the others."""
+    labels = [row.heading for row in body]
+    width = max(len(header), *(len(row.cells) for row in body))
+    header = [*header, *[Heading()] * (width - len(header))]
+    first = next((place for place, each in enumerate(header) if each.means(labels[0])), 0)
+    if [each for each in header[first:] if each.is_among(labels)] != [
+        each for each in header if each.is_among(labels)
+    ]:
+        first = 0  # the columns are in another order than the rows
+    if first == 1 and not header[0].is_statistic and _lacks_first_row(body, header):
+        first = 0
+    variables, beside = {}, []
+    for place, heading in enumerate(header):
+        column = Line(heading, [_at(row.cells, place) for row in body])
+        if heading.is_among(labels):
+            variables[place] = column
+        elif place < first or (heading.is_statistic and not _is_a_variable(column, labels)):
+            beside.append(column)
+        elif column.numbers or (
+            (heading or any(column.cells)) and not any(map(is_word, column.cells))
+        ):
+            variables[place] = column
+    return variables, beside
+
+
+def _is_a_variable(column: Line, labels: list[Heading]) -> bool:
+    """Where rows have no names, a column called D is a variable if it has a diagonal."""
+    return not any(labels) and column.could_be_correlations and any(map(_is_diagonal, column.cells))
+
+
+def _lacks_first_row(body: list[Line], header: list[Heading]) -> bool:
+    """As when the rows are B, C and D, under the columns A, B and C."""
+    return len(body[0].numbers) == 1 and not body[-1].heading.is_among(header)
+
+
+def _places(
+    labels: list[Heading], header: list[Heading], grid: Rows
+) -> tuple[list[int], list[int]]:
+    """Which variable each row is, and each column."""
+    rows, columns = len(labels), len(header)
+    matches = [(i, j) for i in range(rows) for j in range(columns) if labels[i].means(header[j])]
+    offsets = {column - row for row, column in matches}
+    if len(offsets) > 1:
+        if sorted(row for row, _ in matches) != list(range(rows)) or len(matches) != columns:
+            raise UserError("its rows and columns do not name the same variables, once each")
+        return list(range(rows)), [row for row, _ in sorted(matches, key=lambda pair: pair[1])]
+    offset = offsets.pop() if offsets else _offset_by_shape(labels, header, grid)
+    if abs(offset) > 1 or abs(rows - columns) > 1:
+        raise UserError(
+            f"it has {rows} rows and {columns} columns of numbers, which is neither a square nor "
+            "a triangle; take out any row or column that is not a variable"
+        )
+    first_row, first_column = max(offset, 0), max(-offset, 0)
+    return [first_row + each for each in range(rows)], [first_column + j for j in range(columns)]
+
+
+def _offset_by_shape(labels: list[Heading], header: list[Heading], grid: Rows) -> int:
+    """How far right of the grid's own diagonal the matrix's lies."""
+    numbers = [each.number for each in (labels[0], *header[:1])]
+    if 2 in numbers:  # the first variable has no row, or no column
+        return 1 if numbers[0] == 2 else -1
+    edge = [grid[place][place] for place in range(min(len(labels), len(header)))]
+    if any(not cell or _is_diagonal(cell) for cell in edge):
+        return 0
+    filled = np.array([[entry_in(cell) is not None for cell in row] for row in grid])
+    has_upper, has_lower = np.triu(filled, 1).any(), np.tril(filled, -1).any()
+    if has_upper and has_lower:
+        return 0
+    if len(labels) != len(header):
+        return -1 if len(labels) > len(header) else 1
+    has_every_name = any(all(each.name for each in side) for side in (labels, header))
+    if has_every_name and min(Line(Heading(), edge).numbers, default=0) >= _LEAST_RELIABILITY:
+        return 0
+    return -1 if has_upper else 1
+
+
+def _names(headings: list[tuple[int, Heading]]) -> list[str]:
+    """A row's name, else its column's, else the variable's number."""
+    count = max(place for place, _ in headings) + 1
+    named = {place: heading.name for place, heading in reversed(headings) if heading.name}
+    names = [named.get(place, str(place + 1)) for place in range(count)]
+    folded = [fold(name) for name in names]
+    if twice := [name for name in names if folded.count(fold(name)) > 1]:
+        raise UserError(f"two of its variables are called {twice[0]!r}; rename one")
+    return names
+
+
+def _values(
+    grid: Rows, rows: list[int], columns: list[int], names: list[str]
+) -> tuple[np.ndarray, dict[str, float]]:
+    values, reliabilities = np.full((len(names), len(names)), np.nan), {}
+    for row, cells in zip(rows, grid, strict=True):
+        for column, cell in zip(columns, cells, strict=True):
+            if is_placeholder(cell):
+                continue
+            entry = entry_in(cell)
+            if entry is None or abs(entry.value) > 1 + _ROUNDING:
+                raise UserError(
+                    f"it has {cell!r} for {names[row]} with {names[column]}, where a correlation "
+                    "from -1 to 1 belongs; write .35, not 35, and give no covariances"
+                )
+            if row != column and entry.is_bracketed:
+                raise UserError(
+                    f"it has {cell!r} for {names[row]} with {names[column]}, but brackets mark a "
+                    "reliability on the diagonal; write a negative number with a minus"
+                )
+            if row != column:
+                values[row, column] = entry.value
+            elif 0 < abs(entry.value) < 1 - _ROUNDING:
+                # A spreadsheet takes (.85) for a negative number.
+                reliabilities[names[row]] = abs(entry.value)
+    return values, reliabilities

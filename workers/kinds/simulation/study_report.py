@@ -1,0 +1,270 @@
+"""What a planned study shows, in sentences and in its report."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ....shared.specs.simulation import SimulationSpec
+from ...kind import JobContext, Results
+from ...people.impact import FOUR_FIFTHS
+from ...report import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Grid, Plot, Report, Section
+from ...report.wording import counted
+from .battery import StatedBattery
+from .plots import label_levels
+from .report import money_format, short_grid
+from .study import StudySummary, applicant_count, describe, run_studies
+from .study_tables import study_tables
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MODELS = {
+    "unit_weights": ("unit weights", GREEN),
+    "ols": ("OLS", ORANGE),
+    "ridge": ("ridge", PURPLE),
+    "moderated": ("OLS with the products", RED),
+    "network": ("the network", BLUE),
+    "ceiling": ("the ceiling", GREY),
+}
+_NAMES = {model: name for model, (name, _) in _MODELS.items()}
+_USUAL_RATIO, _USUAL_BASE_RATE = 0.25, 0.5
+
+
+def study_results(job: JobContext[SimulationSpec]) -> Results:
+    stated, by_size = job.prepared_as(StatedBattery), {}
+    for size in sorted(job.spec.sample_sizes):
+        first, *rest = job.results_of(run_studies, size=size)
+        by_size[size] = StudySummary(
+            sum((each.scores for each in rest), first.scores),
+            sum((each.selections for each in rest), first.selections),
+        )
+    tables = study_tables(stated.battery, job.spec, by_size)
+    findings = StudyFindings(stated, job.spec, tables)
+    return Results(tables, findings.report(), findings.figures())
+
+
+class StudyFindings:
+    def __init__(
+        self, stated: StatedBattery, spec: SimulationSpec, tables: dict[str, pd.DataFrame]
+    ) -> None:
+        self.battery, self.reading = stated.battery, stated.reading
+        self.spec, self.tables = spec, tables
+        self.curves = tables["validity"].pivot(
+            index="sample_size", columns="model", values="validity"
+        )
+        sizes = tables["sample_size"]
+        self.needed = {
+            (goal, subject, basis): None if pd.isna(size) else int(size)
+            for goal, subject, basis, size in sizes.itertuples(index=False, name=None)
+        }
+        # Selection is shown at the first size tried that meets the goal, if any does.
+        reached = sizes.loc[(sizes["goal"] == "validity_goal") & (sizes["basis"] == "simulation")]
+        enough = min(reached["sample_size"].dropna(), default=max(spec.sample_sizes))
+        self.size = min(
+            (n for n in spec.sample_sizes if n >= enough), default=max(spec.sample_sizes)
+        )
+        self.base_rate = min(spec.base_rates, key=lambda rate: abs(rate - _USUAL_BASE_RATE))
+        selection = tables["selection"]
+        is_shown = selection["base_rate"] == self.base_rate
+        self.shown = selection.loc[is_shown & (selection["sample_size"] == self.size)]
+
+    def figures(self) -> dict[str, Any]:
+        battery = self.battery
+        figures = {
+            "features": battery.names[:-1],
+            "replications": self.spec.replications,
+            "multiple_correlation": math.sqrt(battery.linear_share),
+            "unit_weights_validity": battery.validity_of(battery.unit_weights),
+            "sample_size_needed": self.needed["validity_goal", "ols", "formula"],
+            "sample_size_for_power": self.needed["power", "all predictors", "formula"],
+        }
+        if battery.has_groups:
+            figures["unit_weights_d"] = battery.difference_of(battery.unit_weights)
+        return figures
+
+    def report(self) -> Report:
+        answer = [self._validity(), *self._sample_needed(), *self._selection(), *self.reading]
+        sections = [
+            Section("Validity by sample size", [self._validity_plot(), self._validity_grid()]),
+            Section("The sample needed", [self._needed_grid()]),
+            Section("Utility and impact" if self.battery.has_groups else "Utility", self._trade()),
+            Section("The population", [describe(self.battery, self.spec), self._population()]),
+        ]
+        return Report("What will this battery give?", answer, self._trust(), sections)
+
+    def _validity(self) -> str:
+        battery, figures = self.battery, self.figures()
+        sentence = (
+            f"With the best weights, {counted(battery.count, 'predictor')} would correlate "
+            f"{figures['multiple_correlation']:.3f} with observed {battery.names[-1]}"
+        )
+        if battery.interaction_share:
+            total = math.sqrt(battery.linear_share + battery.interaction_share)
+            sentence += f", or {total:.3f} with the interactions"
+        return f"{sentence}. Unit weights give {figures['unit_weights_validity']:.3f}."
+
+    def _sample_needed(self) -> list[str]:
+        power = self.needed["power", "all predictors", "formula"]
+        if power is None and not self.battery.interaction_share:
+            return ["No study could show validity, since there is next to none."]
+        goal = f"{self.spec.validity_goal:.0%} of the best validity"
+        if size := self.needed["validity_goal", "ols", "formula"]:
+            sentence = f"To reach {goal}, OLS needs a study of {size:,} people by Browne's formula"
+            simulated = self.needed["validity_goal", "ols", "simulation"]
+            if simulated and simulated > min(self.spec.sample_sizes):
+                sentence += f", and {simulated:,} by simulation"
+            sentences = [f"{sentence}."]
+        else:
+            sentences = [f"No sample lets OLS on the predictors alone reach {goal}."]
+        if size := self.needed.get(("validity_goal", "moderated", "simulation")):
+            sentences.append(f"With the products as terms, {size:,} are enough.")
+        if size := self.needed["beats_unit_weights", "ols", "formula"]:
+            sentences.append(f"OLS beats unit weights from about {size:,} people.")
+        else:
+            sentences.append("OLS does not beat unit weights at any size.")
+        if power:
+            sentences.append(
+                f"To show that the battery predicts at all, with {self.spec.power:.0%} power at "
+                f"p < .05, takes {power:,}."
+            )
+        return [" ".join(sentences)]
+
+    def _selection(self) -> list[str]:
+        ratio = min(self.spec.selection_ratios, key=lambda each: abs(each - _USUAL_RATIO))
+        rows = self.shown.loc[self.shown["selection_ratio"] == ratio].set_index("model")
+        fitted = self.curves.loc[self.size].drop(["unit_weights", "ceiling"]).idxmax()
+        unit = "" if self.spec.is_changed("sd_y") else " SDs of the criterion"
+        sentences = []
+        for model in (fitted, "unit_weights"):
+            row = rows.loc[model]
+            worth = f"{row['utility']:{money_format(self.spec)}}{unit}"
+            if model == fitted:
+                sentence = (
+                    f"Taking {100 * ratio:.3g}% of applicants by {_NAMES[model]}, fitted to "
+                    f"{self.size:,} people, a hire is worth {worth} more than a random one"
+                )
+            else:
+                sentence = f"By unit weights a hire is worth {worth} more"
+            if self.battery.has_groups:
+                sentence += f", and {_impact(row['impact_ratio'])}"
+            sentences.append(f"{sentence}.")
+        return [" ".join(sentences)]
+
+    def _trust(self) -> list[str]:
+        errors = self.tables["validity"]["validity_se"]
+        sampling = "This is one replication, so it has no Monte Carlo errors."
+        if self.spec.replications > 1:
+            sampling = (
+                f"Simulated figures are means of {self.spec.replications:,} replications. The "
+                f"Monte Carlo standard error of a validity is at most {errors.max():.4f}. One real "
+                "study may do better or worse than the mean."
+            )
+        return [
+            "Everything follows from the matrix, which is taken as exact and as that of "
+            "applicants. One from people who were already selected understates validity and "
+            "impact; nothing here corrects for range restriction.",
+            sampling,
+            f"Scores are normal within groups, and selection is from the top of "
+            f"{applicant_count(self.battery, self.spec):,} applicants, who all accept. In a small "
+            "pool the impact ratio varies widely around the figure here.",
+            "Unit weights take each predictor's direction from the matrix, so they need no study.",
+        ]
+
+    def _validity_plot(self) -> Plot:
+        def draw(figure: "Figure") -> None:
+            axes = figure.subplots()
+            for model, (name, colour) in _MODELS.items():
+                if model in self.curves:
+                    style = "--" if model == "ceiling" else "o-"
+                    axes.plot(self.curves[model].to_numpy(), style, color=colour, label=name)
+            label_levels(axes, self.curves.index.to_series(), most=12)
+            axes.set(xlabel="People in the study", ylabel="Validity among new applicants")
+            figure.legend(loc="outside right upper")
+
+        return Plot(draw, "The ceiling knows the population, but not a person's group.")
+
+    def _validity_grid(self) -> Grid:
+        frame = self.curves[[model for model in _MODELS if model in self.curves]]
+        frame = frame.rename(columns=_NAMES).rename_axis("Sample size").reset_index()
+        caption = (
+            "The correlation with the observed criterion. validity.csv also has it with the true "
+            "criterion, and in the study's own sample."
+        )
+        return short_grid(frame, caption, dict.fromkeys(_NAMES.values(), ".3f"))
+
+    def _needed_grid(self) -> Grid:
+        goals = {
+            "validity_goal": f"{self.spec.validity_goal:.0%} of the best validity",
+            "beats_unit_weights": "More validity than unit weights",
+            "power": f"{self.spec.power:.0%} power at p < .05",
+        }
+        rows = []
+        for (goal, subject, basis), size in self.needed.items():
+            people = "none is enough" if size is None else f"{size:,}"
+            if basis == "simulation" and size is None:
+                people = f"not by {max(self.spec.sample_sizes):,}"
+            elif basis == "simulation" and size == min(self.spec.sample_sizes):
+                people += " or fewer"
+            rows.append(
+                [goals[goal], subject if goal == "power" else _NAMES[subject], people, basis]
+            )
+        frame = pd.DataFrame(rows, columns=pd.Index(["Goal", "For", "People", "By"]))
+        caption = "Simulated sizes are interpolated between those tried."
+        return short_grid(frame, caption, {})
+
+    def _trade(self) -> list[Plot | Grid]:
+        titles = {"selection_ratio": "Selection ratio", "model": "Model", "utility": "Utility"}
+        titles |= {"impact_ratio": "Impact ratio", "success_ratio": "Success ratio"}
+        titles |= {f"{g}_selection_rate": f"{g.title()} selected" for g in ("minority", "majority")}
+        rows = self.shown.sort_values("selection_ratio", kind="stable")
+        frame = rows.filter(list(titles)).replace({"model": _NAMES}).rename(columns=titles)
+        formats = {"Utility": money_format(self.spec), "Impact ratio": ".3f"}
+        formats |= dict.fromkeys(["Success ratio", "Minority selected", "Majority selected"], ".1%")
+        caption = (
+            f"After a study of {self.size:,}, at a base rate of {self.base_rate:g}. Utility is "
+            "what a hire is worth above a random one. selection.csv has every size."
+        )
+        grid = short_grid(frame, caption, formats)
+        if not self.battery.has_groups:
+            return [grid]
+
+        def draw(figure: "Figure") -> None:
+            axes = figure.subplots()
+            axes.axhline(FOUR_FIFTHS, color=GREY, linewidth=1, linestyle=":", label="four fifths")
+            for model, own in rows.loc[rows["model"] != "ceiling"].groupby("model", sort=False):
+                name, colour = _MODELS[str(model)]
+                axes.plot(own["utility"], own["impact_ratio"], "o-", color=colour, label=name)
+            axes.set(xlabel="Utility of a hire", ylabel="Impact ratio")
+            figure.legend(loc="outside right upper")
+
+        caption = "The minority's selection rate over the majority's. A point is a selection ratio."
+        return [Plot(draw, caption), grid]
+
+    def _population(self) -> Grid:
+        battery = self.battery
+        frame = pd.DataFrame({"Variable": battery.names, "Validity": battery.overall[-1]})
+        frame["Best weight"] = pd.Series(battery.best_weights)
+        frame["Unit weight"] = ["+" if each > 0 else "−" for each in battery.unit_weights] + [""]
+        if battery.has_groups:
+            frame["d"] = battery.differences
+        caption = (
+            "Observed scores among all applicants, with the criterion turned so that more is "
+            "better. population.csv has every correlation."
+        )
+        return short_grid(frame, caption, dict.fromkeys(["Validity", "Best weight", "d"], "z.3f"))
+
+
+def _impact(ratio: float) -> str:
+    if pd.isna(ratio):
+        return "only the minority is selected"
+    fails = ratio < FOUR_FIFTHS or ratio > 1 / FOUR_FIFTHS
+    # A ratio just under the bar must not be rounded up to it.
+    shown = math.floor(100 * ratio) / 100 if round(ratio, 2) == FOUR_FIFTHS else ratio
+    verdict = "fails" if fails else "passes"
+    if ratio > 1 / FOUR_FIFTHS:
+        verdict = "fails, against the majority,"
+    return (
+        f"the minority is selected at {shown:.2f} of the majority's rate, which {verdict} the "
+        "four-fifths rule"
+    )
