@@ -36,6 +36,10 @@ class PredictSpec(RecordOptions):
         [],
         description="A survival model's columns that the file lacks; all get the usual value.",
     )
+    carry: list[str] = Field(
+        [],
+        description="Copy these columns to forecast.csv, besides those that the model's job did.",
+    )
     cut: float | None = Field(
         None,
         allow_inf_nan=False,
@@ -78,7 +82,7 @@ class PredictSpec(RecordOptions):
                 raise UserError(f"{path} is not a job's results folder: it has no {MODEL_FILE}")
             raise UserError(
                 f"the job in {path} saved no model: only survival and transmission jobs do, and "
-                "transmission fits none with --holdout 0, or with too few rows or outcomes to "
-                "hold some out"
+                "neither does with too few rows or outcomes to hold some out, nor transmission "
+                "with --holdout 0"
             )
         return {**super().inputs(), "model": path if path.is_file() else path / MODEL_FILE}

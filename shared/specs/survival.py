@@ -161,6 +161,11 @@ class SurvivalSpec(HistorySpec):
         description="What marks the people to hold out: a yes/no column, or COLUMN=VALUE. "
         "Default: a quarter, at random.",
     )
+    carry: list[str] = Field(
+        [],
+        description="Copy these columns, such as name and manager, to forecast.csv, and never "
+        "model them.",
+    )
 
     @model_validator(mode="after")
     def _check_preset(self) -> Self:

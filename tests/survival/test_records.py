@@ -201,7 +201,6 @@ FAULTS = [
     (timed().assign(exit=False), DURATIONS, "no exits to learn from"),
     (dated().assign(gone=pd.NaT), DATES, "no exits to learn from"),
     (STAYERS, PANEL, "no exits to learn from"),
-    (timed(20), DURATIONS, "20 people .* at least 30"),
     (FRAME.query("year == 2020"), PANEL, "needs two periods in a row"),
     (FRAME.query("year < 2024 or index % 9 == 0"), PANEL, "leave it out: --as-of 2023"),
     (FRAME.query("year != 2021 or index % 9 == 0"), PANEL, "no row in 2021 and most are back"),

@@ -13,12 +13,12 @@ from ..stats.arrays import last_of_run, starts_of_runs
 from .calendar import day_label, day_of, days_in, step_days, step_words
 from .coverage import first_recorded
 from .export_date import export_date, scheduled_ends
-from .jobs import Jobs, as_panel, default_step
+from .jobs import as_panel, default_step
 from .labels import columns_telling_ends, gone_otherwise, has_few_labels, marking
 from .last_seen import last_seen
 from .leave import leave_days
 from .rehires import DatedRows, Reconciler, without_placeholders
-from .spells import Histories, Layout, Spells, read_people, usable_rows
+from .spells import Histories, Jobs, Layout, Spells, read_people, usable_rows
 
 _LONG_WEEKEND = 4  # days, from one row's end to the next one's start, that are no break
 _SHARE_WITH_CHANGES = 0.05  # of the spells; with fewer, the file is no job history
@@ -88,7 +88,8 @@ def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
         found = as_panel(jobs, layout, people.labels, since, as_of, notes)
         sample = np.arange(0, len(jobs.row), len(jobs.row) // _ENOUGH_ROWS + 1)
         telling = columns_telling_ends(table, jobs.row[sample], jobs.until[sample] <= latest)
-        return replace(found, markers=[*reconciler.markers, *telling], scheduled=scheduled)
+        markers = [*reconciler.markers, *telling]
+        return replace(found, markers=markers, scheduled=scheduled, jobs=jobs)
     if changes := np.count_nonzero(~jobs.begins):
         notes.append(f"{changes:,} rows carry on a person's spell, and its last row stands for it.")
     length = step_days(step)

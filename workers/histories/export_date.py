@@ -8,10 +8,9 @@ from ...shared.errors import Answer, Question
 from ...shared.questions import ask
 from ...shared.table import Table
 from .calendar import DAYS_A_YEAR, day_label, day_of, days_ahead
-from .jobs import Jobs
 from .labels import blanks_are_staff, status_beside
 from .rehires import DatedRows
-from .spells import Layout, ScheduledEnds
+from .spells import Jobs, Layout, ScheduledEnds
 
 _THIN = 0.25  # of the usual events; with fewer, the records have stopped
 _LEAST_EVIDENCE = 5  # a log-likelihood ratio, that they have

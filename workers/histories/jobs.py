@@ -1,38 +1,17 @@
 """Rows that each hold from a day on, as a panel: every period sees the row then in force."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ...shared.errors import UserError
-from ..stats.arrays import last_of_run
 from .calendar import day_label, days_back, step_days, step_words
-from .spells import Histories, Layout, Spells
+from .spells import Histories, Jobs, Layout, Spells
 
 _STEPS = ("month", "quarter", "year")
 # A default step gives at most this many person-periods, or so many for each of the file's rows.
 _USUAL_SIZE, _USUAL_SIZE_A_ROW = 300_000, 2
 _LARGEST_SIZE = 30_000_000
-
-
-@dataclass(frozen=True)
-class Jobs:
-    """Rows in order of person and `start`. Days count from 1970."""
-
-    row: np.ndarray
-    person: np.ndarray
-    start: np.ndarray
-    begins: np.ndarray  # whether the row is a spell's first
-    # The rest are the same for all the rows of a spell.
-    end: np.ndarray  # infinite if the person is still there
-    is_exit: np.ndarray  # whether the end counts as an exit
-    last_row: np.ndarray
-
-    @property
-    def until(self) -> np.ndarray:
-        """The day on which each row is no longer in force."""
-        is_last = last_of_run(self.begins) == np.arange(len(self.row))
-        return np.where(is_last, self.end, np.minimum(np.roll(self.start, -1), self.end))
 
 
 def default_step(jobs: Jobs, since: float, as_of: float) -> str:

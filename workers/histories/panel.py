@@ -10,10 +10,10 @@ from ...shared.table import Groups, Periods, Table
 from ..stats.arrays import last_of_run, starts_of_runs
 from .calendar import count_of, days_of, period_of, step_days, step_words
 from .dates import read_dates
-from .jobs import Jobs, as_panel
+from .jobs import as_panel
 from .leave import Absences, leave_days, without_exits
 from .rehires import some_day
-from .spells import Histories, Layout, Spells, read_people, refuse
+from .spells import Histories, Jobs, Layout, Spells, read_people, refuse
 from .status import ask_about_status, exit_rows
 
 _FEWEST_TO_JUDGE = 30  # people in a period

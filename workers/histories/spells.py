@@ -8,7 +8,7 @@ import numpy as np
 from ...shared.errors import UserError
 from ...shared.specs.survival import HistorySpec, Shape
 from ...shared.table import Groups, Table
-from ..stats.arrays import starts_of_runs
+from ..stats.arrays import last_of_run, starts_of_runs
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,26 @@ class Spells:
 
 
 @dataclass(frozen=True)
+class Jobs:
+    """Rows in order of person and `start`. Days count from 1970."""
+
+    row: np.ndarray
+    person: np.ndarray
+    start: np.ndarray
+    begins: np.ndarray  # whether the row is a spell's first
+    # The rest are the same for all the rows of a spell.
+    end: np.ndarray  # infinite if the person is still there
+    is_exit: np.ndarray  # whether the end counts as an exit
+    last_row: np.ndarray
+
+    @property
+    def until(self) -> np.ndarray:
+        """The day on which each row is no longer in force."""
+        is_last = last_of_run(self.begins) == np.arange(len(self.row))
+        return np.where(is_last, self.end, np.minimum(np.roll(self.start, -1), self.end))
+
+
+@dataclass(frozen=True)
 class ScheduledEnds:
     """By person, the ends that today's people are known to have; infinite where there is none."""
 
@@ -128,6 +148,7 @@ class Histories:
     markers: list[str] = field(default_factory=list)  # further columns that said who has left
     assumed: list[str] = field(default_factory=list)  # what the headline must say
     scheduled: ScheduledEnds | None = None
+    jobs: Jobs | None = None  # a job history's own rows, whose days its periods round off
 
     def id_of(self, spells: Spells) -> np.ndarray:
         """Each row's id, or its row number where the file has no ids."""

@@ -1,16 +1,26 @@
 """A retention model on a newer file."""
 
+from dataclasses import dataclass
+
 from ....shared.errors import UserError
+from ....shared.questions import as_pattern
 from ....shared.specs.predict import PredictSpec
 from ....shared.table import Table
 from ...kind import JobContext, Prepared, Results
 from ...models.retention.forecaster import CurrentStaff, RetentionForecaster
 from ...models.retention.outlook import Outlook
 from ...models.saved import DriftCause
+from ...people.carried import carried_columns
 from ...report import Report
 from ...report.wording import listed
 
 _FOR_TRANSMISSION = ["cut", "lower_is_better", "max_missing", "percentile_among"]
+
+
+@dataclass(frozen=True)
+class NewerFile:
+    staff: CurrentStaff
+    carried: dict[str, list[str]]
 
 
 def prepare(job: JobContext[PredictSpec], model: RetentionForecaster, table: Table) -> Prepared:
@@ -19,20 +29,20 @@ def prepare(job: JobContext[PredictSpec], model: RetentionForecaster, table: Tab
             raise UserError(f"--{name.replace('_', '-')} is for transmission models; leave it out")
     staff = model.read(table, job.spec.as_of, job.spec)
     work = f"Forecast {len(staff.served):,} people."
-    return Prepared(staff, work, table.describe([]), notes=staff.histories.notes)
+    notes = staff.histories.notes
+    if absent := [name for name in model.carry if name not in table]:
+        notes.append(f"The file lacks {listed(absent)}, which the model's job carried through.")
+    carry = [*(as_pattern(name) for name in model.carry if name in table), *job.spec.carry]
+    carried = carried_columns(table, carry, staff.histories.spells.row)
+    return Prepared(NewerFile(staff, carried), work, table.describe([]), notes=notes)
 
 
 def finish(job: JobContext[PredictSpec], model: RetentionForecaster) -> Results:
-    staff = job.prepared_as(CurrentStaff)
+    newer = job.prepared_as(NewerFile)
+    staff = newer.staff
     histories, forecast = staff.histories, model.forecast(staff, job.advance)
     outlook = Outlook.of(
-        histories,
-        histories.spells,
-        forecast,
-        staff.by,
-        model.causes,
-        model.error,
-        job.rng("headcount"),
+        model, histories, histories.spells, forecast, staff.by, newer.carried, job.rng("headcount")
     )
     drifts = model.drift(staff)
     shifted = {each.column: each.size for each in drifts if each.cause is DriftCause.SHIFTED}

@@ -17,7 +17,8 @@ from ...people.groups import taken
 from . import accuracy, tables
 from .accuracy import Followed
 from .drivers import FeatureImportance
-from .report import Evidence, write_report
+from .past import WhatHappened
+from .report import Evidence, accuracy_ahead, write_report
 from .study import SurvivalStudy
 from .training import Blend
 
@@ -34,6 +35,7 @@ class UnitResults:
     drivers: list[FeatureImportance]
     effects: pd.DataFrame
     losses: list[dict[str, Any]]
+    past: WhatHappened
 
 
 def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generator) -> Results:
@@ -48,7 +50,8 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         backtest = _backtest_table(study, then, rng)
         error = error.widened(backtest)
     by = taken(study.by, study.current_rows)
-    outlook = Outlook.of(histories, current, computed.forecast, by, causes, error, rng)
+    model, carried = replace(computed.model, error=error), study.for_report.carried
+    outlook = Outlook.of(model, histories, current, computed.forecast, by, carried, rng)
 
     lasted = test.time - test.entry
     followed = Followed(computed.watched_stay, lasted, test.exited, test.reach, test.person, panel)
@@ -57,7 +60,8 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
     judged_at = min(measured, key=lambda horizon: abs(horizon - headline), default=1)
     audited = taken(study.by | study.protected, study.test_rows)
     test_forecast = stay_table(histories, test, computed.test_stay, with_period=panel)
-    files = outlook.tables | {
+    files = outlook.tables | computed.past.tables
+    files |= {
         "test_forecast": test_forecast.sort_values("row", ignore_index=True),
         "metrics": metrics,
         "calibration": accuracy.calibration_table(followed, sorted({judged_at, *measured[-1:]})),
@@ -72,7 +76,7 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         files["groups"] = accuracy.groups_table(followed, audited, judged_at)
     if study.protected:
         protected = taken(study.protected, study.current_rows)
-        files["impact"] = tables.flags_table(computed.forecast.stay, protected)
+        files["impact"] = tables.flags_table(outlook.risk, protected)
     if study.causes:
         own = Groups(study.causes.codes[study.test_rows], causes)
         files["exit_metrics"] = accuracy.causes_table(
@@ -91,11 +95,12 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         test_leavers=len(np.unique(test.person[test.exited])),
         judged_at=judged_at,
     )
-    figures = _figures(study, computed, evidence) | outlook.figures
-    model = replace(computed.model, error=error, concordance=figures["concordance"])
+    figures = _figures(study, computed, evidence) | outlook.figures | computed.past.figures
+    issued = outlook.issued(accuracy_ahead(outlook, evidence, files))
+    model = replace(model, concordance=figures["concordance"], issued=issued)
     return Results(
         files,
-        write_report(study, outlook, evidence, files),
+        write_report(study, outlook, evidence, computed.past, files),
         figures,
         write_model(model),
     )

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...histories.spells import count_people
-from ...models.hazards import Ensemble, Features
+from ...models.hazards import Features
 from ...models.hazards.sample import TINY
 from ...models.retention.encoding import Encoder, Source, level_labels, own_values, with_values
-from ...models.retention.hazard_model import Typical
+from ...models.retention.hazard_model import HazardModel, Typical
 from ...people.groups import SMALL_GROUPS, SMALLEST_GROUP
 from ...stats.arrays import subsample
 from ...stats.association import between_groups
@@ -20,7 +20,6 @@ from .study import HELD_OUT, SurvivalStudy
 _FEW_PEOPLE, _MANY_PEOPLE = 2500, 20_000  # each reason costs a forecast of everyone
 _MOST_REASONS, _MOST_REASONS_AMONG_MANY = 8, 5
 _LEAST_IMPORTANCE = 0.08  # for a reason, as a share of the first driver's
-_LEAST_HARM = 0.5
 _BANDS = 6  # of a number, to see which way it points
 _PREDICTIONS = 40_000  # for all columns together, within the bounds on each
 
@@ -38,7 +37,7 @@ class FeatureImportance:
 
 
 def measure_drivers(
-    study: SurvivalStudy, ensemble: Ensemble, rng: np.random.Generator, advance: Callable[[], None]
+    study: SurvivalStudy, model: HazardModel, rng: np.random.Generator, advance: Callable[[], None]
 ) -> list[FeatureImportance]:
     """Most important first. A column is shuffled together with its history features."""
     sources = study.encoder.sources
@@ -54,17 +53,18 @@ def measure_drivers(
     )
     person = np.unique(spells.person, return_inverse=True)[1]
     served = (spells.entry + spells.served(panel=study.is_panel)) / 2
+    exits = cells.exit & study.for_report.marked_exits(spells)[cells.row]
 
     def cell_losses(hazards: np.ndarray) -> np.ndarray:
         hazard = hazards[cells.row, cells.interval]
-        return -cells.weight * np.log(np.where(cells.exit, hazard, 1 - hazard).clip(min=TINY))
+        return -cells.weight * np.log(np.where(exits, hazard, 1 - hazard).clip(min=TINY))
 
-    hazards = ensemble.hazards(features)
+    hazards = model.marked_hazards(features)
     stay, losses = study.grid.stay(hazards, study.ahead, served), cell_losses(hazards)
     drivers = []
     for source in sources:
         advance()
-        hazards = ensemble.hazards(
+        hazards = model.marked_hazards(
             with_values(features, source, features, rng.permutation(len(rows)))
         )
         added_risk = (study.grid.stay(hazards, study.ahead, served) - stay).mean(axis=1)
@@ -133,7 +133,7 @@ def typical_values(
         if driver.importance > _LEAST_IMPORTANCE * drivers[0].importance
     ]
     # A column that does nothing for held-out people is one that the model has overfitted.
-    main = [driver for driver in main if driver.harm > _LEAST_HARM] or main[:3]
+    main = [driver for driver in main if driver.supported]
     sources = {source.name: source for source in encoder.sources}
     typical = []
     most = _MOST_REASONS if len(features) <= _MANY_PEOPLE else _MOST_REASONS_AMONG_MANY

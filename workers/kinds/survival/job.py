@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ....shared.errors import UserError
 from ...histories import read_export
 from ...kind import FitResults, Prepared, Results, Stage, Unit
 from ...models.files import write_model
@@ -19,10 +20,12 @@ from ...models.retention.headcount import rate_error
 from ...models.retention.outlook import headline_horizon
 from . import memory, training
 from .drivers import FeatureImportance, measure_drivers, typical_values
+from .past import past_units, what_happened
 from .preparation import prepare_study
 from .study import SurvivalStudy
 from .tables import exit_rates_table
 from .training import Blend, SurvivalJob, blend
+from .workforce import Workforce
 
 _NETWORKS = ("network", "paper")
 _QUICK_ROWS = 5000
@@ -44,8 +47,12 @@ def prepare(job: SurvivalJob) -> Prepared:
 
 
 def stages(job: SurvivalJob) -> Iterator[Stage]:
+    workforce = job.prepared_as(Workforce)
+    if workforce.for_report.shortfall:
+        yield Stage("describe", past_units(workforce))
+        return
     study = job.prepared_as(SurvivalStudy)
-    yield Stage("train", _training_units(study))
+    yield Stage("train", _training_units(study) + past_units(workforce))
     yield Stage("blend", [Unit(blend)])
     yield Stage("test and refit", _testing_units(job, study))
     yield Stage("model", [Unit(final_model)])
@@ -129,9 +136,8 @@ def exit_rates(job: SurvivalJob, start: int) -> pd.DataFrame:
 
 def explain(job: SurvivalJob) -> list[FeatureImportance]:
     ensemble = training.tested_ensemble(job, folds=2)
-    return measure_drivers(
-        job.prepared_as(SurvivalStudy), ensemble, job.rng("drivers"), job.advance
-    )
+    model = replace(_tested_hazards(job), ensemble=ensemble)
+    return measure_drivers(job.prepared_as(SurvivalStudy), model, job.rng("drivers"), job.advance)
 
 
 def test(job: SurvivalJob, start: int) -> HeldOutForecast:
@@ -164,7 +170,10 @@ def forecast(job: SurvivalJob, start: int) -> Forecast:
 
 def finish(job: SurvivalJob) -> Results:
     from .assembly import UnitResults, assemble
+    from .past_report import results_without_model
 
+    if (workforce := job.prepared_as(Workforce)).for_report.shortfall:
+        return results_without_model(workforce, what_happened(job))
     study = job.prepared_as(SurvivalStudy)
     chosen = job.result_of(blend)
     tests = list(job.results_of(test))
@@ -179,6 +188,7 @@ def finish(job: SurvivalJob) -> Results:
         drivers=job.result_of(explain),
         effects=pd.concat(job.results_of(exit_rates), ignore_index=True),
         losses=training.network_losses(job),
+        past=what_happened(job),
     )
     return assemble(study, computed, job.rng("headcount"))
 
@@ -213,10 +223,13 @@ def final_model(job: SurvivalJob) -> RetentionForecaster:
         concordance=None,
         ids=histories.ids if panel else None,
         past=study.encoder.past(study.spells, study.features) if panel else None,
+        carry=list(study.for_report.carried),
     )
 
 
 def fit_results(job: SurvivalJob) -> FitResults:
+    if shortfall := job.prepared_as(Workforce).for_report.shortfall:
+        raise UserError(shortfall)
     figures = {"blend": job.result_of(blend).weights}
     return FitResults({}, figures, write_model(job.result_of(final_model)))
 
@@ -226,5 +239,12 @@ def _tested_hazards(job: SurvivalJob) -> HazardModel:
     study, ensemble = job.prepared_as(SurvivalStudy), training.tested_ensemble(job)
     causes = next(job.results_of(training.split_exits, everyone=False), [])
     return HazardModel(
-        study.encoder, study.grid, study.horizons, ensemble, causes, [], study.is_panel
+        study.encoder,
+        study.grid,
+        study.horizons,
+        ensemble,
+        causes,
+        [],
+        study.is_panel,
+        is_last_unmarked=study.causes is not None and study.causes.is_last_unmarked,
     )

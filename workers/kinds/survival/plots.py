@@ -2,14 +2,56 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from ...histories.calendar import count_of
 from ...models.retention.outlook import horizon_axis
 from ...report import BLUE, GREY, ORANGE
+from ...report.wording import shortened
+from .curves import COHORT
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_CURVES, _TICKS = 6, 8
+
+
+def turnover(figure: "Figure", total: pd.DataFrame, window: int) -> None:
+    """`window` periods make a year."""
+    axes, places = figure.subplots(), np.arange(len(total))
+    if window > 1:
+        exits = (total["exits"] - total["lost"]).rolling(window).sum()
+        yearly = exits / total["person_years"].rolling(window).sum()
+        axes.plot(places, total["annual_rate"], color=GREY, linewidth=0.6, label="each period")
+        axes.plot(places, yearly, color=BLUE, label=f"the last {window} together")
+        axes.legend(loc="upper left", ncols=2)
+        # One exit among the first few hires must not flatten all that follows.
+        top = max(total["annual_rate"].quantile(0.97), yearly.fillna(0).max())
+    else:
+        axes.plot(places, total["annual_rate"], "o-", color=BLUE)
+        top = total["annual_rate"].max()
+    ticks = places[:: -max(-(-len(places) // _TICKS), 1)][::-1]
+    axes.set_xticks(ticks, list(total["period"].iloc[ticks]))
+    axes.set(ylabel="turnover", ylim=(0, 1.2 * top or 1))
+    _in_percent(axes.yaxis)
+
+
+def curves(figure: "Figure", frame: pd.DataFrame, names: list[str], unit: str) -> None:
+    panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
+    for axes, name in zip(panels, names, strict=True):
+        groups = frame.loc[frame["by"] == name].groupby("group", sort=False)
+        sizes = groups["at_risk"].max()
+        shown = sizes.tail(_CURVES) if name == COHORT else sizes.nlargest(_CURVES)
+        lines = []
+        for label in shown.index:
+            own = groups.get_group(label)
+            lines += axes.step(own["tenure"], own["staying"], where="post", linewidth=1.4)
+        if name != "all":
+            axes.legend(lines, [shortened(str(label)) for label in shown.index], fontsize=8)
+        axes.set(title="Everyone" if name == "all" else shortened(f"By {name}"), ylim=(0, 1.02))
+        axes.set_xlabel(f"{unit} of service")
+    _in_percent(panels[0].yaxis)
 
 
 def accuracy(figure: "Figure", metrics: pd.DataFrame, calibration: pd.DataFrame, step: str) -> None:

@@ -6,10 +6,9 @@ import numpy as np
 
 from ....shared.errors import UserError
 from ....shared.specs.survival import SurvivalSpec
-from ....shared.table import Groups, Table
+from ....shared.table import Table
 from ...histories import Histories, Spells, histories_of, roles_of
 from ...histories.calendar import count_of, round_step
-from ...histories.spells import count_people
 from ...histories.tenure import in_steps
 from ...kind import Prepared
 from ...models.hazards import TimeGrid
@@ -17,18 +16,22 @@ from ...models.retention.drift import drift, profile
 from ...models.retention.encoding import Encoded, Encoder, fit_encoder
 from ...models.retention.forecaster import read_groups
 from ...people.findings import Role
-from ...people.groups import SMALLEST_GROUP
+from .causes import read_causes
 from .screening import screen_columns
 from .study import FOLDS, SurvivalStudy, plan_training
+from .workforce import prepare_description, report_inputs, without_carried
 
 _MIN_PEOPLE, _MIN_LEAVERS = 30, 10
-_MAX_CAUSES = 6
 
 
 def prepare_study(
     table: Table, spec: SurvivalSpec, rng: Callable[[str], np.random.Generator]
 ) -> Prepared:
     histories = histories_of(table, spec, test_column=spec.test_column)
+    if shortfall := _shortfall(histories, np.ones(len(histories.spells), bool), "the data have"):
+        if spec.shape == "durations":
+            histories = in_steps(histories, _duration_step(spec, histories.spells.time))
+        return prepare_description(table, spec, histories, shortfall)
     is_training = _training_rows(table, spec, histories, rng("held out"))
     training = np.flatnonzero(is_training)
     if spec.shape == "durations":
@@ -38,9 +41,10 @@ def prepare_study(
     if histories.layout.shape == "panel":
         grid = TimeGrid.regular(horizons)
     else:
-        grid = TimeGrid.fitted(known.time, known.exited)
+        grid = TimeGrid.fitted(known.time, known.exited, known.entry)
 
     roles = roles_of(table, spec, histories, training=training, test_column=spec.test_column)
+    roles = without_carried(table, spec, roles)
     names, roles = screen_columns(table, spec, roles, known, grid, panel=layout.shape == "panel")
     if not names:
         notes.append("No column is left to model, so forecasts rest on length of service alone.")
@@ -54,6 +58,7 @@ def prepare_study(
     folds = FOLDS if plan.refits else 2 * FOLDS
     used = [*layout.columns, *encoder.columns, *roles.by]
     flat = roles.having(Role.CONSTANT, Role.EMPTY)
+    causes = read_causes(table, histories)
     study = SurvivalStudy(
         histories=histories,
         encoder=encoder,
@@ -67,11 +72,12 @@ def prepare_study(
         by=read_groups(table, roles.by, spells),
         protected=roles.protected_groups(table, spells.row),
         protected_features=roles.protected_features,
-        causes=_causes(table, layout.reason, spells, notes) if layout.reason else None,
+        causes=causes,
         reading=table.record(table.flag_column(name).name for name in used),
         columns=[name for name in table.names if name not in flat],
         leaks=roles.having(Role.LEAK),
         plan=plan,
+        for_report=report_inputs(table, spec, histories, causes, names),
     )
     work = (
         f"Train {', '.join(plan.families)} on {len(training):,} rows and {len(names):,} "
@@ -124,37 +130,12 @@ def _last_period_drift(encoder: Encoder, encoded: Encoded, histories: Histories)
     return []
 
 
-def _causes(table: Table, name: str, spells: Spells, notes: list[str]) -> Groups | None:
-    """The commonest reasons, with the rare and the missing as `other`; -1 where nobody left."""
-    groups = table[name].groups()
-    codes = np.where(spells.exited, groups.codes[spells.last_row], -1)
-    exits = groups.codes[np.unique(spells.last_row[spells.exited])]
-    counts = np.bincount(exits + 1, minlength=len(groups.labels) + 1)[1:]
-    people = count_people(codes[spells.exited] + 1, spells.person[spells.exited])[1:]
-    common = np.argsort(-counts, kind="stable")[:_MAX_CAUSES]
-    common = [
-        c
-        for c in common
-        if counts[c] and people[c] >= SMALLEST_GROUP and groups.labels[c].casefold() != "other"
-    ]
-    labels = [groups.labels[code] for code in common]
-    if counts[common].sum() < len(exits):
-        labels.append("other")
-    if len(labels) < 2:
-        notes.append(f"{name!r} has no two kinds of exit with 5 leavers each, so is not used.")
-        return None
-    renumber = np.full(len(counts) + 1, len(common), np.int32)
-    renumber[common] = np.arange(len(common))
-    return Groups(np.where(spells.exited, renumber[codes], -1), labels)
-
-
 def _training_rows(
     table: Table, spec: SurvivalSpec, histories: Histories, rng: np.random.Generator
 ) -> np.ndarray:
     """Marks all but the held-out people: a quarter of the leavers and of the rest, by default."""
     spells, test_column = histories.spells, spec.test_column
     everyone = np.ones(len(spells), bool)
-    _check_enough(histories, everyone, "the data have")
     if test_column is None:
         return stratified_group_folds(spells, everyone, 4, rng) != 0
     marked = table.flags(test_column).yes[spells.row]
@@ -175,7 +156,8 @@ def _training_rows(
             f"{test_column!r} holds out {'everyone' if marked.any() else 'nobody'}; "
             "leave out --test-column to hold out a quarter"
         )
-    _check_enough(histories, ~marked, f"outside {test_column!r} there are")
+    if shortfall := _shortfall(histories, ~marked, f"outside {test_column!r} there are"):
+        raise UserError(shortfall)
     return ~marked
 
 
@@ -190,7 +172,8 @@ def stratified_group_folds(
     return fold[spells.person]
 
 
-def _check_enough(histories: Histories, among: np.ndarray, where: str) -> None:
+def _shortfall(histories: Histories, among: np.ndarray, where: str) -> str | None:
+    """Why these rows are too few for a model. Refuses those that cannot even be described."""
     spells, layout = histories.spells, histories.layout
     if layout.shape == "panel" and not spells.reach.any():
         raise UserError(
@@ -205,11 +188,12 @@ def _check_enough(histories: Histories, among: np.ndarray, where: str) -> None:
         }
         found = f"{layout.event!r} marks none" if layout.event else why[layout.shape]
         raise UserError(f"{where} no exits to learn from: {found}")
+    if layout.shape != "panel" and not spells.time[among].any():
+        raise UserError("everyone's length of service is 0")
     if people < _MIN_PEOPLE or leavers < _MIN_LEAVERS:
-        raise UserError(
+        return (
             f"{where} {people:,} people in {int(among.sum()):,} rows, of whom {leavers:,} left; "
             f"a forecast that can be tested needs at least {_MIN_PEOPLE} people and "
             f"{_MIN_LEAVERS} leavers"
         )
-    if layout.shape != "panel" and not spells.time[among].any():
-        raise UserError("everyone's length of service is 0")
+    return None

@@ -11,6 +11,8 @@ from ...report import Grid, Plot, Report, Section
 from ...report.wording import listed
 from ...stats.concordance import Concordance
 from . import plots
+from .past import WhatHappened
+from .past_report import last_year, past_sections, ratios_section
 from .study import SurvivalStudy
 
 Tables = dict[str, pd.DataFrame]
@@ -32,7 +34,7 @@ class Evidence:
 
 
 def write_report(
-    study: SurvivalStudy, outlook: Outlook, evidence: Evidence, tables: Tables
+    study: SurvivalStudy, outlook: Outlook, evidence: Evidence, past: WhatHappened, tables: Tables
 ) -> Report:
     sections = {
         "What goes with leaving": _drivers(study, outlook, tables),
@@ -45,17 +47,25 @@ def write_report(
         title="Retention forecast",
         answer=[
             *outlook.answer(),
+            *last_year(past, outlook.histories),
             *study.histories.assumed,
-            _ranking(evidence),
+            *accuracy_ahead(outlook, evidence, tables),
             *_main_drivers(evidence, tables["drivers"]),
             *_protected_in_use(study),
         ],
         trust=[*_trust(study, outlook, evidence, tables), *study.histories.notes],
         sections=[
             outlook.section(),
+            *past_sections(past, outlook.histories),
+            *ratios_section(past.ratios, outlook.histories),
             *(Section(t, blocks) for t, blocks in sections.items() if blocks),
         ],
     )
+
+
+def accuracy_ahead(outlook: Outlook, evidence: Evidence, tables: Tables) -> list[str]:
+    """The headline's word on how far to rely on the forecast. The saved model keeps it."""
+    return [_ranking(evidence)]
 
 
 def _ranking(evidence: Evidence) -> str:

@@ -12,6 +12,8 @@ from ...histories import Histories, Spells
 from ...models.hazards import Features, HazardSample, ModelFamily, TimeGrid
 from ...models.hazards.network import sized_to
 from ...models.retention.encoding import Encoder
+from .causes import Causes
+from .workforce import ReportInputs
 
 HELD_OUT, FOLDS = -1, 5
 _LARGE = 120_000  # training rows, past which more of them add little
@@ -50,11 +52,12 @@ class SurvivalStudy:
     by: dict[str, Groups]
     protected: dict[str, Groups]
     protected_features: list[str]  # the protected columns that `include` has brought back
-    causes: Groups | None  # of each row's exit
+    causes: Causes | None  # of each row's exit
     reading: dict[str, Any]  # `Table.record`
     columns: list[str]  # those of the file's that vary
     plan: TrainingPlan
     leaks: list[str]  # the columns that were left out for giving the outcome away
+    for_report: ReportInputs
 
     @property
     def spells(self) -> Spells:

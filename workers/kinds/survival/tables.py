@@ -8,7 +8,7 @@ from ....shared.table.writing import frame_of
 from ...histories.calendar import day_label, day_of
 from ...histories.spells import count_people
 from ...models.retention.encoding import Source, level_labels, own_values
-from ...models.retention.hazard_model import rmst_of
+from ...models.retention.outlook import HIGH_RISK
 from ...people.effects import effects_table
 from ...people.groups import SMALLEST_GROUP, members_of, merge_small
 from ...people.impact import impact_table, select
@@ -18,7 +18,6 @@ from ...stats.bands import band_cuts
 from ...stats.intervals import poisson_interval
 from .study import SurvivalStudy
 
-FLAGGED = 0.2
 _MOST_LEVELS, _BANDS = 30, 5
 _ROUNDING_PARTS = 20  # rounding may move a cut past about one in this many values
 
@@ -32,23 +31,26 @@ def exit_rates_table(study: SurvivalStudy, names: list[str], steps: int) -> pd.D
     rows = np.flatnonzero(study.spells.time > 0 if study.is_panel else study.spells.reach > 0)
     rows = rows[golden_ratio_hash(study.spells.person[rows]) * len(rows) < 200_000]
     spells, sources = study.spells.take(rows), {s.name: s for s in study.encoder.sources}
+    exited = study.for_report.marked_exits(spells)
     levels = {
-        name: _levels(sources[name], own_values(sources[name], study.features)[rows], spells.person)
+        name: levels_of(
+            sources[name], own_values(sources[name], study.features)[rows], spells.person
+        )
         for name in names
     }
     if study.is_panel:
-        return effects_table(levels, (spells.exited & (spells.time == 1)).astype(float))
+        return effects_table(levels, (exited & (spells.time == 1)).astype(float))
     found = []
     for name, groups in levels.items():
         for label, members in members_of(groups).items():
-            exits = spells.exited[members].sum()
+            exits = exited[members].sum()
             at_risk = max((spells.time - spells.entry)[members].sum(), 1e-9)
             counts = np.array([exits, *poisson_interval(exits)])
             found.append((name, label, len(members), *-np.expm1(-steps * counts / at_risk)))
     return frame_of(found, "feature level n outcome low high")
 
 
-def _levels(source: Source, values: np.ndarray, person: np.ndarray) -> Groups:
+def levels_of(source: Source, values: np.ndarray, person: np.ndarray) -> Groups:
     """Each has five people or more."""
     if source.code is None:
         return _pooled(_banded(source, values, person), person)
@@ -64,9 +66,9 @@ def _pooled(groups: Groups, person: np.ndarray) -> Groups:
     return merge_small(groups, person) if is_small.any() else groups
 
 
-def flags_table(stay: np.ndarray, protected: dict[str, Groups]) -> pd.DataFrame:
+def flags_table(risk: np.ndarray, protected: dict[str, Groups]) -> pd.DataFrame:
     """`impact.csv`: how often each group is among the fifth with the highest risk."""
-    flagged = select(-rmst_of(stay), FLAGGED) if len(stay) else np.zeros(0)
+    flagged = select(risk, HIGH_RISK) if len(risk) else np.zeros(0)
     # The group that the others are compared with has no interval of its own.
     return impact_table(protected, flagged).fillna({"low": 1.0, "high": 1.0})
 

@@ -1,7 +1,7 @@
 """The model that a survival job saves: how it reads a newer file, and what it forecasts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ from .drift import Profile, drift, usual_value
 from .encoding import OTHER, Past, numbers_in_labels, own_values
 from .hazard_model import DECIMALS, HazardModel, Staff
 from .headcount import RateError
+from .issued import IssuedForecast
 
 _FEWEST_KNOWN = 0.2  # of a newer file's ids; with fewer, they are likely written another way
 _MAX_GROUPS = 2000
@@ -62,6 +63,7 @@ class CurrentStaff(Staff):
     histories: Histories
     by: dict[str, Groups]
     mended: list[str]  # the columns that were unfinished in the last period
+    everyone: Spells  # leavers too
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ class RetentionForecaster(SavedModel[Staff]):
     # A panel's people and their rows, from which a newer file's rows get their history.
     ids: list[str] | None
     past: Past | None
+    carry: list[str] = field(default_factory=list)  # columns that go to forecast.csv unmodelled
+    issued: IssuedForecast | None = None
 
     def read_table(self, path: Path, options: ReadOptions, label: str) -> Table:
         exact = [self.layout.duration, self.layout.period]
@@ -134,6 +138,7 @@ class RetentionForecaster(SavedModel[Staff]):
             histories=replace(histories, spells=spells.take(rows), step=self.step),
             by=taken(by, rows),
             mended=list(encoded.mended),
+            everyone=spells,
         )
 
     def read_serving(self, table: Table, served: np.ndarray) -> Staff:

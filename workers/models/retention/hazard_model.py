@@ -45,6 +45,7 @@ class HazardModel:
     causes: list[Member]  # for each kind of exit, the chance that an exit is of that kind
     typical: list[Typical]  # the main drivers, against whose usual values reasons are measured
     panel: bool
+    is_last_unmarked: bool = False  # whether the last cause is the exits that `event` leaves out
 
     def stay(self, staff: Staff) -> np.ndarray:
         """People × horizons: the chance to be there still."""
@@ -55,24 +56,39 @@ class HazardModel:
         if not self.causes:
             return np.empty((0, len(staff.served), self.horizons))
         hazards = self.ensemble.hazards(staff.features) if hazards is None else hazards
-        shares = np.array([predict(member, staff.features) for member in self.causes], np.float64)
-        return self.grid.leave_by_cause(
-            hazards, shares / shares.sum(axis=0), self._ahead, staff.served
-        )
+        shares = self._shares(staff.features)
+        return self.grid.leave_by_cause(hazards, shares, self._ahead, staff.served)
+
+    def marked_hazards(self, features: Features) -> np.ndarray:
+        """Of the exits that the user asked about, which drivers and reasons explain."""
+        hazards = self.ensemble.hazards(features)
+        if not self.is_last_unmarked:
+            return hazards
+        shares = self._shares(features)
+        return 1 - (1 - hazards) ** (1 - shares[-1])
 
     def explain(self, staff: Staff) -> Explanation:
         """An effect is the fall in the mean chance to stay, against the driver's usual values."""
         sources = {source.name: source for source in self.encoder.sources}
-        stay, texts = self.stay(staff), []
+
+        def stay_with(features: Features) -> np.ndarray:
+            return self.grid.stay(self.marked_hazards(features), self._ahead, staff.served)
+
+        stay, texts = stay_with(staff.features), []
         added_risk = np.zeros((len(stay), len(self.typical)))
         for place, usual in enumerate(self.typical):
             source, donors = sources[usual.feature], Features(usual.numbers, usual.codes, [])
             for donor in range(len(donors)):
                 changed = with_values(staff.features, source, donors, [donor])
-                added_risk[:, place] += (self.stay(Staff(changed, staff.served)) - stay).mean(1)
+                added_risk[:, place] += (stay_with(changed) - stay).mean(1)
             added_risk[:, place] /= len(donors)
             texts.append(_describe(source, staff.features, panel=self.panel))
         return Explanation(added_risk, texts, _LEAST_REASON)
+
+    def _shares(self, features: Features) -> np.ndarray:
+        """Causes × people × intervals: the chance that an exit is of each kind."""
+        shares = np.array([predict(member, features) for member in self.causes], np.float64)
+        return shares / shares.sum(axis=0)
 
     @property
     def _ahead(self) -> np.ndarray:

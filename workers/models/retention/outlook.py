@@ -10,53 +10,78 @@ from ....shared.table import Groups
 from ....shared.table.writing import frame_of
 from ...histories import Histories, Spells
 from ...histories.calendar import count_of
+from ...histories.periods_ahead import dates_ahead, steps_a_year
 from ...people.groups import MISSING, SMALLEST_GROUP, merge_small
 from ...report import BLUE, ORANGE, Grid, Plot, Section
-from .forecaster import Forecast
+from ...stats.association import midranks
+from .forecaster import Forecast, RetentionForecaster
 from .hazard_model import DECIMALS, rmst_of
-from .headcount import RateError, headcount_table
+from .headcount import headcount_table
+from .issued import IssuedForecast
+from .scheduled import with_scheduled_ends
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_STEPS_A_YEAR = {"day": 365, "week": 52, "month": 12, "quarter": 4, "half-year": 2}
+HIGH_RISK, _MEDIUM_RISK = 0.2, 0.5  # the shares of people from the top, by rank
 _GROUPS_SHOWN = 15
 
 
 def headline_horizon(step: str, horizons: int) -> int:
     """The horizon that sentences speak of: a year on, as nearly as the horizons allow."""
-    size, _, unit = step.partition(" ")
-    size, unit = (float(size), unit.removesuffix("s")) if size[0].isdigit() else (1, step)
-    return int(np.clip(round(_STEPS_A_YEAR.get(unit, 1) / size), 1, horizons))
+    return int(np.clip(round(steps_a_year(step) or 1), 1, horizons))
 
 
 @dataclass(frozen=True)
 class Outlook:
     histories: Histories
+    current: Spells
     horizons: int
+    risk: np.ndarray  # of each of `current`: the chance of a marked exit by the headline's horizon
+    groups: dict[str, Groups]  # with the small ones pooled
+    carried: list[str]  # their names in the forecast's table
+    marked: list[str]  # the kinds of exit that `event` marks, if there are others too
     tables: dict[str, pd.DataFrame]
 
     @staticmethod
     def of(
+        model: RetentionForecaster,
         histories: Histories,
         current: Spells,
         forecast: Forecast,
         by: dict[str, Groups],
-        causes: list[str],
-        error: RateError,
+        carried: dict[str, list[str]],
         rng: np.random.Generator,
     ) -> "Outlook":
+        forecast = with_scheduled_ends(forecast, histories, current)
+        horizons, causes = forecast.stay.shape[1], model.causes
+        headline = headline_horizon(histories.step, horizons)
+        risk, marked = 1 - forecast.stay[:, headline - 1].astype(float), []
+        if model.hazards.is_last_unmarked:
+            risk, marked = forecast.leave_by_cause[:-1, :, headline - 1].sum(axis=0), causes[:-1]
+        risk = risk.round(DECIMALS)
         pooled = {name: merge_small(groups) for name, groups in by.items()}
         if len(current) < SMALLEST_GROUP:  # Even their pool would be too small to name.
             pooled = {}
-        tables = {
-            "forecast": forecast_table(histories, current, forecast, by, causes),
-            "headcount": headcount_table(forecast.stay, pooled, error, rng),
-        }
+        labels = {name: np.array([*g.labels, MISSING], object)[g.codes] for name, g in by.items()}
+        labels |= {name: np.array(carried[name], object) for name in carried if name not in by}
+        people = forecast_table(histories, current, forecast, risk, labels, causes)
+        tables = {"headcount": headcount_table(forecast.stay, pooled, model.error, rng)}
         if causes:
             tables["exits"] = exits_table(forecast, causes)
-        return Outlook(histories, forecast.stay.shape[1], tables)
+        tables = {name: _dated(frame, histories) for name, frame in tables.items()}
+        tables = {"forecast": people} | tables
+        shown = [f"by_{name}" if f"by_{name}" in people else name for name in carried]
+        return Outlook(histories, current, horizons, risk, pooled, shown, marked, tables)
+
+    def issued(self, record: list[str]) -> IssuedForecast | None:
+        if not len(self.current):
+            return None
+        headcount = self.tables["headcount"]
+        return IssuedForecast.of(
+            self.histories, self.current, self.risk, self.groups, headcount, record
+        )
 
     @property
     def headline(self) -> int:
@@ -132,6 +157,26 @@ class Outlook:
         return Section("Headcount", blocks)
 
 
+def _dated(frame: pd.DataFrame, histories: Histories) -> pd.DataFrame:
+    """With `as_of` and each horizon's `date`, where there is a calendar."""
+    if "as_of" not in histories.facts:
+        return frame
+    dates = np.array(dates_ahead(histories, int(frame["horizon"].to_numpy().max())), object)
+    return frame.assign(as_of=histories.facts["as_of"], date=dates[frame["horizon"] - 1])
+
+
+def rank_of(risk: np.ndarray) -> np.ndarray:
+    """1 is the highest risk, and equal risks share the first of their ranks."""
+    return np.searchsorted(np.sort(-risk), -risk) + 1
+
+
+def band_of(risk: np.ndarray) -> np.ndarray:
+    """Equal risks share the band of their middle, so that one risk for all is high for nobody."""
+    above = midranks(-risk) / max(len(risk), 1)
+    bands = np.array(["high", "medium", "low"], object)
+    return bands[np.searchsorted([HIGH_RISK, _MEDIUM_RISK], above)]
+
+
 def stay_table(
     histories: Histories, spells: Spells, stay: np.ndarray, *, with_period: bool = False
 ) -> pd.DataFrame:
@@ -146,23 +191,24 @@ def forecast_table(
     histories: Histories,
     spells: Spells,
     forecast: Forecast,
-    by: dict[str, Groups],
+    risk: np.ndarray,
+    labels: dict[str, np.ndarray],
     causes: list[str],
 ) -> pd.DataFrame:
     """In the file's order. `leave_KIND` is the chance to have left that way by the last horizon."""
     frame = stay_table(histories, spells, forecast.stay)
-    last: dict[str, np.ndarray | list[str]] = {
+    last: dict[str, np.ndarray | list[str]] = {"risk": risk, "risk_rank": rank_of(risk)}
+    last["risk_band"] = band_of(risk)
+    last |= {
         f"leave_{label}": chances[:, -1].round(DECIMALS)
         for label, chances in zip(causes, forecast.leave_by_cause, strict=True)
     }
     last |= {"reasons": forecast.reasons, "reasons_to_stay": forecast.reasons_to_stay}
-    groups = {
-        f"by_{name}" if name in {*frame.columns, *last} else name: np.array(
-            [*each.labels, MISSING], object
-        )[each.codes]
-        for name, each in by.items()
-    }
-    frame = pd.concat([frame, pd.DataFrame(groups | last)], axis=1)
+    if as_of := histories.facts.get("as_of"):
+        last["as_of"] = [as_of] * len(frame)
+    taken = {*frame.columns, *last}
+    named = {f"by_{name}" if name in taken else name: each for name, each in labels.items()}
+    frame = pd.concat([frame, pd.DataFrame(named | last)], axis=1)
     return frame.sort_values("row", ignore_index=True)
 
 

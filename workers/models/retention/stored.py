@@ -7,6 +7,7 @@ from pydantic import create_model
 
 from ....shared.bundle import as_type
 from ..schema import NAMES, READING, TEXT, by_name, list_of, record
+from . import issued
 from .forecaster import RetentionForecaster
 
 _SCALING = record("gaps", values=list[ndarray], scores=list[ndarray])
@@ -74,14 +75,20 @@ _NEW_IN_LAYOUT: dict[str, Any] = {
     "staying": (NAMES, []),
 }
 _LAYOUT_2 = create_model("Record", __base__=_LAYOUT, **_NEW_IN_LAYOUT)
-_SURVIVAL_2 = create_model("Record", __base__=_SURVIVAL, layout=_LAYOUT_2)
+_NEW_IN_MODEL: dict[str, Any] = {"carry": (NAMES, []), "issued": (issued.SCHEMA, None)}
+_FORECASTER_2 = create_model("Record", __base__=_FORECASTER, is_last_unmarked=(bool, False))
+_SURVIVAL_2 = create_model(
+    "Record", __base__=_SURVIVAL, layout=_LAYOUT_2, forecaster=_FORECASTER_2, **_NEW_IN_MODEL
+)
 SCHEMAS = {1: _SURVIVAL, 2: _SURVIVAL_2}
 
 
 def to_fields(model: RetentionForecaster) -> dict[str, Any]:
-    fields = dict(vars(model))
+    fields = {name: each for name, each in vars(model).items() if name not in _NEW_IN_MODEL or each}
     hazards = dict(vars(fields.pop("hazards")))
     hazards["clock"] = hazards.pop("grid")
+    if not model.hazards.is_last_unmarked:
+        del hazards["is_last_unmarked"]
     fields["forecaster"] = hazards
     fields["layout"] = {
         name: value

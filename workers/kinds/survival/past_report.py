@@ -1,0 +1,160 @@
+"""What happened, as the report tells it."""
+
+import math
+
+import pandas as pd
+
+from ...histories import Histories
+from ...histories.calendar import count_of
+from ...histories.periods_ahead import size_and_unit, steps_a_year
+from ...kind import Results
+from ...report import Grid, Plot, Report, Section
+from ...report.wording import counted, listed
+from . import plots
+from .curves import COHORT
+from .hazard_ratios import MOST_ROWS, ONE_MORE, AdjustedRatios
+from .past import WhatHappened
+from .stints import has_snapshots
+from .workforce import Workforce
+
+Blocks = list[str | Plot | Grid]
+
+_GROUPS_SHOWN, _RATIOS_SHOWN, _COLUMNS_PLOTTED = 10, 25, 2
+
+
+def results_without_model(workforce: Workforce, past: WhatHappened) -> Results:
+    histories = workforce.histories
+    spells = histories.spells
+    people, current = len(set(spells.person.tolist())), int(spells.current.sum())
+    when = f" as of {histories.now_label}" if histories.now_label else ""
+    answer = [
+        f"Of the {counted(people, 'person', 'people')} on record, {current:,} are there{when}.",
+        *last_year(past, histories),
+        *histories.assumed,
+        f"There is no forecast, since {workforce.for_report.shortfall}.",
+    ]
+    trust = ["With so few leavers, one more or less moves every rate a good deal."]
+    sections = [*past_sections(past, histories), *ratios_section(past.ratios, histories)]
+    figures = {"concordance": None, "shape": histories.layout.shape, "people": people}
+    figures |= histories.facts | {"step": histories.step, "current": current} | past.figures
+    return Results(past.tables, Report("Turnover", answer, trust, sections), figures)
+
+
+def last_year(past: WhatHappened, histories: Histories) -> list[str]:
+    """Counted as a forecast is, so that the two can be compared."""
+    if not past.movements.recent:
+        return []
+    last, *before = past.movements.recent
+    span = count_of(last.steps, histories.step)
+    lead = "Last year" if last.steps == round(steps_a_year(histories.step) or 0) else "Lately"
+    sentence = (
+        f"{lead}, {last.leavers:,} of the {last.people:,} people there as of {last.since} left "
+        f"within {span} ({last.share:.1%})."
+    )
+    if shares := [f"{each.share:.1%}" for each in before if each.steps == last.steps]:
+        sentence += f" Before that it was {', and before that '.join(shares)}."
+    return [sentence]
+
+
+def past_sections(past: WhatHappened, histories: Histories) -> list[Section]:
+    tables = past.tables
+    blocks: Blocks = []
+    if "turnover" in tables:
+        blocks += _turnover(tables["turnover"], histories)
+    blocks += _curves(tables["curves"], histories)
+    blocks += _early(tables["early_attrition"], histories)
+    return [Section("What happened", blocks)] if blocks else []
+
+
+def _turnover(turnover: pd.DataFrame, histories: Histories) -> Blocks:
+    total = turnover.loc[_is_total(turnover)]
+    per_year = steps_a_year(histories.step)
+    window = min(max(round(per_year or 1), 1), len(total))
+    per = "a year" if per_year else f"a {histories.step}"
+    caption = f"Exits {per}, as a share of the average headcount."
+    if has_snapshots(histories):
+        caption = f"Exits {per}, as a share of those there at the start of each period."
+    caption += " It counts new hires' exits too. turnover.csv has every period and group."
+    blocks: Blocks = [Plot(lambda figure: plots.turnover(figure, total, window), caption, 2.6)]
+
+    periods = list(total["period"].iloc[-window:])
+    lately = turnover.loc[turnover["period"].isin(periods)]
+    sums = lately.groupby(["by", "group"], sort=False)[["hires", "exits", "lost", "person_years"]]
+    sums = sums.sum().reset_index()
+    closing = lately.loc[lately["period"] == periods[-1], ["by", "group", "closing"]]
+    sums = sums.merge(closing).query("closing > 0")
+    sums = sums.sort_values("exits", kind="stable").groupby("by").tail(_GROUPS_SHOWN).sort_index()
+    rate = (sums["exits"] - sums["lost"]) / sums["person_years"].where(sums["person_years"] > 0)
+    frame = sums.loc[:, ["by", "group", "hires", "exits", "closing"]].assign(turnover=rate)
+    headings = {"by": "column", "closing": "there now"}
+    span = " to ".join(dict.fromkeys([periods[0], periods[-1]]))
+    caption = f"In {span}, for the groups with most exits that still have people."
+    return [*blocks, Grid(frame.rename(columns=headings), caption, {"turnover": ".1%"})]
+
+
+def _is_total(frame: pd.DataFrame) -> pd.Series:
+    return (frame["by"] == "all") & (frame["group"] == "all")
+
+
+def _curves(curves: pd.DataFrame, histories: Histories) -> Blocks:
+    if curves.empty:
+        return []
+    names = [name for name in curves["by"].unique() if name not in ("all", COHORT)]
+    names = names[:_COLUMNS_PLOTTED] or (["all"] if _is_total(curves).any() else [])
+    if (curves["by"] == COHORT).any():
+        names.append(COHORT)
+    caption = "The share who stayed so long, in the largest groups and the latest cohorts."
+    if has_snapshots(histories):
+        caption += " Service runs from the first period in which a person appears."
+    caption += " curves.csv has all these Kaplan-Meier curves, with intervals."
+    unit = count_of(2, size_and_unit(histories.step)[1]).removeprefix("2 ")
+    return [Plot(lambda figure: plots.curves(figure, curves, names, unit), caption, 2.8)]
+
+
+def _early(early: pd.DataFrame, histories: Histories) -> Blocks:
+    if early.empty:
+        return []
+    keys = ["by", "group", "hires"]
+    frame = early.loc[:, keys].drop_duplicates()
+    for within, own in early.groupby("within", sort=False):
+        shares = own.loc[:, [*keys, "left"]].rename(columns={"left": f"left within {within}"})
+        frame = frame.merge(shares, how="left")
+    # The latest cohorts, and the largest groups.
+    order = frame["hires"].where(frame["by"] != COHORT, 0).sort_values(kind="stable").index
+    frame = frame.loc[order].groupby("by").tail(_GROUPS_SHOWN // 2).sort_index()
+    caption = "Early attrition. early_attrition.csv has every group, with intervals."
+    if has_snapshots(histories):
+        caption += " Those who came and went between two periods are not counted."
+    formats = dict.fromkeys(frame.columns[len(keys) :], ".1%")
+    return [Grid(frame.rename(columns={"by": "column"}), caption, formats)]
+
+
+def ratios_section(ratios: AdjustedRatios, histories: Histories) -> list[Section]:
+    table = ratios.table
+    table = table.loc[table["level"] != table["against"]]
+    if table.empty:
+        return []
+    rows = []
+    for feature, level, *found, against in table.head(_RATIOS_SHOWN).itertuples(index=False):
+        if (spread := ratios.spreads.get(feature)) is None:
+            rows.append((feature, f"{level}, against {against}", *found))
+        else:  # One more dollar of pay would show as 1.00.
+            step = 10.0 ** round(math.log10(spread))
+            step, words = (step, f"{step:,.10g} more") if level == ONE_MORE else (1, level)
+            rows.append((feature, words, *(ratio**step for ratio in found)))
+    frame = pd.DataFrame(rows, columns=pd.Index(["column", "for", "ratio", "low", "high"]))
+    caption = (
+        "Hazard ratios from a Cox model, with 90% intervals: at 2, people leave twice as fast as "
+        "others who are alike in the other columns here"
+    )
+    caption += " and in the period." if histories.layout.shape == "panel" else " and in service."
+    if len(table) > _RATIOS_SHOWN:
+        caption += " hazard_ratios.csv has the rest."
+    if ratios.repeating:
+        caption += f" Left out, as these already say the same: {listed(ratios.repeating)}."
+    if ratios.crowded_out:
+        caption += f" Left out for want of leavers or room: {listed(ratios.crowded_out)}."
+    if ratios.is_sample:
+        caption += f" They rest on a sample of people with about {MOST_ROWS:,} rows."
+    formats = dict.fromkeys(["ratio", "low", "high"], ".2f")
+    return [Section("With other things equal", [Grid(frame, caption, formats)])]

@@ -1,0 +1,97 @@
+"""Who came and who went in each past period. Opening + hires - exits = closing, in every row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ....shared.table import Groups
+from ...stats.arrays import last_of_run, starts_of_runs
+from .stints import Stints
+
+_SPANS_RECALLED = 3
+
+
+@dataclass(frozen=True)
+class PastLeavers:
+    """What a forecast counts, for a span that is over: of those there at its start, who left."""
+
+    since: str
+    steps: int
+    people: int
+    leavers: int
+
+    @property
+    def share(self) -> float:
+        return self.leavers / self.people
+
+
+def turnover_table(stints: Stints, by: dict[str, Groups]) -> pd.DataFrame:
+    """Someone who changes group in a period counts, for all of it, in the group they ended in.
+
+    `moves` is what that adds to the group's last closing. Time worked goes to the group of the day.
+    """
+    everyone = Groups(np.zeros(len(stints.start), np.int32), ["all"])
+    frames = [_flows(stints, everyone).assign(by="all")]
+    for name, groups in by.items():
+        flows = _flows(stints, groups)
+        is_staffed = flows[["opening", "hires", "moves"]].any(axis=1)
+        frames.append(flows.loc[is_staffed].assign(by=name))
+    frame = pd.concat(frames, ignore_index=True)
+    return frame.loc[:, ["by", *frame.columns[:-1]]]
+
+
+def _flows(stints: Stints, groups: Groups) -> pd.DataFrame:
+    edges, codes = stints.edges, groups.codes.astype(np.intp)
+    shape = len(groups.labels), len(edges) + 1
+    # The first edge at which a stint is in force, and the first at which it no longer is.
+    first, after = np.searchsorted(edges, stints.start), np.searchsorted(edges, stints.stop)
+
+    def tally(group: np.ndarray, edge: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        sums = np.bincount(group * shape[1] + edge, weights, shape[0] * shape[1])
+        return sums.reshape(shape)[:, :-1]
+
+    ones = np.ones(len(codes))
+    there = np.cumsum(tally(codes, first, ones) - tally(codes, after, ones), axis=1)
+    ended_in = codes[last_of_run(stints.begins | starts_of_runs(first))]
+    hires = tally(ended_in, first, stints.begins)[:, 1:]
+    exits = tally(codes, after, stints.is_last)[:, 1:]
+    lost = tally(codes, after, stints.is_last & stints.is_lost)[:, 1:]
+    opening = there[:, 1:] - hires + exits
+
+    arrivals = tally(codes, first, stints.start) - tally(codes, after, stints.stop)
+    worked = np.diff(there * edges - np.cumsum(arrivals, axis=1)) / stints.year
+    # Someone who comes and goes on one day has still worked that day.
+    rate = (exits - lost) / np.maximum(worked, 1 / stints.year)
+    counts = {"opening": opening, "hires": hires, "exits": exits, "closing": there[:, 1:]}
+    others = {"moves": opening - there[:, :-1], "lost": lost}
+    return pd.DataFrame(
+        {
+            "group": np.repeat(np.array(groups.labels, object), len(stints.periods)),
+            "period": np.tile(np.array(stints.periods, object), shape[0]),
+            **{name: each.ravel().astype(np.int64) for name, each in counts.items()},
+            "annual_rate": rate.ravel().round(6),
+            **{name: each.ravel().astype(np.int64) for name, each in others.items()},
+            "person_years": worked.ravel().round(4),
+        }
+    )
+
+
+def recent_leavers(stints: Stints, steps: int) -> list[PastLeavers]:
+    """For the last few spans of this many steps, the latest first. A shorter past is one span."""
+    last = last_of_run(stints.begins)
+    left = np.where(stints.is_lost, np.inf, stints.stop)[last]
+    ago, until, found = stints.steps_ago, len(stints.moments) - 1, []
+    while until > 0 and len(found) < _SPANS_RECALLED:
+        earlier = np.flatnonzero(ago >= ago[until] + steps)
+        if found and not len(earlier):
+            break
+        since = int(earlier[-1]) if len(earlier) else 0
+        there = (stints.start <= stints.moments[since]) & (stints.stop > stints.moments[since])
+        if not there.any():
+            break
+        leavers = int((left[there] <= stints.moments[until]).sum())
+        span = int(ago[since] - ago[until])
+        found.append(PastLeavers(stints.moment_labels[since], span, int(there.sum()), leavers))
+        until = since
+    return found

@@ -1,0 +1,85 @@
+"""Cox's proportional hazards, by Newton's method on the partial likelihood with Efron's ties.
+
+A row is at risk after its `entry` and up to its `time`, as in `life_tables`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_MOST_STEPS, _MOST_HALVINGS = 50, 30
+_LEAST_GAIN = 1e-9  # in the log-likelihood
+_RIDGE = 1e-8  # keeps the information invertible where a coefficient runs off to infinity
+_WIDEST_LOG_RISK = 25.0  # below the highest; beyond it, sums over risk sets would lose all digits
+
+
+@dataclass(frozen=True)
+class CoxFit:
+    coefficients: np.ndarray
+    standard_errors: np.ndarray  # huge where the likelihood has no maximum
+
+
+def fit_cox(x: np.ndarray, entry: np.ndarray, time: np.ndarray, happened: np.ndarray) -> CoxFit:
+    """`x` is rows × terms, each of about unit scale. Some row must have `happened`."""
+    likelihood = _PartialLikelihood(x - x.mean(axis=0), entry, time, happened)
+    beta = np.zeros(x.shape[1])
+    value, score, information = likelihood.at(beta)
+    for _ in range(_MOST_STEPS):
+        step = np.linalg.solve(information, score)
+        if step @ score < _LEAST_GAIN:
+            break
+        for _ in range(_MOST_HALVINGS):
+            tried = likelihood.at(beta + step)
+            if tried[0] >= value:
+                break
+            step /= 2
+        else:
+            break
+        beta = beta + step
+        value, score, information = tried
+    variances = np.diag(np.linalg.inv(information))
+    return CoxFit(beta, np.sqrt(np.where(variances > 0, variances, np.inf)))
+
+
+class _PartialLikelihood:
+    def __init__(
+        self, x: np.ndarray, entry: np.ndarray, time: np.ndarray, happened: np.ndarray
+    ) -> None:
+        self.x, self.events = x, np.flatnonzero(happened)
+        times, self.moment, ties = np.unique(
+            time[self.events], return_inverse=True, return_counts=True
+        )
+        self.count = len(times)
+        # A row is at risk at the moments from its `first` up to, but not with, its `after`.
+        self.first = np.searchsorted(times, entry, "right")
+        self.after = np.searchsorted(times, time, "right")
+        # Efron: the k-th of d tied events sees k / d of them gone already.
+        place = np.argsort(np.argsort(self.moment, kind="stable"))
+        self.gone = (place - (np.cumsum(ties) - ties)[self.moment]) / ties[self.moment]
+
+    def at(self, beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The log-likelihood, its gradient, and the information."""
+        x, events = self.x, self.events
+        log_risk = x @ beta
+        log_risk = np.maximum(log_risk - log_risk.max(), -_WIDEST_LOG_RISK)
+        risk = np.exp(log_risk)
+        total = np.maximum(self._at_risk(risk), risk[events] * (1 - self.gone))
+        means = np.column_stack([self._at_risk(risk * term) for term in x.T]) / total[:, None]
+
+        hazard = np.append(0, np.cumsum(np.bincount(self.moment, 1 / total)))
+        exposure = hazard[self.after] - hazard[self.first]
+        exposure[events] -= np.bincount(self.moment, self.gone / total)[self.moment]
+        information = (x.T * (risk * exposure)) @ x - means.T @ means
+        return (
+            float(log_risk[events].sum() - np.log(total).sum() - _RIDGE * beta @ beta / 2),
+            x[events].sum(axis=0) - means.sum(axis=0) - _RIDGE * beta,
+            information + _RIDGE * np.eye(len(beta)),
+        )
+
+    def _at_risk(self, values: np.ndarray) -> np.ndarray:
+        """For each event, the sum over its risk set."""
+        size = self.count + 1
+        change = np.bincount(self.after, values, size) - np.bincount(self.first, values, size)
+        sums = np.cumsum(change[::-1])[::-1][1:]
+        tied = np.bincount(self.moment, values[self.events])
+        return sums[self.moment] - self.gone * tied[self.moment]
