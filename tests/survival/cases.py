@@ -7,7 +7,7 @@ from muster.shared.specs.parsing import parse_spec
 from muster.shared.table import table_from_frame
 from muster.workers.histories import Layout, read_histories
 from muster.workers.kinds.survival.example import workforce
-from muster.workers.kinds.survival.preparation import prepare_study
+from muster.workers.models.retention.fitting.preparation import prepare_study
 
 PANEL = {"id": "employee", "period": "year"}
 WITH_EXITS = {**PANEL, "event": "status=Left"}

@@ -224,7 +224,7 @@ def test_held_out_exits_in_a_panel_do_not_move_the_network(run_job, tmp_path):
 
 
 def test_the_longest_tables_are_backtested_by_trees_alone(run_job, tmp_path, monkeypatch):
-    monkeypatch.setattr("muster.workers.kinds.survival.study._LARGE", 100)
+    monkeypatch.setattr("muster.workers.models.retention.fitting.study._LARGE", 100)
     results = run_job("survival", saved(panel(600), tmp_path), **PANEL)
     assert results.summary["blend"] == {"boosted": 1.0}
     assert results.summary["backtest_concordance"] > 0.6
@@ -253,8 +253,8 @@ def test_an_included_protected_column_is_audited_and_named_in_the_headline(run_j
 
 
 def test_networks_that_train_apart_recover_the_hazards(run_job, truth, tmp_path, monkeypatch):
-    monkeypatch.setattr("muster.workers.kinds.survival.study._ROWS_FOR_PARTS", 100)
-    monkeypatch.setattr("muster.workers.kinds.survival.study._FOLDS_UNDER", {})
+    monkeypatch.setattr("muster.workers.models.retention.fitting.study._ROWS_FOR_PARTS", 100)
+    monkeypatch.setattr("muster.workers.models.retention.fitting.study._FOLDS_UNDER", {})
     data = saved(truth.drop(columns="true_hazard"), tmp_path)
     results = run_job("survival", data, **WITH_EXITS, model="network", horizons=2)
     ensemble = read_model(results.read("model.safetensors")).hazards.ensemble

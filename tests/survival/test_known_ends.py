@@ -7,8 +7,8 @@ import pytest
 from muster.shared.errors import UserError
 from muster.shared.table import table_from_frame
 from muster.workers.histories.calendar import day_label, day_of, days_ahead
-from muster.workers.kinds.survival.causes import read_causes
 from muster.workers.models.hazards import TimeGrid
+from muster.workers.models.retention.fitting.causes import read_causes
 from muster.workers.models.retention.forecaster import Forecast
 from muster.workers.models.retention.scheduled import unannounced_shares, with_scheduled_ends
 from tests.survival.cases import DATES, histories

@@ -10,6 +10,8 @@ from ....shared.table import Groups
 from ....shared.table.writing import frame_of
 from ...kind import Results
 from ...models.files import write_model
+from ...models.retention.fitting.study import SurvivalStudy
+from ...models.retention.fitting.training import Blend
 from ...models.retention.forecaster import Forecast, RetentionForecaster
 from ...models.retention.headcount import headcount_table, rate_error
 from ...models.retention.outlook import Outlook, headline_horizon, stay_table
@@ -19,8 +21,6 @@ from .accuracy import Followed
 from .drivers import FeatureImportance
 from .past import WhatHappened
 from .report import Evidence, accuracy_ahead, write_report
-from .study import SurvivalStudy
-from .training import Blend
 
 
 @dataclass(frozen=True)

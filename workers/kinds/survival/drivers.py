@@ -9,13 +9,13 @@ from ...histories.spells import count_people
 from ...models.hazards import Features
 from ...models.hazards.sample import TINY
 from ...models.retention.encoding import Encoder, Source, level_labels, own_values, with_values
+from ...models.retention.fitting.study import HELD_OUT, SurvivalStudy
 from ...models.retention.hazard_model import HazardModel, Typical
 from ...people.groups import SMALL_GROUPS, SMALLEST_GROUP
 from ...stats.arrays import subsample
 from ...stats.association import between_groups
 from ...stats.bands import band_codes
 from ...stats.intervals import Z_90
-from .study import HELD_OUT, SurvivalStudy
 
 _FEW_PEOPLE, _MANY_PEOPLE = 2500, 20_000  # each reason costs a forecast of everyone
 _MOST_REASONS, _MOST_REASONS_AMONG_MANY = 8, 5

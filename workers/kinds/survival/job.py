@@ -14,18 +14,18 @@ from ...models.files import write_model
 from ...models.hazards import ModelFamily
 from ...models.hazards.sample import expit
 from ...models.retention.drift import profile
+from ...models.retention.fitting import memory, training
+from ...models.retention.fitting.preparation import prepare_study
+from ...models.retention.fitting.study import SurvivalStudy
+from ...models.retention.fitting.training import Blend, SurvivalJob, blend
+from ...models.retention.fitting.workforce import Workforce
 from ...models.retention.forecaster import Forecast, RetentionForecaster
 from ...models.retention.hazard_model import BLOCK, DECIMALS, HazardModel, Staff
 from ...models.retention.headcount import rate_error
 from ...models.retention.outlook import headline_horizon
-from . import memory, training
 from .drivers import FeatureImportance, measure_drivers, typical_values
 from .past import past_units, what_happened
-from .preparation import prepare_study
-from .study import SurvivalStudy
 from .tables import exit_rates_table
-from .training import Blend, SurvivalJob, blend
-from .workforce import Workforce
 
 _NETWORKS = ("network", "paper")
 _QUICK_ROWS = 5000

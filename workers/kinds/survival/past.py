@@ -8,12 +8,12 @@ import pandas as pd
 from ....shared.specs.survival import SurvivalSpec
 from ...histories.periods_ahead import steps_a_year
 from ...kind import JobContext, Unit
+from ...models.retention.fitting.workforce import Workforce
 from ...people.groups import SMALLEST_GROUP, merge_small
 from .curves import curves_table, early_attrition_table, tenures_of
 from .hazard_ratios import MOST_ROWS, MOST_TERMS, AdjustedRatios, adjusted_ratios
 from .stints import stints_of
 from .turnover import PastLeavers, recent_leavers, turnover_table
-from .workforce import Workforce
 
 _BYTES_A_ROW, _BYTES_A_TERM = 200, 40
 

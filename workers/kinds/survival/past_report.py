@@ -8,6 +8,7 @@ from ...histories import Histories
 from ...histories.calendar import count_of
 from ...histories.periods_ahead import size_and_unit, steps_a_year
 from ...kind import Results
+from ...models.retention.fitting.workforce import Workforce
 from ...report import Grid, Plot, Report, Section
 from ...report.wording import counted, listed
 from . import plots
@@ -15,7 +16,6 @@ from .curves import COHORT
 from .hazard_ratios import MOST_ROWS, ONE_MORE, AdjustedRatios
 from .past import WhatHappened
 from .stints import has_snapshots
-from .workforce import Workforce
 
 Blocks = list[str | Plot | Grid]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ...models.retention.fitting.study import SurvivalStudy
 from ...models.retention.outlook import Outlook, plot_headcount
 from ...people.impact import FOUR_FIFTHS
 from ...report import Grid, Plot, Report, Section
@@ -13,7 +14,6 @@ from ...stats.concordance import Concordance
 from . import plots
 from .past import WhatHappened
 from .past_report import last_year, past_sections, ratios_section
-from .study import SurvivalStudy
 
 Tables = dict[str, pd.DataFrame]
 Blocks = list[str | Plot | Grid]

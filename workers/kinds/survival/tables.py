@@ -8,6 +8,7 @@ from ....shared.table.writing import frame_of
 from ...histories.calendar import day_label, day_of
 from ...histories.spells import count_people
 from ...models.retention.encoding import Source, level_labels, own_values
+from ...models.retention.fitting.study import SurvivalStudy
 from ...models.retention.outlook import HIGH_RISK
 from ...people.effects import effects_table
 from ...people.groups import SMALLEST_GROUP, members_of, merge_small
@@ -16,7 +17,6 @@ from ...report.wording import rounded
 from ...stats.arrays import golden_ratio_hash
 from ...stats.bands import band_cuts
 from ...stats.intervals import poisson_interval
-from .study import SurvivalStudy
 
 _MOST_LEVELS, _BANDS = 30, 5
 _ROUNDING_PARTS = 20  # rounding may move a cut past about one in this many values

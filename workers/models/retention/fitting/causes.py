@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....shared.table import Groups, Table
-from ...histories import Histories, Spells
-from ...histories.spells import count_people
-from ...people.groups import SMALLEST_GROUP
+from .....shared.table import Groups, Table
+from ....histories import Histories, Spells
+from ....histories.spells import count_people
+from ....people.groups import SMALLEST_GROUP
 
 _MAX_CAUSES = 6
 _OTHER = "other"

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ....shared.specs.survival import SurvivalSpec
-from ....shared.table import Table
-from ...histories.spells import Spells
-from ...models.hazards import TimeGrid
-from ...people.findings import Finding, Role
-from ...people.roles import Roles, asked_for_by_name
-from ...stats.arrays import bounded, golden_ratio_hash, starts_of_runs
-from ...stats.bands import band_codes
+from .....shared.specs.survival import SurvivalSpec
+from .....shared.table import Table
+from ....histories.spells import Spells
+from ....people.findings import Finding, Role
+from ....people.roles import Roles, asked_for_by_name
+from ....stats.arrays import bounded, golden_ratio_hash, starts_of_runs
+from ....stats.bands import band_codes
+from ...hazards import TimeGrid
 
 _ENOUGH_ROWS = 100_000
 _MOST_CELLS, _LEAVERS_A_COLUMN, _COLUMNS = 18_750_000, 10, (64, 400)

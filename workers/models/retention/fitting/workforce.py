@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....shared.specs.survival import SurvivalSpec
-from ....shared.table import Groups, Table
-from ...histories import Histories, Spells, roles_of
-from ...kind import Prepared
-from ...models.hazards import Features, TimeGrid
-from ...models.retention.encoding import Encoder, fit_encoder
-from ...models.retention.forecaster import read_groups
-from ...people.carried import carried_columns
-from ...people.findings import Finding, Role
-from ...people.groups import breakdown
-from ...people.roles import Roles
+from .....shared.specs.survival import SurvivalSpec
+from .....shared.table import Groups, Table
+from ....histories import Histories, Spells, roles_of
+from ....kind import Prepared
+from ....people.carried import carried_columns
+from ....people.findings import Finding, Role
+from ....people.groups import breakdown
+from ....people.roles import Roles
+from ...hazards import Features, TimeGrid
+from ..encoding import Encoder, fit_encoder
+from ..forecaster import read_groups
 from .causes import Causes, read_causes
 from .screening import screen_columns
 

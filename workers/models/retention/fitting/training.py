@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ....shared.specs.survival import SurvivalSpec
-from ...kind import JobContext
-from ...models.hazards import Ensemble, Exposure, HazardSample, Member, ModelFamily, fit
-from ...models.hazards.ensemble import blend_weights, logits, shifts
-from ...models.hazards.sample import Cells, expit
-from ...models.retention.encoding import settled_period
-from ...stats.arrays import subsample
+from .....shared.specs.survival import SurvivalSpec
+from ....kind import JobContext
+from ....stats.arrays import subsample
+from ...hazards import Ensemble, Exposure, HazardSample, Member, ModelFamily, fit
+from ...hazards.ensemble import blend_weights, logits, shifts
+from ...hazards.sample import Cells, expit
+from ..encoding import settled_period
 from .study import FOLDS, HELD_OUT, SurvivalStudy
 
 SurvivalJob = JobContext[SurvivalSpec]

@@ -4,18 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ....shared.errors import UserError
-from ....shared.specs.survival import SurvivalSpec
-from ....shared.table import Table
-from ...histories import Histories, Spells, histories_of, roles_of
-from ...histories.calendar import count_of, round_step
-from ...histories.tenure import in_steps
-from ...kind import Prepared
-from ...models.hazards import TimeGrid
-from ...models.retention.drift import drift, profile
-from ...models.retention.encoding import Encoded, Encoder, fit_encoder
-from ...models.retention.forecaster import read_groups
-from ...people.findings import Role
+from .....shared.errors import UserError
+from .....shared.specs.survival import SurvivalSpec
+from .....shared.table import Table
+from ....histories import Histories, Spells, histories_of, roles_of
+from ....histories.calendar import count_of, round_step
+from ....histories.tenure import in_steps
+from ....kind import Prepared
+from ....people.findings import Role
+from ...hazards import TimeGrid
+from ..drift import drift, profile
+from ..encoding import Encoded, Encoder, fit_encoder
+from ..forecaster import read_groups
 from .causes import read_causes
 from .screening import screen_columns
 from .study import FOLDS, SurvivalStudy, plan_training

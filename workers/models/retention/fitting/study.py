@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ....shared.specs.survival import SurvivalSpec
-from ....shared.table import Groups
-from ...histories import Histories, Spells
-from ...models.hazards import Features, HazardSample, ModelFamily, TimeGrid
-from ...models.hazards.network import sized_to
-from ...models.retention.encoding import Encoder
+from .....shared.specs.survival import SurvivalSpec
+from .....shared.table import Groups
+from ....histories import Histories, Spells
+from ...hazards import Features, HazardSample, ModelFamily, TimeGrid
+from ...hazards.network import sized_to
+from ..encoding import Encoder
 from .causes import Causes
 from .workforce import ReportInputs
 

@@ -1,7 +1,7 @@
 """About how many bytes a unit takes at its peak, beyond an idle process."""
 
-from ...models.hazards import ModelFamily
-from ...models.hazards.linear import MAX_ENTRIES as LINEAR_ENTRIES
+from ...hazards import ModelFamily
+from ...hazards.linear import MAX_ENTRIES as LINEAR_ENTRIES
 from .study import SurvivalStudy
 
 _MB = 2**20

@@ -1,0 +1,1 @@
+"""From a table to a fitted retention model, as stages that any kind of job can run."""
