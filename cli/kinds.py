@@ -65,8 +65,8 @@ class KindGroup(click.Group):
             folder = Path(cmd_name).parent if is_file else Path()
             specs = []
             for options in combinations({**from_file, **given}, each):
-                if "data" in given or "data" in each:  # not relative to the job file
-                    options["data"] = Path(options["data"]).expanduser().absolute()
+                for name in {"data", "join"} & {*given, *each}:  # not relative to the job file
+                    options[name] = _from_here(options[name])
                 specs.append(parse_spec(kind, options, folder=folder))
             self.act(specs, list(each), **own)
 
@@ -81,6 +81,14 @@ class KindGroup(click.Group):
             params=params,
             help=inspect.cleandoc(spec.__doc__ or "").replace("\nExample:", "\n\b\nExample:"),
         )
+
+
+def _from_here(given: str | list[str]) -> Any:
+    from ..shared.specs.sources import path_or_database
+
+    if isinstance(given, list):
+        return [_from_here(each) for each in given]
+    return path_or_database(given, Path())
 
 
 def _run(
@@ -139,6 +147,9 @@ def _answered(
             for job in sweep.jobs:
                 job.delete()
             given = [spec.model_dump(mode="json", exclude_unset=True) for spec in specs]
+            for options, spec in zip(given, specs, strict=True):
+                if "data" in options:  # As JSON, a URL has lost its password.
+                    options |= spec.model_dump(include={"data"})
             for question in error.questions:
                 answers.append(answer(question))
                 given = [answers[-1].applied_to(options) for options in given]

@@ -47,7 +47,11 @@ def main() -> None:
 
 
 def _refuse(message: str, status: int) -> None:
-    from ..shared.text import printable
+    from ..shared.text import printable, without_password
 
+    # A URL that is in the wrong place may be quoted, whole or without the option before it.
+    for word in sys.argv[1:]:
+        for text in (word, repr(word)[1:-1], word.partition("=")[2]):
+            message = message.replace(text, without_password(text))
     click.echo(f"muster: {printable(message)}", err=True)
     sys.exit(status)

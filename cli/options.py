@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from ..shared.errors import UserError, did_you_mean
 from ..shared.specs.base import Spec
-from ..shared.specs.parsing import shapes, split_commas
+from ..shared.specs.parsing import shapes, split_commas, split_for
 
 _METAVARS = {dict: "NAME=VALUE", list: "A,B", float: "NUMBER", int: "N"}
 
@@ -72,6 +72,8 @@ def _option(name: str, field: FieldInfo) -> click.Option:
         return click.Option([f"--{flag}/--no-{flag}", name], default=None, help=text)
     choices = _choices(field.annotation)
     metavar = next((_METAVARS[kind] for kind in _METAVARS if kind in kinds), "TEXT")
+    if name == "join":
+        metavar = "FILE"
     return click.Option(
         [f"--{flag}", name],
         multiple=list in kinds or dict in kinds,
@@ -89,7 +91,7 @@ def _choices(annotation: Any) -> list[str]:
 
 def _gather(name: str, field: FieldInfo, texts: tuple[str, ...]) -> Any:
     if dict not in shapes(field.annotation):
-        return [part for text in texts for part in split_commas(text)]
+        return [part for text in texts for part in split_for(field.annotation, text)]
     if len(texts) == 1 and "=" not in texts[0]:
         return texts[0]
     holds_lists = "list" in str(field.annotation)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import click
 
 from ..shared.errors import Answer, Question
-from ..shared.text import printable
+from ..shared.text import printable, without_password
 
 
 def can_ask() -> bool:
@@ -31,7 +31,8 @@ def answer(question: Question) -> Answer:
 
 def show_command(answers: Sequence[Answer]) -> None:
     flags = [flag for each in answers for flag in each.flags]
-    _say(f"Next time: {shlex.join(['muster', *sys.argv[1:], *flags])}")
+    words = map(without_password, sys.argv[1:])
+    _say(f"Next time: {shlex.join(['muster', *words, *flags])}")
 
 
 def _show(question: Question) -> None:

@@ -1,10 +1,9 @@
 """Submitting, finding and pruning jobs, for the command line and for Python alike."""
 
-import os
 import pkgutil
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -17,15 +16,15 @@ from ..shared.store import Store
 from ..shared.store.inputs import Awaited, Source, read_chunks
 from ..shared.work import State
 from .connection import Connection
+from .frames import Frames
 from .job import Job
 from .results import Results
 from .status import JobStatus, Overview
 from .sweep import Sweep, combinations
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from ..shared.specs.base import ResultOf, Spec
+    from ..shared.specs.base import Input, Spec
+    from .frames import Data
 
 
 class Client(Connection):
@@ -34,19 +33,18 @@ class Client(Connection):
     >>> results = Client().run("survival", frame, id="employee", period="year")
     >>> results["forecast"]
 
+    `data` may also be a path, a SQLAlchemy URL or engine with `query`, or snapshots as a dict from
+    each one's date to its frame. `join` takes frames and paths: one, a list, or a dict by name.
+
     `home`, `store` and `broker` stand in for `MUSTER_HOME`, `MUSTER_STORE` and `MUSTER_BROKER`.
     `slots` is how many units run at once with no cluster.
     """
 
-    def run(
-        self, kind: str, data: "pd.DataFrame | str | Path | None" = None, **options: Any
-    ) -> Results:
+    def run(self, kind: str, data: "Data | None" = None, **options: Any) -> Results:
         """Submit a job, wait for it and return its results."""
         return self.submit(kind, data, **options).wait().results()
 
-    def submit(
-        self, kind: str, data: "pd.DataFrame | str | Path | None" = None, **options: Any
-    ) -> Job:
+    def submit(self, kind: str, data: "Data | None" = None, **options: Any) -> Job:
         """Store a job and return at once. The options are the keys of the kind's job file."""
         if "each" in options:
             raise UserError("each makes several jobs, so it goes with Client.sweep")
@@ -55,7 +53,7 @@ class Client(Connection):
     def sweep(
         self,
         kind: str,
-        data: "pd.DataFrame | str | Path | None" = None,
+        data: "Data | None" = None,
         *,
         each: Mapping[str, Iterable[Any]],
         **options: Any,
@@ -69,12 +67,13 @@ class Client(Connection):
             options["model"] = _job_id(options["model"])
         if isinstance(models := each.get("model"), list | tuple):
             each = {**each, "model": [_job_id(model) for model in models]}
-        with _as_file(data) as given:
-            specs = [parse_spec(kind, one) for one in combinations(options | given, each)]
-            if data is not None and not isinstance(data, str | os.PathLike):
-                from ..shared.table.writing import write_frame
-
-                write_frame(data, given["data"])
+        with Frames() as frames:
+            if data is not None:
+                options["data"] = frames.data(data)
+            if options.get("join") is not None:
+                options["join"] = frames.joins(options["join"])
+            specs = [parse_spec(kind, one) for one in combinations(options, each)]
+            frames.write()
             return Sweep(self.submit_specs(specs), each)
 
     def submit_spec(self, spec: "Spec") -> Job:
@@ -144,7 +143,12 @@ class Client(Connection):
         opened = {source: self._open(name, source) for source, name in names.items()}
         return [{name: opened[source] for name, source in inputs.items()} for inputs in wanted]
 
-    def _open(self, name: str, source: "Path | ResultOf") -> Source:
+    def _open(self, name: str, source: "Input") -> Source:
+        from ..shared.specs.sources import TableSet
+        from ..shared.store.parts import pack_tables
+
+        if isinstance(source, TableSet):
+            return pack_tables(source)
         if isinstance(source, Path):
             return read_chunks(source)
         job = self.job(source.job)
@@ -161,15 +165,3 @@ def _job_id(model: Any) -> Any:
     if isinstance(model, Results):
         return model.summary["id"]
     return model.id if isinstance(model, Job) else model
-
-
-@contextmanager
-def _as_file(data: object) -> Iterator[dict[str, Any]]:
-    """The `data` option: the path given, or a private one for a DataFrame to be written to."""
-    if data is None:
-        yield {}
-    elif isinstance(data, str | os.PathLike):
-        yield {"data": data}
-    else:
-        with scratch_folder() as folder:
-            yield {"data": folder / "DataFrame"}

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..shared.errors import DamagedObject, JobFailed, MusterError, UserError
+from ..shared.text import without_password
 from ..shared.work import State
 from .job import Job
 from .out_folder import check_replaceable, check_writable, write_results
@@ -154,7 +155,7 @@ def _label(options: Mapping[str, Any]) -> str:
     def word(value: Any) -> str:
         if isinstance(value, float):
             return str(value).removesuffix(".0")
-        return Path(str(_cell(value))).name
+        return Path(without_password(str(_cell(value)))).name
 
     return " ".join(f"{key}={word(value)}" for key, value in options.items())
 

@@ -2,10 +2,29 @@
 
 import re
 
+_SCHEME = r"[A-Za-z][\w+.-]+://"
+
 
 def printable(text: str) -> str:
     """One line with no control codes: a label from a file must not steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", text)
+
+
+def is_url(text: str) -> bool:
+    return re.match(_SCHEME, text) is not None
+
+
+def without_password(word: str) -> str:
+    """A URL in it loses its password, and its options, which may hold one."""
+    if not (found := re.search(_SCHEME, word)):
+        return word
+    start, rest = word[: found.end()], word[found.end() :]
+    login, at, place = rest.rpartition("@")
+    if "?" in login:  # It could be in the password, or begin options that have an @.
+        return f"{start}***"
+    user, colon, _ = login.partition(":")
+    place, mark, _ = place.partition("?")
+    return "".join([start, user, ":***" if colon else "", at, place, "?***" if mark else ""])
 
 
 def size(count: int) -> str:

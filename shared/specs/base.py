@@ -1,28 +1,35 @@
 """What every kind's spec has. A field is a flag, a job-file key and a row of the manual."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar, NamedTuple
+from typing import ClassVar, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.fields import FieldInfo
 
 from .reading import ReadOptions
+from .sources import (
+    Database,
+    DataSource,
+    Input,
+    InputPath,
+    JoinPath,
+    Query,
+    ResultOf,
+    TableSet,
+    locate,
+)
 
-
-def locate(path: Path, info: ValidationInfo) -> Path:
-    """Make a path absolute, from the job file's folder if it came from one."""
-    folder = (info.context or {}).get("folder", Path())
-    return (folder / path.expanduser()).absolute()
-
-
-InputPath = Annotated[Path, AfterValidator(locate)]
-
-
-class ResultOf(NamedTuple):
-    """An input that is a file among an earlier job's results."""
-
-    job: str
-    file: str
+__all__ = [
+    "DataSource",
+    "Input",
+    "InputPath",
+    "JoinOptions",
+    "PeopleSpec",
+    "ResultOf",
+    "Spec",
+    "TableSpec",
+    "locate",
+]
 
 
 class Spec(BaseModel):
@@ -34,6 +41,7 @@ class Spec(BaseModel):
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
         defer_build=True,
+        hide_input_in_errors=True,  # DATA may hold a password
     )
 
     kind: ClassVar[str]
@@ -51,14 +59,15 @@ class Spec(BaseModel):
         3600, gt=0, description="Seconds that one unit may run with no progress."
     )
 
-    def inputs(self) -> dict[str, Path | ResultOf]:
+    def inputs(self) -> dict[str, Input]:
         """The files to copy into the store on submission, by the name that units ask for."""
         return {}
 
     @classmethod
     def own_fields_first(cls) -> list[tuple[str, FieldInfo]]:
         """The fields as help and the manual list them: the kind's own, then the shared ones."""
-        shared = [*PeopleSpec.__annotations__, *ReadOptions.model_fields, *Spec.model_fields]
+        shared = ["join", *PeopleSpec.__annotations__, *ReadOptions.model_fields]
+        shared += Spec.model_fields
         order = {name: place for place, name in enumerate(shared)}
         return sorted(cls.model_fields.items(), key=lambda item: order.get(item[0], -1))
 
@@ -73,16 +82,52 @@ class Spec(BaseModel):
 class TableSpec(Spec, ReadOptions):
     """A job that starts from the user's table."""
 
-    data: InputPath = Field(
+    data: DataSource = Field(
         description="The table: CSV or TSV (plain or gzipped), xlsx, xls, ods, Parquet, SPSS, "
-        "Stata, or a zip of one."
+        "Stata, or a zip of one; a folder of such snapshots; or a SQLAlchemy URL."
     )
 
-    def inputs(self) -> dict[str, Path | ResultOf]:
-        return {"data": self.data}
+    def inputs(self) -> dict[str, Input]:
+        data, joins = self.data, self._joins()
+        if isinstance(data, Database):
+            return {"data": TableSet(Query(data, self.query or ""), joins)}
+        return {"data": TableSet(data, joins) if joins or data.is_dir() else data}
+
+    def _joins(self) -> tuple[Path, ...]:
+        return ()
+
+    @model_validator(mode="after")
+    def _check_query(self) -> Self:
+        if isinstance(self.data, Database) and not self.query:
+            raise ValueError("a database needs --query, with the SELECT that gives the table")
+        if self.query and not isinstance(self.data, Database):
+            raise ValueError("--query needs DATA to be a URL, such as sqlite:///staff.db")
+        return self
 
 
-class PeopleSpec(TableSpec):
+class JoinOptions(TableSpec):
+    """A job whose table has an id, by which others can be joined to it."""
+
+    join: list[JoinPath] = Field(
+        [],
+        description="A further table with the id column: exits, facts about each person, or dated "
+        "rows, each of which counts from its date on. Repeat it for more.",
+    )
+
+    def _joins(self) -> tuple[Path, ...]:
+        return tuple(self.join)
+
+    @model_validator(mode="after")
+    def _check_join(self) -> Self:
+        # A kind with no such option, as predict is, has the id from its model.
+        if self.join and getattr(self, "id", "") is None:
+            raise ValueError("--join needs --id, the column that the tables share")
+        if self.join and self.data is None:
+            raise ValueError("--join needs DATA")
+        return self
+
+
+class PeopleSpec(JoinOptions):
     """A job that models people from the columns of a table."""
 
     features: list[str] = Field([], description="Use only these columns; globs such as q_* work.")

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..errors import UserError, did_you_mean
+from ..text import without_password
 from . import spec_class
 from .base import Spec
 
@@ -22,7 +23,9 @@ def parse_spec(kind: str, options: Mapping[str, Any], *, folder: Path = Path()) 
         if key not in fields:
             raise UserError(f"{kind} has no option {key!r}{did_you_mean(key, fields)}")
     values = {
-        key: _as_list(value) if list in shapes(fields[key].annotation) else value
+        key: _as_list(value, fields[key].annotation)
+        if list in shapes(fields[key].annotation)
+        else value
         for key, value in options.items()
     }
     try:
@@ -58,10 +61,16 @@ def split_commas(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
 
 
-def _as_list(value: Any) -> Any:
+def split_for(annotation: Any, text: str) -> list[str]:
+    """The items that one text gives a list. A path may have a comma, and so is one item."""
+    holds_paths = any(Path in shapes(item) for item in typing.get_args(annotation))
+    return [text] if holds_paths else split_commas(text)
+
+
+def _as_list(value: Any, annotation: Any) -> Any:
     if isinstance(value, str):
-        return split_commas(value)
-    return [value] if isinstance(value, int | float) else value
+        return split_for(annotation, value)
+    return [value] if isinstance(value, int | float | Path) else value
 
 
 def _explain(kind: str, error: ValidationError) -> str:
@@ -72,4 +81,8 @@ def _explain(kind: str, error: ValidationError) -> str:
     key = first["loc"][0]
     if first["type"] == "missing":
         return f"{kind} needs a value for {key!r}"
-    return f"{key} cannot be {first['input']!r}: {message[:1].lower()}{message[1:]}"
+    given = first["input"]
+    shown = (
+        repr(without_password(given)) if isinstance(given, str) else without_password(repr(given))
+    )
+    return f"{key} cannot be {shown}: {message[:1].lower()}{message[1:]}"

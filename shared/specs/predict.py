@@ -5,13 +5,13 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from ..entry_points import KIND_CODE
 from ..errors import UserError
-from .base import ResultOf, locate
+from .base import Input, JoinOptions, ResultOf, locate
 from .survival import RecordOptions
 
 MODEL_FILE = "model.safetensors"
 
 
-class PredictSpec(RecordOptions):
+class PredictSpec(RecordOptions, JoinOptions):
     """Apply a survival or transmission job's model to a new file.
 
     Example: muster run predict staff.csv --model out/survival --out out/forecast
@@ -73,7 +73,7 @@ class PredictSpec(RecordOptions):
     def _take_toml_dates(cls, as_of: object) -> str | None:
         return None if as_of is None else str(as_of)
 
-    def inputs(self) -> dict[str, Path | ResultOf]:
+    def inputs(self) -> dict[str, Input]:
         path = Path(self.model)
         if not path.is_absolute():
             return {**super().inputs(), "model": ResultOf(self.model, MODEL_FILE)}

@@ -7,6 +7,10 @@ from pydantic import BaseModel, Field
 
 
 class ReadOptions(BaseModel, defer_build=True):
+    query: str | None = Field(
+        None,
+        description="With a SQLAlchemy URL as DATA, the SELECT statement that gives the table.",
+    )
     sheet: str | None = Field(
         None,
         description="Workbook sheet, or file in a zip, to read. Default: the one that has "
@@ -66,6 +70,11 @@ class ReadOptions(BaseModel, defer_build=True):
         None,
         description="Whether to drop or keep rows labelled Total. Default: drop those that are "
         "sums.",
+    )
+    per_file: list[str] = Field(
+        [],
+        description="FILE:OPTION=VALUE, for one file of a folder or one join, as in "
+        "ratings.xlsx:sheet=2024 or old.csv:use=no. FILE may be a glob.",
     )
     today: date | None = Field(
         None,

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from ..entry_points import KIND_CODE
-from .base import InputPath, PeopleSpec, ResultOf
+from .base import DataSource, Input, PeopleSpec
 from .matrices import MatrixOption, is_inline
 from .reading import ReadOptions
 
@@ -67,7 +67,7 @@ class SimulationSpec(PeopleSpec):
     kind = "simulation"
     code = KIND_CODE[kind]
 
-    data: InputPath | None = Field(  # pyright: ignore[reportIncompatibleVariableOverride]
+    data: DataSource | None = Field(  # pyright: ignore[reportIncompatibleVariableOverride]
         None, description="Your own applicants, as the population. Default: generated ones."
     )
     replications: int = Field(
@@ -191,10 +191,10 @@ class SimulationSpec(PeopleSpec):
         0.8, ge=0.5, lt=1, description="The power wanted of a study's tests, at p < .05."
     )
 
-    def inputs(self) -> dict[str, Path | ResultOf]:
+    def inputs(self) -> dict[str, Input]:
         if self.correlations is not None and not is_inline(self.correlations):
             return {"correlations": Path(self.correlations)}
-        return {} if self.data is None else {"data": self.data}
+        return {} if self.data is None else super().inputs()
 
     def is_changed(self, option: str) -> bool:
         return getattr(self, option) != type(self).model_fields[option].default

@@ -43,6 +43,7 @@ def build_table(
     whole: Sequence[str],
     label: str,
     like: Mapping[str, Any],
+    is_joined: bool = False,
 ) -> Table:
     """`whole` are the columns whose own values the job needs: a target, a duration, an event."""
     if not raw.columns or not len(raw.columns[0]):
@@ -119,6 +120,7 @@ def build_table(
         },
     )
     context = FileContext(conventions, raw.row_numbers, raw.day_shift, options.missing_codes)
+    context.joined_file = label if is_joined else None
     columns = [
         Column(
             name,
@@ -132,7 +134,7 @@ def build_table(
         for name, source in (sources | split).items()
     ]
     context.columns += columns
-    table = Table(
+    return Table(
         columns[: len(sources)],
         split=columns[len(sources) :],
         rows=len(raw.columns[0]),
@@ -143,8 +145,6 @@ def build_table(
         context=context,
         namesakes=namesakes,
     )
-    table.resolve([*options.categorical, *options.multi_select, *options.ignore_units])
-    return table
 
 
 def _choices_in(source: Source, options: ReadOptions) -> Choices | Doubt | None:

@@ -89,6 +89,8 @@ class Wanted:
     named: Sequence[str] = ()
     text: Sequence[str] = ()
     exact: Sequence[str] = ()
+    id: str | None = None  # the column that tells people apart
+    are_rosters: bool = True  # whether each of a folder's files should have everyone
 
     @staticmethod
     def mask(patterns: Sequence[str], names: Sequence[str]) -> list[bool]:

@@ -1,5 +1,6 @@
 """One column, and the forms in which a job can ask for it."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +24,9 @@ from .periods import (
 )
 from .settling import SettledCells
 
+# By the kind of array. The only mask is that of missing cells.
+_BLANKS = {"f": np.nan, "i": -1, "b": True, "M": "NaT"}
+
 
 @dataclass(frozen=True, eq=False)
 class Flags:
@@ -35,29 +39,55 @@ class Flags:
 class Column(SettledCells):
     """A column of a `Table`. Each conversion returns new arrays, one entry a row."""
 
+    joined_from: str | None = None  # the label of a table other than DATA
+    is_dated: bool = False  # whether each row has the value that was then the latest
+    _taken: np.ndarray | None = None
+    _whole: "Column | None" = None  # the file's own, whose labels need sorting only once
+
+    def take(self, rows: np.ndarray) -> "Column":
+        """A column of these rows, with a blank for -1. Its cells are read as in the whole file."""
+        taken = copy(self)
+        taken._taken = rows if self._taken is None else np.where(rows < 0, -1, self._taken[rows])
+        taken._whole = self._whole or self
+        vars(taken).pop("distinct", None)
+        return taken
+
+    @property
+    def has_joined_row(self) -> np.ndarray:
+        """For a joined column: where its table has a row, even one with this cell blank."""
+        assert self._taken is not None
+        return self._taken >= 0
+
+    def name_row(self, row: int) -> str:
+        return super().name_row(row if self._taken is None else self._taken[row])
+
     @property
     def missing(self) -> np.ndarray:
         if self._as_labels:
-            return self._spread(self._labelling.missing)
-        return self._spread(np.isnan(self._own_values))
+            return self._in_rows(self._labelling.missing)
+        return self._in_rows(np.isnan(self._own_values))
 
     @cached_property
     def distinct(self) -> int:
         """The number of different values, missing aside."""
+        if self._as_labels and self._taken is not None:
+            return len(self.groups().labels)
         if self._as_labels:
             return len(set(self._labelling.keys) - {None})
         values = self._own_values
+        if self._taken is not None:
+            values = values[self._cells_taken]
         return len(np.unique(values[~np.isnan(values)]))
 
     def numbers(self) -> np.ndarray:
         """Numbers, NaN where missing. Yes is 1 and no is 0."""
         kind = "yes/no" if self.kind == "yes/no" else "number"
-        return self._spread(self._values(kind).astype(np.float64))
+        return self._in_rows(self._values(kind).astype(np.float64))
 
     def positions(self) -> np.ndarray:
         """As `numbers`, but a date, or a period's first day, is its count of days since 1970."""
         if self.kind in ("date", "period"):
-            return self._spread(self._values(self.kind).astype(np.float64))
+            return self._in_rows(self._values(self.kind).astype(np.float64))
         return self.numbers()
 
     def dates(self) -> np.ndarray:
@@ -65,7 +95,7 @@ class Column(SettledCells):
 
         Numbers are taken as 20240131 or as a spreadsheet's count of days.
         """
-        return self._spread(
+        return self._in_rows(
             as_datetimes(self._values("period" if self.kind == "period" else "date"))
         )
 
@@ -77,22 +107,24 @@ class Column(SettledCells):
             raise UserError(f"column {self.name!r} is empty")
         if self.kind in ("date", "period"):
             codes, days = _ranks(self._values(self.kind))
-            return dated_periods(self._spread(codes), days, self._reading(self.kind).unit)
+            return dated_periods(self._in_rows(codes), days, self._reading(self.kind).unit)
         if self.kind != "number" and self._reading("number").doubts:
             return self._counted_periods()
         codes, numbers = _ranks(self._values("number"))
         if packed := packed_periods(numbers, self._context.day_shift):
             codes, days = _ranks(np.append(packed.values, np.nan)[codes])
-            return dated_periods(self._spread(codes), days, packed.unit)
-        return numbered_periods(self._spread(codes), numbers, None)
+            return dated_periods(self._in_rows(codes), days, packed.unit)
+        return numbered_periods(self._in_rows(codes), numbers, None)
 
     def groups(self) -> Groups:
         """Codes and labels. Spellings that `fold` alike are one group, shown as the commonest.
 
         Ids match exactly. Other kinds get one spelling: `3`, `Yes`, `2024-01-31`, `2020-Q3`.
         """
-        if self._as_labels:
-            return self._labelling.groups()
+        groups = self._labelling.groups() if self._as_labels else self._value_groups()
+        return groups if self._taken is None else groups.take(self._taken)
+
+    def _value_groups(self) -> Groups:
         codes, values = _ranks(self._own_values)
         if self.kind == "yes/no":
             labels = ["Yes" if value else "No" for value in values]
@@ -124,7 +156,7 @@ class Column(SettledCells):
                     f"column {self.name!r} is not yes/no: it has {shown}; "
                     f"say which value is yes, as in '{self.name}={odd[-1][:30]}'"
                 )
-        values = self._spread(self._values("number" if self.kind == "number" else "yes/no"))
+        values = self._in_rows(self._values("number" if self.kind == "number" else "yes/no"))
         return Flags(values == 1, ~np.isnan(values))
 
     def detail(self, *, values: bool = False) -> str:
@@ -150,9 +182,24 @@ class Column(SettledCells):
         if values and self.is_scale:
             shown = common_labels(self.groups())
         elif values:
-            shown = span(self.kind, self._spread(reading.values), reading.unit)
+            shown = span(self.kind, self._in_rows(reading.values), reading.unit)
         rounded = ["held in 32 bits"] if reading.values.dtype == np.float32 else []
         return "; ".join(filter(None, [shown, *reading.remarks, *rounded]))
+
+    def _in_rows(self, by_cell: np.ndarray) -> np.ndarray:
+        if self._taken is None:
+            return self._spread(by_cell)
+        blank = np.array([_BLANKS[by_cell.dtype.kind]], by_cell.dtype)
+        return np.append(self._spread(by_cell), blank)[self._taken]
+
+    @property
+    def _cells_taken(self) -> np.ndarray:
+        """A mask of the distinct cells that some row has."""
+        source = self._source
+        count = len(source) if isinstance(source, NumberCells) else len(source.cells.texts)
+        used = np.zeros(count + 1, bool)
+        used[self._in_rows(np.arange(count, dtype=np.int32))] = True
+        return used[:-1]
 
     @property
     def _as_labels(self) -> bool:
@@ -169,7 +216,7 @@ class Column(SettledCells):
 
     @cached_property
     def _labelling(self) -> Labelling:
-        return Labelling(self._text, exact=self.is_id)
+        return self._whole._labelling if self._whole else Labelling(self._text, exact=self.is_id)
 
     def _counted_periods(self) -> Periods:
         present = np.flatnonzero(~self._text.absent)
@@ -177,13 +224,13 @@ class Column(SettledCells):
         counted = counted_periods(texts)
         if counted is None or self._doubts:
             codes, days = _ranks(self._values("period"))
-            return dated_periods(self._spread(codes), days, self._reading("period").unit)
+            return dated_periods(self._in_rows(codes), days, self._reading("period").unit)
         values = np.full(len(self._text.cells.texts), np.nan)
         values[present] = counted
         codes, numbers = _ranks(values)
         spelling = dict(sorted(zip(counted.tolist(), texts, strict=True), reverse=True))
         labels = [spelling[number] for number in numbers.tolist()]
-        return numbered_periods(self._spread(codes), numbers, labels)
+        return numbered_periods(self._in_rows(codes), numbers, labels)
 
     def _find_labels(self, labels: list[str], value: str, *, must_occur: bool) -> list[int]:
         def key(text: str) -> str:

@@ -28,6 +28,16 @@ class Groups:
     codes: np.ndarray
     labels: list[str]
 
+    def take(self, rows: np.ndarray) -> "Groups":
+        """Of these rows, with no group for -1. Labels that none of them has are dropped."""
+        codes = np.append(self.codes, np.int32(-1))[rows]
+        used = np.zeros(len(self.labels) + 1, bool)
+        used[codes] = True
+        if used[:-1].all():
+            return Groups(codes, self.labels)
+        renumbered = np.append(np.cumsum(used[:-1]) - 1, -1).astype(np.int32)
+        return Groups(renumbered[codes], [self.labels[code] for code in np.flatnonzero(used[:-1])])
+
 
 class Labelling:
     """Matches a column's distinct texts by `fold`, or for ids exactly."""

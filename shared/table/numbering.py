@@ -1,5 +1,6 @@
 """Names rows as the user sees them, with titles, the header and skipped rows counted."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -31,9 +32,28 @@ class RowNumbers:
         """`row 5`, `rows 5 and 9` or `rows 5, 9 and 12 more`, for positions or a mask."""
         chosen = np.asarray(rows)
         positions = np.flatnonzero(chosen) if chosen.dtype == bool else np.unique(chosen)
-        words = [str(number) for number in self.of(positions[: _ROWS_NAMED + 1])]
+        words = self._words(positions[: _ROWS_NAMED + 1])
         if len(words) < 2:
             return f"row {words[0]}" if words else "no row"
         if len(positions) > len(words):
             words[-1] = f"{len(positions) - _ROWS_NAMED:,} more"
         return f"rows {', '.join(words[:-1])} and {words[-1]}"
+
+    def _words(self, positions: np.ndarray) -> list[str]:
+        return [str(number) for number in self.of(positions)]
+
+
+@dataclass(frozen=True, eq=False)
+class StackedRowNumbers(RowNumbers):
+    """For files end to end, in which a row is `row 5 of 2024-01.csv`."""
+
+    files: Sequence[tuple[str, RowNumbers]] = ()
+    starts: Sequence[int] = ()
+
+    def _words(self, positions: np.ndarray) -> list[str]:
+        words = []
+        for position in positions.tolist():
+            place = bisect_right(self.starts, position) - 1
+            name, numbers = self.files[place]
+            words.append(f"{numbers.of([position - self.starts[place]])[0]} of {name}")
+        return words

@@ -304,6 +304,14 @@ def period_labels(days: np.ndarray, unit: str) -> list[str]:
     return [forms[unit](day) for day in as_datetimes(days).tolist()]
 
 
+def last_days(days: np.ndarray, unit: str) -> np.ndarray:
+    """The last day of each period, from its first."""
+    if unit not in _MONTHS_IN:
+        return days + 6 if unit == "week" else days
+    following = as_datetimes(days).astype("datetime64[M]") + _MONTHS_IN[unit]
+    return following.astype("datetime64[D]").astype(float) - 1
+
+
 def _regular(counts: np.ndarray, default: int = 1) -> int:
     return int(np.gcd.reduce(counts - counts[0])) or default
 

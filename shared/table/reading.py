@@ -1,47 +1,28 @@
-"""From a file of any format to a `Table`."""
+"""From a job's input to a `Table`: a file of any format, a folder or a query, with its joins."""
 
-import gzip
-import lzma
-import re
-import shutil
 import tempfile
-import zipfile
-import zlib
-from collections.abc import Iterable, Mapping
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import Answer, Question, UserError
-from ..questions import ask
+from ..errors import UserError
 from ..specs.reading import ReadOptions
-from . import limits
+from ..store.parts import MARK, Form, StoredTable, unpack_tables
 from .building import build_table, treatments_in
 from .cells import RawTable, Wanted
-from .delimited import read_delimited
-from .frames import read_frame, read_parquet
+from .formats import read_file
+from .frames import read_frame
+from .joins import as_in_join, join_tables, require_joins, require_one_row_each
 from .namesakes import as_in_header
-from .rows import drop_non_data
+from .per_file import LAYOUT_OPTIONS, PerFile, asking_about
+from .snapshots import FILE_DATE, read_folder
+from .stacking import stack_cells
 from .table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_XLS, _ZIP = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
-# Before version 13, Stata wrote only its format's number, the byte order and a 1.
-_LABELLED = {"SPSS": rb"\$FL[23]", "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01"}
-_TABLE_SUFFIXES = {".csv", ".tsv", ".gz", ".xlsx", ".xls", ".ods", ".parquet", ".sav", ".dta"}
-_MOST_FILES_OFFERED = 20
-_OTHER_FORMATS = {
-    b"%PDF-": "a PDF",
-    b"<?xml": "XML",
-    b"<html": "a web page",
-    b"<!DOCTYPE": "a web page",
-    b'{"': "JSON",
-    b"[{": "JSON",
-    b"\xfd7zXZ": "packed with xz",
-    b"\x28\xb5\x2f\xfd": "packed with zstd",
-    b"BZh91AY": "packed with bzip2",
-}
 
 
 def read_table(
@@ -53,6 +34,7 @@ def read_table(
     exact: Iterable[str | None] = (),
     label: str | None = None,
     like: Mapping[str, Any] | None = None,
+    over_time: bool = False,
 ) -> Table:
     """Reads a file, telling its format from its content.
 
@@ -63,6 +45,9 @@ def read_table(
 
     `like` is an earlier table's `record()`. Its columns get the same kinds, and its date order and
     decimal mark hold unless this file or the options show otherwise.
+
+    A stored input may be a folder or a query, and have tables to join by the first of `ids`. Those
+    may have several rows a person only if the caller places them `over_time`, from `Table.joins`.
     """
     path = Path(path)
     label = label or path.name
@@ -70,32 +55,45 @@ def read_table(
     options = _with_record(options or ReadOptions.model_validate({}), like)
     id_names, exact_names = [*filter(None, ids), *like.get("ids", [])], [*filter(None, exact)]
     given = [name for name in named if name]
-    kinds = {
-        each.option_of[0] if each.option_of else name: each
-        for name, each in treatments_in(like).items()
-    }
-    as_text = [name for name, each in kinds.items() if each.kind == "category" or each.option_of]
-    wanted = Wanted(
-        named=as_in_header([*given, *id_names, *exact_names, *kinds]),
-        text=as_in_header([*id_names, *options.categorical, *options.multi_select, *as_text]),
-        exact=as_in_header(exact_names),
-    )
-    try:
-        raw = _read_raw(path, options, wanted)
-    except UserError as error:
-        if error.questions:
-            raise
-        raise UserError(f"cannot read {label}: {error}") from None
-    except UnicodeError:
-        raise UserError(
-            f"cannot read {label}: its text is not in one encoding; give --encoding"
-        ) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile):
-        raise UserError(f"cannot read {label}: it is cut short or damaged") from None
-    except OSError as error:
-        raise UserError(f"cannot read {label}: {error.strerror or error}") from None
     whole = [*exact_names, *(name.partition("=")[0] for name in given if "=" in name)]
-    return build_table(raw, options, ids=id_names, whole=whole, label=label, like=like)
+    per_file, tables = PerFile(options), []
+    with _opened(path, label) as stored:
+        per_file.check_names({n for each in stored for n in [each.label, *each.files]})
+        for place, each in enumerate(stored):
+            own, record = options, like
+            if place:
+                own = options.model_copy(update=dict.fromkeys(LAYOUT_OPTIONS))
+                record = as_in_join(like, each.label)
+            own = per_file.applied_to(own, each.label)
+            own_id = per_file.get(each.label, "id") if place else None
+            own_ids = [own_id] if own_id else id_names
+            wanted = _wanted(own, record, given, own_ids, exact_names)
+            raw = _read_stored(each, own, wanted, is_joined=place > 0)
+            tables.append(
+                build_table(
+                    raw,
+                    own,
+                    ids=own_ids,
+                    whole=whole,
+                    label=each.label,
+                    like=record,
+                    is_joined=place > 0,
+                )
+            )
+    table, *others = tables
+    if others and not id_names:
+        raise UserError("the model's job had no --id, so there is nothing to --join by")
+    if others:
+        table = join_tables(table, others, id_names[0], treatments_in(like), per_file)
+    if not over_time:
+        require_one_row_each(table.joins, "this kind of job has no periods to place them in")
+    require_joins(
+        table,
+        treatments_in(like),
+        without=getattr(options, "without", []),
+        may_do_without=over_time,
+    )
+    return _with_names_checked(table, options)
 
 
 def table_from_frame(
@@ -109,9 +107,9 @@ def table_from_frame(
     like = like or {}
     options = _with_record(options or ReadOptions.model_validate({}), like)
     id_names = [*filter(None, ids), *like.get("ids", [])]
-    return build_table(
-        read_frame(frame), options, ids=id_names, whole=(), label="the data frame", like=like
-    )
+    raw, label = read_frame(frame), "the data frame"
+    table = build_table(raw, options, ids=id_names, whole=(), label=label, like=like)
+    return _with_names_checked(table, options)
 
 
 def _with_record(options: ReadOptions, like: Mapping[str, Any]) -> ReadOptions:
@@ -119,75 +117,75 @@ def _with_record(options: ReadOptions, like: Mapping[str, Any]) -> ReadOptions:
     return options.model_copy(update={"missing_values": list(words)})
 
 
-def _read_raw(
-    path: Path, options: ReadOptions, wanted: Wanted, *, is_unpacked: bool = False
-) -> RawTable:
-    with path.open("rb") as file:
-        start = file.read(16)
-    for magic, what in _OTHER_FORMATS.items():
-        if start.startswith(magic):
-            raise UserError(f"it is {what}; save it as CSV, Parquet or xlsx")
-    if start.startswith(b"PAR1\x15"):
-        # Programs write these, so every row is data, and `row` lines up with the user's frame.
-        return read_parquet(path, wanted)
-    for program, magic in _LABELLED.items():
-        if re.match(magic, start):
-            from .labelled import read_labelled
-
-            return read_labelled(path, program)
-    if start.startswith(_ZIP) and not _is_workbook(path):
-        if is_unpacked:
-            raise UserError("it is a zip within a zip; unpack it first")
-        return _read_zipped(path, options, wanted)
-    if start.startswith((_ZIP, _XLS)):
-        from .workbook import read_workbook
-
-        raw = read_workbook(path, options, wanted)
-    else:
-        raw = read_delimited(path, options, wanted)
-    drop_non_data(raw, options.total_rows)
-    return raw
+def _with_names_checked(table: Table, options: ReadOptions) -> Table:
+    for name in [*options.categorical, *options.multi_select, *options.ignore_units]:
+        for each in [*(join.table for join in table.joins), table]:
+            with nullcontext() if each is table else suppress(UserError):
+                each.resolve([name])
+                break
+    return table
 
 
-def _is_workbook(path: Path) -> bool:
-    with zipfile.ZipFile(path) as archive:
-        return any(name.startswith("xl/") or name == "content.xml" for name in archive.namelist())
-
-
-def _read_zipped(path: Path, options: ReadOptions, wanted: Wanted) -> RawTable:
-    with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory(prefix="muster-") as folder:
-        member = _choose_member(archive, options.sheet)
-        if member.filename == options.sheet:
-            options = options.model_copy(update={"sheet": None})
-        # The reader of zips stops at the stated size, so that can be trusted.
-        limits.check_unpacked(
-            member.file_size, packed=path.stat().st_size, limit=limits.MAX_TEXT_BYTES
-        )
-        unpacked = Path(folder, "table")
-        try:
-            with archive.open(member) as source, unpacked.open("wb") as copy:
-                shutil.copyfileobj(source, copy)
-        except (RuntimeError, lzma.LZMAError):
-            raise UserError("it has a password or an unknown packing; unpack it first") from None
-        raw = _read_raw(unpacked, options, wanted, is_unpacked=True)
-    raw.notes.insert(0, f"Read {member.filename!r} from the zip.")
-    return raw
-
-
-def _choose_member(archive: zipfile.ZipFile, given: str | None) -> zipfile.ZipInfo:
-    """Beside one table there may be a README, and the hidden files that macOS adds."""
-    files = {
-        member.filename: member
-        for member in archive.infolist()
-        if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
+def _wanted(
+    options: ReadOptions,
+    like: Mapping[str, Any],
+    given: list[str],
+    ids: list[str],
+    exact: list[str],
+) -> Wanted:
+    kinds = {
+        each.option_of[0] if each.option_of else name: each
+        for name, each in treatments_in(like).items()
     }
-    if given in files:
-        return files[given]
-    tables = [name for name in files if PurePosixPath(name).suffix.lower() in _TABLE_SUFFIXES]
-    tables = sorted(tables or files, key=lambda name: -files[name].file_size)
-    if not tables:
-        raise UserError("it is a zip with no file in it")
-    if len(tables) > 1:
-        answers = [Answer(name, {"sheet": name}) for name in tables[:_MOST_FILES_OFFERED]]
-        ask(Question("sheet", f"The zip has {len(tables):,} files. Which is the table?", answers))
-    return files[tables[0]]
+    as_text = [name for name, each in kinds.items() if each.kind == "category" or each.option_of]
+    return Wanted(
+        named=as_in_header([*given, *ids, *exact, *kinds]),
+        text=as_in_header([*ids, *options.categorical, *options.multi_select, *as_text]),
+        exact=as_in_header(exact),
+        id=next(iter(ids), None),
+    )
+
+
+@contextmanager
+def _opened(path: Path, label: str) -> Iterator[list[StoredTable]]:
+    """DATA, and then its joins."""
+    start = b""
+    with suppress(OSError), path.open("rb") as file:  # the file's reader says what is wrong
+        start = file.read(len(MARK))
+    if start != MARK:
+        yield [StoredTable(Form.FILE, label, {label: path})]
+        return
+    with tempfile.TemporaryDirectory(prefix="muster-") as folder:
+        yield unpack_tables(path, Path(folder))
+
+
+def _read_stored(
+    stored: StoredTable, options: ReadOptions, wanted: Wanted, *, is_joined: bool
+) -> RawTable:
+    try:
+        if stored.form is Form.FOLDER:
+            own = replace(
+                wanted, named=[n for n in wanted.named if n != FILE_DATE], are_rosters=False
+            )
+            return read_folder(stored, options, own if is_joined else wanted, read_file)
+        if stored.form is Form.QUERY:
+            return _read_batches(stored, options, wanted)
+        with asking_about(stored.label) if is_joined else nullcontext():
+            return read_file(stored.files[stored.label], options, wanted)
+    except UserError as error:
+        if error.questions:
+            raise
+        hint = ""
+        if is_joined and stored.form is Form.FILE:
+            hint = f" (an option for it is written --per-file '{stored.label}:OPTION=VALUE')"
+        raise UserError(f"cannot read {stored.label}: {error}{hint}") from None
+
+
+def _read_batches(stored: StoredTable, options: ReadOptions, wanted: Wanted) -> RawTable:
+    batches = [read_file(path, options, wanted) for path in stored.files.values()]
+    sizes = [len(batch.columns[0]) for batch in batches]
+    columns = [
+        stack_cells(parts, sizes, is_id=False, respells=False)
+        for parts in zip(*(batch.columns for batch in batches), strict=True)
+    ]
+    return RawTable(batches[0].names, columns, ["Read from a database."], "point")

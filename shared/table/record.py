@@ -22,11 +22,15 @@ class Treatment:
     # For one option of a multi-select answer: that column, and choices that end with this one.
     option_of: tuple[str, Choices] | None = None
     ignores_units: bool = False
+    joined_from: str | None = None  # the label of a table other than DATA
+    is_dated: bool = False  # whether that table's rows each counted from a date
 
     def to_text(self) -> str:
         details: dict[str, Any] = {"rating": True} if self.is_rating else {}
         if self.ignores_units:
             details["ignore_units"] = True
+        if self.joined_from:
+            details |= {"joined_from": self.joined_from, "dated": self.is_dated}
         if self.scale:
             steps = sorted(self.scale.items())
             details["scale"] = {label: value for label, value in steps if not math.isnan(value)}
@@ -51,4 +55,7 @@ class Treatment:
             option_of = str(details["column"]), Choices(**details["choices"])
         if kind not in get_args(Kind):
             raise ValueError(kind)
-        return cls(kind, "rating" in details, scale or None, option_of, "ignore_units" in details)
+        joined_from = str(details["joined_from"]) if "joined_from" in details else None
+        is_rating, ignores_units = "rating" in details, "ignore_units" in details
+        is_dated = bool(details.get("dated"))
+        return cls(kind, is_rating, scale or None, option_of, ignores_units, joined_from, is_dated)

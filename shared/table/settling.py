@@ -15,6 +15,7 @@ from .kinds import Doubt, Interpreter, Kind, Reading
 from .labels import first_few, number_text
 from .missing_codes import FAR_CODES, Suspects, find_suspects
 from .numbering import RowNumbers
+from .per_file import about_file
 from .record import Treatment
 
 # This many columns with stray cells share one question.
@@ -30,6 +31,7 @@ class FileContext:
     row_numbers: RowNumbers
     day_shift: int
     missing_codes: str | None
+    joined_file: str | None = None  # its label, if it is not DATA
     columns: list["SettledCells"] = field(default_factory=list)
     # By the option that answers it: the question of the first column that needed it.
     asked: dict[str, Question] = field(default_factory=dict)
@@ -231,7 +233,7 @@ class SettledCells:
             return Reading(parsed.values, ["from numbers"], numbers.doubts)
         row = int(strays.argmax())
         number = number_text(float(self._spread(numbers.values)[row]))
-        evidence = f"has {number!r} in {self.name_row(row)}, which is not a date"
+        evidence = f"has {number!r} in {self._context.row_numbers.name([row])}, which is not a date"
         odd = np.unique(self._spread(numbers.values)[strays]).tolist()
         if len(odd) > _MOST_LISTED:
             doubt = Doubt(f"{evidence}; correct it, or use another column")
@@ -255,14 +257,18 @@ class SettledCells:
         self._doubts = []
 
     def _ask(self, doubts: Sequence[Doubt]) -> None:
+        file = self._context.joined_file
         for doubt in doubts:
             if not doubt.answers:
-                raise UserError(f"column {self.name!r} {doubt.text}")
+                place = f"in {file}, " if file else ""
+                raise UserError(f"{place}column {self.name!r} {doubt.text}")
         for doubt in doubts:
             text = f"Column {self.name!r} {doubt.evidence}. {doubt.asked}"
             question = Question(self.name, text, list(doubt.answers))
             if doubt is self.stray_doubt:
                 question = self._context.stray_questions.get(self.name, question)
+            if file:
+                question = about_file(question, file)
             ask(
                 self._context.asked.setdefault(doubt.option, question) if doubt.option else question
             )

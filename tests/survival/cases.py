@@ -3,9 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from muster.shared.errors import UserError
+from muster.shared.questions import asking
 from muster.shared.specs.parsing import parse_spec
+from muster.shared.specs.sources import TableSet
+from muster.shared.store.parts import pack_tables
 from muster.shared.table import table_from_frame
-from muster.workers.histories import Layout, read_histories
+from muster.workers.histories import Layout, histories_of, read_export, read_histories, with_joins
 from muster.workers.kinds.survival.example import workforce
 from muster.workers.models.retention.fitting.preparation import prepare_study
 
@@ -71,3 +75,38 @@ def prepared(frame, **options):
 def saved(frame, folder, name="data.csv"):
     frame.to_csv(folder / name, index=False)
     return folder / name
+
+
+def stored(folder, data, joins=None, **options):
+    """A spec, and its input as a store holds it. Frames become CSV files of these names."""
+    if isinstance(data, pd.DataFrame):
+        data = saved(data, folder)
+    paths = [saved(frame, folder, name) for name, frame in (joins or {}).items()]
+    spec = parse_spec("survival", {"data": data, "join": paths, **options})
+    source = spec.inputs()["data"]
+    if isinstance(source, TableSet):
+        (folder / "input").write_bytes(b"".join(pack_tables(source)))
+        source = folder / "input"
+    return source, spec
+
+
+def joined(folder, data, joins=None, **options):
+    """The table and the histories of files, as a job reads them."""
+    path, spec = stored(folder, data, joins, **options)
+    table = read_export(path, spec)
+    return with_joins(table, histories_of(table, spec))
+
+
+def prepared_from(folder, data, joins=None, **options):
+    path, spec = stored(folder, data, joins, **options)
+    return prepare_study(read_export(path, spec), spec, lambda name: np.random.default_rng(1))
+
+
+def questions_of(call, *arguments, **options):
+    try:
+        with asking(options):
+            call(*arguments, **options)
+    except UserError as error:
+        assert error.questions, error
+        return error.questions
+    return []

@@ -94,6 +94,15 @@ def true_jobs(spells, rng):
     return pd.DataFrame(rows, columns=["who", "start", "end", "team", "grade", "is_last"])
 
 
+def ratings(spells, rng):
+    """Each December, of those who have been there for three months."""
+    rated = rosters(spells, pd.date_range("2019-12-15", TODAY, freq=pd.DateOffset(years=1)))
+    rated = rated[rated["date"] > rated["start"] + days(90)]
+    on = rated["date"] - days(rng.integers(0, 30, len(rated)))
+    frame = pd.DataFrame({"who": rated["who"], "on": on, "rating": rng.integers(1, 6, len(on))})
+    return frame.reset_index(drop=True)
+
+
 def from_and_to(spells, rng):
     jobs = true_jobs(spells, rng)
     gap = rng.choice([0, 1, 3], len(jobs))

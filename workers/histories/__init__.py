@@ -1,7 +1,7 @@
 """From any HR export to who was there when. A kind whose spec is a `HistorySpec` needs only:
 
 table = read_export(job.input(), spec)
-histories = histories_of(table, spec)
+table, histories = with_joins(table, histories_of(table, spec))
 roles = roles_of(table, spec, histories, training=np.arange(len(histories.spells)))
 """
 
@@ -17,6 +17,7 @@ from ...shared.specs.survival import HistorySpec
 from ...shared.table import Table, read_table
 from ..people.roles import Roles, assign_roles, ruled_on
 from .dates import read_dates
+from .joins import JoinedRecords, with_joins
 from .labels import with_event_checked
 from .leaks import LeakSample
 from .panel import read_panel
@@ -32,13 +33,16 @@ __all__ = [
     "read_export",
     "read_histories",
     "roles_of",
+    "with_joins",
 ]
 
 
 def read_export(path: Path, spec: HistorySpec, *, test_column: str | None = None) -> Table:
     named = [*Layout.of(spec).columns, test_column, *spec.features]
     exact = [spec.duration, spec.period]
-    return read_table(path, spec, label=spec.data.name, named=named, ids=[spec.id], exact=exact)
+    return read_table(
+        path, spec, label=spec.data.name, named=named, ids=[spec.id], exact=exact, over_time=True
+    )
 
 
 def histories_of(table: Table, spec: HistorySpec, *, test_column: str | None = None) -> Histories:
@@ -79,7 +83,7 @@ def roles_of(
         spec,
         reserved=[*layout.columns, *histories.markers, test_column],
         people=table[layout.id].groups().codes if layout.id else None,
-        rules=[_leak_sample(table, histories, training, _marked(table, test_column)).leak],
+        rules=[_leak_sample(table, histories, training, test_column).leak],
     )
 
 
@@ -90,18 +94,29 @@ def read_histories(
 
     Nothing is inferred from the exits of the `unseen` rows.
     """
+    joined = JoinedRecords(table, layout) if table.joins else None
+    table = joined.undated() if joined else table
     layout = with_event_checked(table, layout)
     if layout.period:
         return read_panel(table, layout, settled)
-    if layout.start:
-        return read_dates(table, layout, np.zeros(len(table), bool) if unseen is None else unseen)
-    return read_durations(table, layout)
+    if not layout.start:
+        return read_durations(table, layout)
+    unseen = np.zeros(len(table), bool) if unseen is None else unseen
+    histories = read_dates(table, layout, unseen)
+    may_change = histories.layout.shape == "dates" and not layout.is_fixed
+    if joined and may_change and joined.need_periods(histories):
+        # With one row a spell, a rating could only be seen from the hire, or with hindsight.
+        in_periods = replace(layout, shape="panel", leave=layout.leave or "none")
+        return read_dates(table, in_periods, unseen)
+    return histories
 
 
 def _for_newer_files(table: Table, histories: Histories) -> Histories:
     """Adds to the layout what this file has shown, so that another is read in the same way."""
     layout, spells = replace(histories.layout, is_fixed=True), histories.spells
     if layout.event:
+        if table.flag_column(layout.event).joined_from:
+            table = JoinedRecords(table, layout).undated()
         groups = table.flag_column(layout.event).groups()
         rows = spells.row if layout.shape == "panel" else spells.row[spells.current]
         codes = np.unique(groups.codes[rows])
@@ -110,20 +125,20 @@ def _for_newer_files(table: Table, histories: Histories) -> Histories:
 
 
 def _leak_sample(
-    table: Table, histories: Histories, training: np.ndarray, unseen: np.ndarray
+    table: Table, histories: Histories, training: np.ndarray, test_column: str | None
 ) -> LeakSample:
     """Columns were filled in as of the export, so they are judged by exits after `as_of` too."""
     layout = histories.layout
     if layout.as_of and layout.shape != "durations":
         whole = replace(layout, as_of=None, observed_from=histories.facts["observed_from"])
-        held = np.delete(histories.spells.row, training)
+        held = read_people(table, layout).codes[np.delete(histories.spells.row, training)]
         with suppress(UserError):  # `as_of` may be there to leave out a faulty last period.
             with asking({}):
                 later = read_histories(table, whole, settled=set(table.names))
-            person = read_people(table, layout).codes
-            histories = later
-            is_held = np.isin(later.spells.person, person[held]) | unseen[later.spells.row]
-            training = np.flatnonzero(~is_held)
+                later_table, later = with_joins(table, later)
+            table, histories = later_table, later
+            unseen = _marked(table, test_column)[later.spells.row]
+            training = np.flatnonzero(~np.isin(later.spells.person, held) & ~unseen)
     return LeakSample(table, histories, training)
 
 

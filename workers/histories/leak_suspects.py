@@ -9,13 +9,14 @@ from ...shared.errors import Answer, Question
 from ...shared.questions import as_pattern, ask
 from ...shared.table import Column, Table
 from ..people.findings import Finding, Role
-from ..stats.arrays import bounded, first_of_run, starts_of_runs, subsample
+from ..stats.arrays import bounded, first_of_run, golden_ratio_hash, starts_of_runs, subsample
 from ..stats.association import group_means
 from ..stats.bands import band_codes
 from .leak_careers import Careers
 from .spells import Histories, Spells
 
 _MOST_ROWS, _MOST_CURRENT, _MOST_TIMEKEEPERS = 12_000, 3000, 8
+_MOST_PEOPLE = 20_000
 _BANDS, _MOST_LABELS = 24, 16  # a number with more codes than that is a measure
 _MOST_CHANGES = 0.02  # of a panel's rows, in a column that was joined on by person
 _NOTICE = np.timedelta64(90, "D")
@@ -24,15 +25,22 @@ _NOTICE = np.timedelta64(90, "D")
 class JudgedRows:
     """Some training people's rows, and what the rules need to know of them."""
 
-    def __init__(self, table: Table, histories: Histories, training: np.ndarray) -> None:
+    def __init__(
+        self, table: Table, histories: Histories, training: np.ndarray, most: int = _MOST_ROWS
+    ) -> None:
+        self._histories, self._training = histories, training
         self.table, self.layout, self.now = table, histories.layout, histories.now
         self.is_panel = self.layout.shape == "panel"
         self.has_calendar = self.layout.shape != "durations"
         spells = _with_every_exit(table, histories)
         self.all_rows = spells.row
         served = np.arange(len(spells)) - first_of_run(starts_of_runs(spells.last_row))
+        self.current_rows = histories.spells.row[histories.spells.current]
         watched = training[spells.reach[training] > 0]
-        rows = subsample(watched, _MOST_ROWS, np.random.default_rng(0))
+        if self.is_panel and histories.scheduled:  # Their columns may be a leaver's already.
+            notice = histories.scheduled.day - histories.spells.anchor.max()
+            watched = watched[notice[spells.person[watched]] > _NOTICE.astype(float)]
+        rows = subsample(watched, most, np.random.default_rng(0))
         self.spells, self.served = spells.take(rows), served[rows]
         current = subsample(
             training[spells.current[training]], _MOST_CURRENT, np.random.default_rng(0)
@@ -50,6 +58,16 @@ class JudgedRows:
             firsts = training[(served[training] == 0) & (spells.origin[training] > 0)]
             self.first_rows = spells.take(subsample(firsts, _MOST_ROWS, np.random.default_rng(0)))
         self.usual = [group_means(self.period, each) for each in self.exits]
+
+    @cached_property
+    def whole_people(self) -> "JudgedRows":
+        """Fewer people, but every row of each."""
+        histories, person = self._histories, self._histories.spells.person
+        is_chosen = golden_ratio_hash(person) * (person.max() + 1) < _MOST_PEOPLE
+        is_training = np.zeros(len(person), bool)
+        is_training[self._training] = True
+        chosen = replace(histories, spells=histories.spells.take(is_chosen))
+        return JudgedRows(self.table, chosen, np.flatnonzero(is_training[is_chosen]), len(person))
 
     @cached_property
     def careers(self) -> Careers:

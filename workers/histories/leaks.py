@@ -11,6 +11,7 @@ from ...shared.table import Column, Table
 from ..people.findings import Finding, Role, first_finding
 from ..people.vocabulary import is_named_for_exit
 from ..stats.association import auroc, group_means, pearson
+from .leak_coverage import covers_by_outcome
 from .leak_growth import grows_with_tenure
 from .leak_marks import blanks_follow_exits, marks_leavers
 from .leak_suspects import JudgedRows, Suspect, leak_found
@@ -32,7 +33,7 @@ class LeakSample:
         if is_named_for_exit(column.name):
             return replace(leak_found("named for an exit"), rule="named_for_exit")
         rules = PANEL_RULES if self.sample.is_panel else TENURE_RULES
-        return first_finding(rules, Suspect(column, self.sample))
+        return first_finding([covers_by_outcome, *rules], Suspect(column, self.sample))
 
 
 def varies_only_on_exit_rows(suspect: Suspect) -> Finding | None:

@@ -14,7 +14,7 @@ from ....shared.specs.reading import ReadOptions
 from ....shared.specs.survival import RecordOptions
 from ....shared.table import Groups, Table, fold, read_table
 from ....shared.table.record import Treatment
-from ...histories import Histories, Layout, Spells, read_histories
+from ...histories import Histories, Layout, Spells, read_histories, with_joins
 from ...histories.calendar import as_steps
 from ...histories.labels import has_few_labels, new_status
 from ...histories.repeats import with_people_found
@@ -90,7 +90,9 @@ class RetentionForecaster(SavedModel[Staff]):
 
     def read_table(self, path: Path, options: ReadOptions, label: str) -> Table:
         exact = [self.layout.duration, self.layout.period]
-        table = read_table(path, options, label=label, like=self.reading, exact=exact)
+        table = read_table(
+            path, options, label=label, like=self.reading, exact=exact, over_time=True
+        )
         numeric = [each.name for each in self.hazards.encoder.sources if each.form == "number"]
         unread = [name for name in numeric if name in table and table[name].problem]
         if not unread:
@@ -99,7 +101,7 @@ class RetentionForecaster(SavedModel[Staff]):
         def with_labels(names: list[str]) -> Table:
             kinds = self.reading["kinds"] | dict.fromkeys(names, Treatment("category").to_text())
             like = self.reading | {"kinds": kinds}
-            return read_table(path, options, label=label, like=like, exact=exact)
+            return read_table(path, options, label=label, like=like, exact=exact, over_time=True)
 
         # Grade 3 may have become `Grade 3`.
         again = with_labels(unread)
@@ -113,7 +115,7 @@ class RetentionForecaster(SavedModel[Staff]):
     ) -> CurrentStaff:
         absent = _absent(table, self.hazards.encoder.columns, answers.without if answers else [])
         layout = _layout_for(table, self, as_of, answers)
-        histories = _read(table, layout, self)
+        table, histories = with_joins(table, _read(table, layout, self))
         if layout.shape == "durations":
             histories = in_steps(histories, self.step_length)
         spells, notes = histories.spells, histories.notes

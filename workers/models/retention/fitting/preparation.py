@@ -7,7 +7,7 @@ import numpy as np
 from .....shared.errors import UserError
 from .....shared.specs.survival import SurvivalSpec
 from .....shared.table import Table
-from ....histories import Histories, Spells, histories_of, roles_of
+from ....histories import Histories, Spells, histories_of, roles_of, with_joins
 from ....histories.calendar import count_of, round_step
 from ....histories.tenure import in_steps
 from ....kind import Prepared
@@ -27,7 +27,7 @@ _MIN_PEOPLE, _MIN_LEAVERS = 30, 10
 def prepare_study(
     table: Table, spec: SurvivalSpec, rng: Callable[[str], np.random.Generator]
 ) -> Prepared:
-    histories = histories_of(table, spec, test_column=spec.test_column)
+    table, histories = with_joins(table, histories_of(table, spec, test_column=spec.test_column))
     if shortfall := _shortfall(histories, np.ones(len(histories.spells), bool), "the data have"):
         if spec.shape == "durations":
             histories = in_steps(histories, _duration_step(spec, histories.spells.time))

@@ -1,0 +1,65 @@
+"""The rule that finds a joined table which has, or lacks, a person's rows because they left.
+
+Exit interviews cover only leavers, and a system that deletes leavers covers only stayers. Either
+way, having a value at all gives the outcome away, so every column of the table goes.
+"""
+
+import numpy as np
+from scipy.special import pdtr
+
+from ..people.findings import Finding
+from ..stats.arrays import last_of_run, starts_of_runs
+from .leak_suspects import JudgedRows, Suspect, leak_found
+
+_HARDLY_ANY = 0.15  # of those expected
+_BY_CHANCE = 1e-3
+_USUAL_WAIT = 0.98  # the quantile of the wait for a first row, past which one is overdue
+
+
+def covers_by_outcome(suspect: Suspect) -> Finding | None:
+    column, label = suspect.column, suspect.column.joined_from
+    if label is None:
+        return None
+    sample, is_covered = suspect.sample.whole_people, column.has_joined_row
+    spells, covered = sample.spells, is_covered[sample.spells.row]
+    if covered.any() and not is_covered[sample.current_rows].any():
+        return leak_found(f"{label} covers nobody who is still there")
+    stays, usual = ~spells.exited, sample.usual[0]
+    first = _once_a_person(covered, sample)
+    if _hardly_any(stays[first], 1 - usual[first]):
+        return leak_found(f"{label} covers hardly anyone but leavers")
+
+    # Those who came back are in a system that deletes leavers, so only last spells are judged.
+    is_final = spells.last_row == spells.last_row[last_of_run(starts_of_runs(spells.person))]
+    with_row = _once_a_person(covered & is_final, sample)
+    # Of late hires few have left yet, so exits are expected by the time that each was watched.
+    expected = usual if sample.is_panel else spells.exited - sample.careers.exit_residuals
+    if _hardly_any(spells.exited[with_row], expected[with_row]):
+        return leak_found(f"{label} covers hardly any leavers")
+    lacking = ~covered & _are_due(covered, sample) if column.is_dated else ~covered
+    without = _once_a_person(lacking & is_final, sample)
+    if _hardly_any(stays[without], 1 - usual[without]):
+        return leak_found(f"{label} lacks hardly anyone but leavers")
+    return None
+
+
+def _are_due(covered: np.ndarray, sample: JudgedRows) -> np.ndarray:
+    """Rows of people who have been there for longer than most wait for their first dated row.
+
+    Newcomers, and everyone before the table's first date, have none for an honest reason.
+    """
+    if not covered.any() or not sample.is_panel:
+        return np.zeros(len(covered), bool)
+    waited = np.minimum(sample.served, sample.period - sample.period[covered].min())
+    return waited > np.quantile(waited[_once_a_person(covered, sample)], _USUAL_WAIT)
+
+
+def _once_a_person(among: np.ndarray, sample: JudgedRows) -> np.ndarray:
+    rows = np.flatnonzero(among)
+    return rows[starts_of_runs(sample.spells.person[rows])]
+
+
+def _hardly_any(happened: np.ndarray, chances: np.ndarray) -> bool:
+    """By Poisson's distribution, which overstates the spread, and so errs towards keeping."""
+    count, expected = happened.sum(), chances.sum()
+    return bool(count < _HARDLY_ANY * expected and pdtr(count, expected) < _BY_CHANCE)
