@@ -1,9 +1,10 @@
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from ..entry_points import KIND_CODE
-from .base import PeopleSpec
+from .base import InputPath, PeopleSpec, ResultOf
 
 HIGHEST_ORDER = 12
 
@@ -84,9 +85,34 @@ class TransmissionSpec(PeopleSpec):
         description="Whether those with the lowest predictions would be taken. "
         "Default: the audit reports both ends.",
     )
+    applicants: InputPath | None = Field(
+        None,
+        description="A table of all applicants, hired or not, by which the validity is corrected "
+        "for range restriction.",
+    )
+    hired_on: str | None = Field(
+        None,
+        description="With applicants: the number, in both tables, by which people were hired. "
+        "Default: the model's own score.",
+    )
+    criterion_reliability: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="The target's reliability among those hired, for which the validity is "
+        "corrected.",
+    )
     id: str | None = Field(
         None, description="The column that names each person, whose rows are kept together."
     )
+
+    def inputs(self) -> dict[str, Path | ResultOf]:
+        others = {} if self.applicants is None else {"applicants": self.applicants}
+        return {**super().inputs(), **others}
+
+    @property
+    def corrects_validity(self) -> bool:
+        return self.applicants is not None or self.criterion_reliability is not None
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
@@ -98,6 +124,13 @@ class TransmissionSpec(PeopleSpec):
             )
         if not self.holdout and (self.groups or self.sizes):
             raise ValueError("groups and sizes need a model, and holdout 0 fits none")
+        if self.hired_on and self.applicants is None:
+            raise ValueError("hired_on needs applicants, among whom its spread is measured")
+        if not self.holdout and self.corrects_validity:
+            raise ValueError(
+                "applicants and criterion_reliability correct a model's validity, and holdout 0 "
+                "fits none"
+            )
         if empty := [name for name, columns in self.groups.items() if not columns]:
             raise ValueError(f"the group {empty[0]!r} has no columns")
         return self

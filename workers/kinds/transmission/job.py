@@ -14,6 +14,7 @@ from .results import ALPHA, Gathered, Scored, gather
 from .schedule import job_stages
 from .scores import interval, score_name
 from .study import TransmissionJob, TransmissionStudy
+from .validation import validation_tables
 
 __all__ = ["finish", "fit_results", "prepare", "stages"]
 
@@ -25,6 +26,8 @@ def stages(job: TransmissionJob) -> Iterator[Stage]:
 def finish(job: TransmissionJob) -> Results:
     study = job.prepared_as(TransmissionStudy)
     gathered = gather(job, study)
+    if gathered.models:
+        gathered.tables.update(validation_tables(job, study))
     report = write_report(job, study, gathered)
     model = _saved_model(study, job.spec, gathered.models[0]) if gathered.models else None
     return Results(gathered.tables, report, _figures(study, gathered), model)

@@ -1,4 +1,4 @@
-"""The report's three plots. Each has one or two axes, since axes are what drawing time goes on."""
+"""The report's plots. Each has one or two axes, since axes are what drawing time goes on."""
 
 import math
 from typing import TYPE_CHECKING
@@ -8,8 +8,9 @@ import pandas as pd
 
 from ...models.selection.model import corrected
 from ...people.groups import SMALLEST_GROUP, head_counts
+from ...people.impact import FOUR_FIFTHS
 from ...people.target import Form
-from ...report import BLUE, GREY, ORANGE
+from ...report import BLUE, COLOURS, GREY, ORANGE
 from ...report.wording import shortened
 from .study import TransmissionStudy
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_LEVELS = 10
+_MOST_LEVELS, _LINES = 10, 3
 _MOST_MAPPED_ROWS, _MOST_MAPPED_COLUMNS = 25, 8
 
 
@@ -131,3 +132,41 @@ def _label(axes: "Axes", line: float, text: str, weight: str = "normal") -> None
         size=8,
         weight=weight,
     )
+
+
+def impact_by_cut(figure: "Figure", panels: dict[str, pd.DataFrame]) -> None:
+    """Each panel has rows of `cuts.csv`."""
+    colours: dict[str, str] = {}
+    for axes, (title, cuts) in zip(_side_by_side(figure, len(panels)), panels.items(), strict=True):
+        groups = cuts.groupby(cuts["column"] + " = " + cuts["group"], sort=False)
+        judged = {str(name): rows for name, rows in groups if (rows["verdict"] != "").any()}
+        for name in sorted(judged, key=lambda name: judged[name]["impact_ratio"].mean())[:_LINES]:
+            colour = colours.setdefault(name, COLOURS[len(colours) % len(COLOURS)])
+            ratios = judged[name]["selection_ratio"], judged[name]["impact_ratio"]
+            axes.plot(*ratios, "o-", color=colour, label=f" {shortened(name, 36)}")
+        axes.axhline(FOUR_FIFTHS, color=GREY, linestyle="--", linewidth=0.8)
+        axes.set(title=title, xlabel="selection ratio", ylim=(0, 1.05))
+        axes.xaxis.set_major_formatter("{x:.0%}")
+        axes.legend(fontsize=8, loc="lower right")
+
+
+def frontier(figure: "Figure", panels: dict[str, pd.DataFrame], score_name: str) -> None:
+    """Each panel has the rows of `alternatives.csv`."""
+    for axes, (title, forms) in zip(
+        _side_by_side(figure, len(panels)), panels.items(), strict=True
+    ):
+        ratios, scores = forms["impact_ratio"], forms["score"]
+        best = forms.loc[forms["on_frontier"]].sort_values("impact_ratio")
+        axes.plot(best["impact_ratio"], best["score"], color=BLUE, linewidth=1)
+        colours = [ORANGE, *np.where(forms["on_frontier"], BLUE, GREY)[1:]]
+        axes.scatter(ratios[::-1], scores[::-1], c=colours[::-1], s=22, zorder=3)
+        for place in best.index:
+            point = ratios[place], scores[place]
+            axes.annotate(str(place + 1), point, (3, 3), textcoords="offset points", size=7)
+        axes.axvline(FOUR_FIFTHS, color=GREY, linestyle="--", linewidth=0.8)
+        axes.set(title=title, xlabel="lowest impact ratio")
+    figure.axes[0].set_ylabel(f"held-out {score_name}")
+
+
+def _side_by_side(figure: "Figure", count: int) -> list["Axes"]:
+    return list(figure.subplots(1, count, sharey=True, squeeze=False)[0])

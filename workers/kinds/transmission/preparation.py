@@ -17,6 +17,7 @@ from ...people.identity import People, identify
 from ...people.leaks import KnownOutcome
 from ...people.resampling import one_row_each
 from ...people.roles import Roles, assign_roles, ruled_on
+from .applicants import check_correctable, read_applicants
 from .kernel import STEPS_PER_SECOND, Dataset
 from .outcome import ClassifiedRows, Outcomes, code_target, read_outcomes
 from .plan import SearchPlan, make_plan, subset_count, total_steps
@@ -31,11 +32,12 @@ _MOST_TERMS, _MOST_INPUT_CELLS = 6000, 5 * 10**8
 
 def prepare(job: TransmissionJob) -> Prepared:
     spec = job.spec
-    named = [spec.target, spec.event, *spec.features, *spec.by, *spec.protected]
+    named = [spec.target, spec.event, spec.hired_on, *spec.features, *spec.by, *spec.protected]
     table = read_table(
         job.input(), spec, label=spec.data.name, named=named, ids=[spec.id], exact=[spec.target]
     )
     outcomes = read_outcomes(table, spec)
+    check_correctable(spec, outcomes.form)
     notes = list(outcomes.notes)
     reserved = [table.flag_column(name).name for name in (spec.target, spec.event) if name]
     people = identify(
@@ -76,6 +78,7 @@ def prepare(job: TransmissionJob) -> Prepared:
         leaks=roles.having(Role.LEAK),
         record=table.record(coding.name for coding in codings),
         protected_columns=roles.protected,
+        applicants=read_applicants(job, table, everyone, codings, roles.protected),
         swamping_row=_swamping_row(table, outcomes, usable),
     )
     notes += _plan_notes(study, spec)

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from ...models.selection.audit import ImpactAudit
 from ...people.impact import use_of_protected
 from ...report import Report
 from ...report.wording import counted, listed
@@ -11,6 +10,7 @@ from .results import ALPHA, Gathered
 from .scores import METHODS, interval, score_name
 from .sections import sections
 from .study import TransmissionJob, TransmissionStudy
+from .validation_report import ValidationReport
 
 _SUSPECT_PERCENT, _SUSPECT_SCORE = 50, 5
 _FEW_HELD_OUT = 200
@@ -20,10 +20,8 @@ def write_report(job: TransmissionJob, study: TransmissionStudy, gathered: Gathe
     spec = job.spec
     answer = [*_what_matters(study, gathered), *_how_well(study, gathered)]
     answer += use_of_protected(study.protected_features)
-    if "impact" in gathered.tables:
-        answer += ImpactAudit(study.target, spec.selection_ratio).sentences(
-            gathered.tables["impact"]
-        )
+    if gathered.models:
+        answer += ValidationReport(study, spec, gathered.tables).answer()
     if leaks := study.leaks:
         answer.append(f"Left out for giving the outcome away: {listed(leaks)}; see --include.")
     trust = _trust(study, gathered)

@@ -14,6 +14,7 @@ from .search import growth_stages, merge_units, search_units
 from .shuffles import shuffle_units
 from .sifting import peeling_steps, sift_subsets
 from .study import TransmissionJob, TransmissionStudy
+from .validation import validation_units
 
 _SHUFFLES_DONE = (0.37, 0.59)  # their shares by the end of sifting, and of trying sizes
 
@@ -52,3 +53,5 @@ def job_stages(job: TransmissionJob, study: TransmissionStudy) -> Iterator[Stage
     yield Stage("models", [*next(long_fits, []), *own])
     for number, units in enumerate(long_fits, 1):
         yield Stage(f"all features {number}", units)
+    if units := validation_units(job, study):
+        yield Stage("validation", units)

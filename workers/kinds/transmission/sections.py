@@ -5,13 +5,13 @@ from functools import partial
 import pandas as pd
 
 from ....shared.specs.transmission import TransmissionSpec
-from ...models.selection.audit import ImpactAudit
 from ...report import Grid, Plot, Section
 from ...report.wording import listed
 from . import plots
 from .results import Gathered
 from .scores import METHODS, score_name
 from .study import TransmissionStudy
+from .validation_report import ValidationReport
 
 _MOST_ROWS = 15
 _MOST_PANELS = 6
@@ -37,12 +37,11 @@ _FORMATS = {
 
 def sections(study: TransmissionStudy, spec: TransmissionSpec, gathered: Gathered) -> list[Section]:
     tables = gathered.tables
+    validation = ValidationReport(study, spec, tables)
     found = [_findings(study, gathered), _effects(study, gathered)]
     if gathered.models:
         found.append(_models(study, gathered))
-    if "impact" in tables:
-        audit = ImpactAudit(study.target, spec.selection_ratio)
-        found.append(audit.section(tables["impact"], study.protected_features))
+        found += validation.sections()
     elif study.protected:
         text = f"{listed(list(study.protected))}: not audited, because there is no model."
         found.append(Section("Adverse impact", [text]))
@@ -53,7 +52,10 @@ def sections(study: TransmissionStudy, spec: TransmissionSpec, gathered: Gathere
             tables["by"].head(60), caption, dict.fromkeys(("outcome", "low", "high"), form)
         )
         found.append(Section("By group", [grid]))
-    return [section for section in [*found, _best(tables["subsets"])] if section.blocks]
+    found.append(_best(tables["subsets"]))
+    if gathered.models:
+        found.append(validation.guidelines())
+    return [section for section in found if section.blocks]
 
 
 def _findings(study: TransmissionStudy, gathered: Gathered) -> Section:

@@ -12,6 +12,7 @@ from ...kind import JobContext
 from ...models.selection.coding import CodedRows, Coding
 from ...models.selection.model import CodedOutcome
 from ...people.resampling import block_permutation
+from .applicants import ApplicantPool
 from .kernel import Dataset
 from .plan import SearchPlan
 
@@ -34,6 +35,7 @@ class TransmissionStudy:
     record: dict[str, Any]  # how the table was read, for `predict`
     protected_columns: list[str] = field(default_factory=list)  # from which `protected` is made
     swamping_row: str = ""  # named for the user, if one value makes most of the target's variance
+    applicants: ApplicantPool | None = None
 
     @cached_property
     def data(self) -> Dataset:

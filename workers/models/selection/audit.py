@@ -7,89 +7,177 @@ import pandas as pd
 
 from ....shared.table import Groups
 from ...kind import Grid, Section
-from ...people.impact import impact_table, select, shortfalls
+from ...people.groups import taken
+from ...people.impact import (
+    ImpactVerdict,
+    attribute_verdict,
+    first_rows,
+    judged_impact,
+    select,
+    shown_p,
+    shown_ratio,
+)
 from ...report.wording import listed
 from .model import CodedOutcome
 
+REVERSED = "_reversed"
 _FIGURES = ["selection_rate", "impact_ratio", "low", "high"]
-_REVERSED = "_reversed"
-_MOST_ROWS = 60
-_HEADINGS = {"selection_rate": "selection rate", "impact_ratio": "impact ratio", "n": "people"}
-_FORMATS = {"selection rate": ".1%"} | dict.fromkeys(["impact ratio", "low", "high"], ".2f")
+_TESTS = ["p_value", "verdict"]
+_MOST_ROWS, _MOST_NAMED = 60, 2
+_HEADINGS = {
+    "selection_rate": "selection rate",
+    "impact_ratio": "impact ratio",
+    "n": "people",
+    "p_value": "exact p",
+}
+_FORMATS = {"selection rate": ".1%", "exact p": ".2g"} | dict.fromkeys(
+    ["impact ratio", "low", "high"], ".2f"
+)
+
+
+@dataclass(frozen=True)
+class ScoreEnd:
+    """The end of the predictions from which people are taken."""
+
+    name: str  # highest or lowest
+    suffix: str  # of its columns in the tables
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.name == "highest" else -1
+
+
+def both_ends(target: CodedOutcome) -> tuple[ScoreEnd, ScoreEnd]:
+    if target.lower_is_better and target.form != "labels":
+        return ScoreEnd("lowest", ""), ScoreEnd("highest", REVERSED)
+    return ScoreEnd("highest", ""), ScoreEnd("lowest", REVERSED)
+
+
+def reported_ends(target: CodedOutcome) -> tuple[ScoreEnd, ...]:
+    """Only the user knows which end is wanted, so unless they have said, both are reported."""
+    ends = both_ends(target)
+    return ends[:1] if target.is_direction_given or target.form == "labels" else ends
+
+
+def predicted_name(target: CodedOutcome, label: str = "") -> str:
+    """As in `the highest predicted ...`. `label` is the class, for a target of labels."""
+    if target.form == "number":
+        return target.name
+    return f"chance of {target.name} = {label}" if label else f"chance of {target.name}"
+
+
+def by_class(table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """Each label with its rows, or for any other target the whole table."""
+    if "class" not in table:
+        return [("", table)]
+    return [(str(label), rows) for label, rows in table.groupby("class", sort=False)]
+
+
+def with_classes(target: CodedOutcome, frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """One table, from one for each of a model's outputs."""
+    if target.form != "labels":
+        return frames[0]
+    named = zip(target.classes, frames, strict=True)
+    return pd.concat([each.assign(**{"class": name}) for name, each in named], ignore_index=True)
+
+
+def taken_from(end: ScoreEnd, predicted: np.ndarray, share: float) -> np.ndarray:
+    """As `select`. Scores are rounded, so that the same answers tie anywhere in a product."""
+    merit = (predicted - predicted.mean()) / (predicted.std() or 1)
+    return select(np.round(end.sign * merit, 4), share)
+
+
+def at_end(table: pd.DataFrame, end: ScoreEnd) -> pd.DataFrame:
+    """The table with this end's figures under the plain names."""
+    if not end.suffix:
+        return table
+    own = [name for name in table.columns if name.endswith(end.suffix)]
+    return table.assign(**{name.removesuffix(end.suffix): table[name] for name in own})
 
 
 @dataclass(frozen=True)
 class ImpactAudit:
-    """Only the user knows which end is wanted, so unless they have said, both are reported."""
-
     target: CodedOutcome
     share: float  # of the people, who are taken
 
     def table(
         self, protected: dict[str, Groups], predicted: np.ndarray, people: np.ndarray | None = None
     ) -> pd.DataFrame:
-        """`impact.csv`. A target of labels has rows for each, by the chance of it."""
-        sign = -1 if self._ends[0] == "lowest" else 1
-        frames = []
-        for own in predicted.T:
-            # Rounded, so that people with the same answers tie wherever they are in a product.
-            merit = np.round(sign * (own - own.mean()) / (own.std() or 1), 4)
+        """`impact.csv`, from each person's first row. A target of labels has rows for each."""
+        once = first_rows(people, np.arange(len(predicted)))
+        ends, frames = both_ends(self.target), []
+        for own in predicted[once].T:
             first, other = (
-                impact_table(protected, select(each, self.share), people)
-                for each in (merit, -merit)
+                judged_impact(taken(protected, once), taken_from(end, own, self.share))
+                for end in ends
             )
-            other = other.loc[:, _FIGURES].add_suffix(_REVERSED)
-            frames.append(first.join(other).assign(end=self._ends[0]))
-        if self.target.form != "labels":
-            return frames[0]
-        named = zip(self.target.classes, frames, strict=True)
-        return pd.concat(
-            [each.assign(**{"class": name}) for name, each in named], ignore_index=True
-        )
+            frame = first.loc[:, ["column", "group", "n", *_FIGURES]]
+            frame = frame.join(other.loc[:, _FIGURES].add_suffix(REVERSED)).assign(end=ends[0].name)
+            tests = first.loc[:, _TESTS].join(other.loc[:, _TESTS].add_suffix(REVERSED))
+            frames.append(frame.join(tests))
+        return with_classes(self.target, frames)
 
     def sentences(self, impact: pd.DataFrame) -> list[str]:
-        return [
-            f"Taking {who} would fail the four-fifths rule for {listed(groups, 3)}."
-            for who, rows, suffix in self._choices(impact)
-            if (groups := shortfalls(rows, suffix))
-        ]
+        """A verdict on every protected column, for each choice."""
+        return [_verdicts(who, rows) for who, rows in self._choices(impact) if len(rows)]
 
     def section(self, impact: pd.DataFrame, used: list[str]) -> Section:
         """`used` are the protected columns that are features too."""
         unseen = f"Apart from {listed(used)}, the" if used else "The"
         text = (
-            "The impact ratio is a group's selection rate over the highest group's; below 0.80 it "
-            f"fails the four-fifths rule. {unseen} model never saw these columns, but others can "
-            "stand in for them. Low and high bound the ratio's 90% interval. Groups of under five "
-            "are merged."
+            "The impact ratio is a group's selection rate over the highest group's, and low and "
+            "high bound its 90% interval. A group fails the four-fifths rule if its ratio is below "
+            "0.80 and an exact test puts the gap beyond chance (p below 0.05). It passes if its "
+            "ratio is 0.80 or more and the interval stays above 0.60. Otherwise there are too few "
+            f"people to say. {unseen} model never saw these columns, but others can stand in for "
+            "them. Groups of under five are merged."
         )
-        if self.target.form != "labels" and not self.target.is_direction_given:
+        if len(reported_ends(self.target)) > 1:
             text += " Both ends are shown; --lower-is-better or --no-lower-is-better picks one."
+        return Section("Adverse impact", [text, *self.grids(impact)])
+
+    def grids(self, impact: pd.DataFrame) -> list[Grid]:
         grids = []
-        for who, rows, suffix in self._choices(impact):
-            figures = {name: rows[name + suffix] for name in _FIGURES}
-            shown = rows.loc[:, ["column", "group", "n"]].assign(**figures).head(_MOST_ROWS)
+        for who, rows in self._choices(impact):
+            shown = rows.loc[:, ["column", "group", "n", *_FIGURES, *_TESTS]].head(_MOST_ROWS)
+            for name in ("impact_ratio", "low", "high"):
+                shown[name] = shown_ratio(shown[name])
+            shown["p_value"] = shown_p(shown["p_value"])
             grids.append(Grid(shown.rename(columns=_HEADINGS), f"Taking {who}.", _FORMATS))
-        return Section("Adverse impact", [text, *grids])
+        return grids
 
-    @property
-    def _ends(self) -> tuple[str, str]:
-        """That of the plain columns, and that of the reversed ones."""
-        if self.target.lower_is_better and self.target.form != "labels":
-            return "lowest", "highest"
-        return "highest", "lowest"
-
-    def _choices(self, impact: pd.DataFrame) -> list[tuple[str, pd.DataFrame, str]]:
-        """Each choice to report: who is taken, its rows, and the suffix of its columns."""
-        target, start = self.target, f"the {self.share:.0%} with the"
-        if target.form == "labels":
-            return [
-                (f"{start} highest predicted chance of {target.name} = {label}", rows, "")
-                for label, rows in impact.groupby("class", sort=False)
-            ]
-        what = target.name if target.form == "number" else f"chance of {target.name}"
-        choices = [
-            (f"{start} {end} predicted {what}", impact, suffix)
-            for end, suffix in zip(self._ends, ("", _REVERSED), strict=True)
+    def _choices(self, impact: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+        """Each choice to report: who is taken, and its rows."""
+        start = f"the {100 * self.share:.4g}% with the"
+        return [
+            (
+                f"{start} {end.name} predicted {predicted_name(self.target, label)}",
+                at_end(rows, end),
+            )
+            for label, rows in by_class(impact)
+            for end in reported_ends(self.target)
         ]
-        return choices[:1] if target.is_direction_given else choices
+
+
+def _verdicts(who: str, impact: pd.DataFrame) -> str:
+    named: dict[ImpactVerdict, list[str]] = {verdict: [] for verdict in ImpactVerdict}
+    for column, rows in impact.sort_values("impact_ratio").groupby("column", sort=False):
+        verdict = attribute_verdict(rows)
+        own = rows.loc[rows["verdict"] == verdict]
+        if verdict is ImpactVerdict.PASSES or own.empty:
+            named[verdict].append(str(column))
+            continue
+        ratios = zip(own["group"], shown_ratio(own["impact_ratio"]), strict=True)
+        groups = [f"{group} ({ratio:.2f})" for group, ratio in ratios]
+        named[verdict].append(f"{column} = {listed(groups, _MOST_NAMED)}")
+    fails, passes, too_few = (
+        listed(named[each], len(named[each]))
+        for each in (ImpactVerdict.FAILS, ImpactVerdict.PASSES, ImpactVerdict.TOO_FEW)
+    )
+    doubt = f" There are too few to say for {too_few}." if too_few else ""
+    if fails:
+        also = f" It passes for {passes}." if passes else ""
+        return f"Taking {who} would fail the four-fifths rule for {fails}.{also}{doubt}"
+    if passes:
+        return f"Taking {who} passes the four-fifths rule for {passes}.{doubt}"
+    return f"Taking {who}, there are too few to say how the four-fifths rule falls for {too_few}."

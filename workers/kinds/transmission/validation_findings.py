@@ -1,0 +1,168 @@
+"""What the validation study's tables say, in sentences."""
+
+import numpy as np
+import pandas as pd
+
+from ...models.selection.audit import ScoreEnd, at_end, by_class, predicted_name, reported_ends
+from ...models.selection.model import CodedOutcome
+from ...people.impact import (
+    SIGNIFICANT,
+    UNNAMED,
+    ImpactVerdict,
+    shown_ratio,
+)
+from ...report.wording import counted, listed, rounded
+from .corrections import BOTH, NONE, RANGE, RELIABILITY
+from .fairness import OTHERS
+from .frontier import AS_VALID, UNPROTECTED
+from .scores import score_name
+from .significance import holm
+
+_MOST_NAMED = 3
+_CORRECTED_FOR = {
+    RELIABILITY: "the criterion's reliability",
+    RANGE: "range restriction",
+    BOTH: "both",
+}
+
+
+def outcome_text(value: float, target: CodedOutcome) -> str:
+    return rounded(value) if target.form == "number" else f"{value:.0%}"
+
+
+def group_names(rows: pd.DataFrame) -> pd.Series:
+    return rows["column"] + " = " + rows["group"]
+
+
+def judged_groups(cuts: pd.DataFrame) -> pd.DataFrame:
+    """The rows of named groups that are compared with another."""
+    return cuts.loc[cuts["verdict"] != ""]
+
+
+def across_cuts(cuts: pd.DataFrame, target: CodedOutcome) -> list[str]:
+    """For each end at which some cut fails, the group that fails at most of them."""
+    sentences = []
+    for label, own in by_class(cuts):
+        for end in reported_ends(target):
+            rows = judged_groups(at_end(own, end))
+            names = group_names(rows)
+            fails = rows["verdict"] == ImpactVerdict.FAILS
+            if not fails.any():
+                continue
+            name = names[fails].value_counts().sort_index().idxmax()
+            ratios = at_end(own, end).loc[group_names(own) == name, "impact_ratio"]
+            low, high = shown_ratio([ratios.min(), ratios.max()])
+            others = sorted(set(names[fails]) - {name})
+            also = f" Some cuts also fail for {listed(others, _MOST_NAMED)}." if others else ""
+            sentences.append(
+                f"Over {len(ratios)} cuts that take the {end.name} predicted "
+                f"{predicted_name(target, label)}, the impact ratio of {name} runs from {low:.2f} "
+                f"to {high:.2f}, and fails at {(fails & (names == name)).sum()}.{also}"
+            )
+    return sentences
+
+
+def unequal_lines(fairness: pd.DataFrame, target: CodedOutcome) -> list[str]:
+    """The differences that survive Holm's correction for the number of groups and tests."""
+    rows = fairness.loc[~fairness["group"].isin(UNNAMED) & (fairness["compared_with"] != OTHERS)]
+    p_values = rows.loc[:, ["intercept_p", "slope_p"]].to_numpy(float, copy=True)
+    is_tested = ~np.isnan(p_values)
+    p_values[is_tested] = holm(p_values[is_tested])
+    sentences = []
+    for place in np.argsort(np.nan_to_num(p_values, nan=1).min(axis=1), kind="stable"):
+        row, (by_level, by_slope) = rows.iloc[place], p_values[place] < SIGNIFICANT
+        who, other = f"{row['column']} = {row['group']}", row["compared_with"]
+        what = predicted_name(target, row.get("class", ""))
+        if by_level:
+            is_over = row["gap"] < 0
+            sentences.append(
+                f"Against {other}, the model {'over' if is_over else 'under'}predicts "
+                f"{'' if target.form == 'number' else 'the '}{what} for {who}"
+                f"{_whose_favour(target, is_over=is_over)}: it predicts "
+                f"{outcome_text(row['predicted'], target)} where the outcome is "
+                f"{outcome_text(row['actual'], target)}."
+                f"{' The slopes differ too.' if by_slope else ''}"
+            )
+        elif by_slope:
+            sentences.append(
+                f"The outcome follows the predicted {what} with another slope for {who} than for "
+                f"{other}."
+            )
+    return sentences
+
+
+def _whose_favour(target: CodedOutcome, *, is_over: bool) -> str:
+    if not target.is_direction_given or target.form == "labels":
+        return ""
+    return ", to their cost" if is_over == target.lower_is_better else ", in their favour"
+
+
+def fairness_summary(fairness: pd.DataFrame, target: CodedOutcome) -> list[str]:
+    if found := unequal_lines(fairness, target):
+        return found
+    if fairness["intercept_p"].isna().all():
+        return ["No two groups could be compared, so differential prediction is untested."]
+    return [
+        "No group's intercept or slope differs by more than chance explains. With groups of under "
+        "a few hundred people, these tests miss all but large differences."
+    ]
+
+
+def better_forms(alternatives: pd.DataFrame, target: CodedOutcome, end: ScoreEnd) -> list[str]:
+    """How the forms that the searched people chose fared among the held-out ones."""
+    rows = at_end(alternatives, end)
+    saved, chosen = rows.iloc[0], rows.loc[rows["chosen"] != ""]
+    start = f"For taking the {end.name}, " if len(reported_ends(target)) > 1 else ""
+    if chosen.empty:
+        text = (
+            f"none of {counted(len(rows) - 1, 'other form')} has clearly less impact and as much "
+            "validity, or reaches four fifths and keeps half of it."
+        )
+        return [start + text if start else text.capitalize()]
+    sentences = []
+    for _, row in chosen.iterrows():
+        before, after = shown_ratio([saved["impact_ratio"], row["impact_ratio"]])
+        if row["chosen"] == UNPROTECTED:
+            verdict = "Unlike the saved model, it reads no protected column."
+        elif not row["confirmed"]:
+            verdict = "The held-out people do not confirm it as an alternative."
+        elif row["chosen"] == AS_VALID:
+            verdict = "That is less impact for much the same validity."
+        else:
+            verdict = "It is the most valid form that reaches four fifths."
+        sentences.append(
+            f"{start}{'a' if start else 'A'} form {_changes(row)} moves the lowest held-out impact "
+            f"ratio from {before:.2f} to {after:.2f}, and the {score_name(target.form)} from "
+            f"{saved['score']:.2f} to {row['score']:.2f}. {verdict}"
+        )
+    return sentences
+
+
+def _changes(form: pd.Series) -> str:
+    parts = [
+        f"{word} {listed(form[column].split(' + '), _MOST_NAMED)}"
+        for word, column in (("without", "dropped"), ("with", "added"))
+        if form[column]
+    ]
+    return " and ".join(parts) or "of the same items"
+
+
+def stand_ins(proxies: pd.DataFrame) -> list[str]:
+    """Those that the model reads."""
+    used = proxies.loc[proxies["stands_in"] & proxies["in_model"]]
+    return [
+        f"The model reads {listed(rows['feature'], _MOST_NAMED)}, which can stand in for {column} "
+        f"(AUROC {'up to ' if len(rows) > 1 else ''}{rows['auroc'].max():.2f})."
+        for column, rows in used.groupby("column", sort=False)
+    ]
+
+
+def corrected_validity(validity: pd.DataFrame) -> list[str]:
+    figures = validity.set_index("correction")["validity"]
+    parts = [f"{value:.2f} for {_CORRECTED_FOR[str(name)]}" for name, value in figures[1:].items()]
+    if not parts:
+        return []
+    return [
+        f"The correlation with the outcome is {figures[NONE]:.2f} uncorrected. Corrected, it is "
+        f"{listed(parts)}."
+    ]

@@ -1,0 +1,275 @@
+"""The validation study's part of the report."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+
+from ....shared.specs.transmission import TransmissionSpec
+from ...models.selection.audit import (
+    ImpactAudit,
+    ScoreEnd,
+    at_end,
+    by_class,
+    predicted_name,
+    reported_ends,
+)
+from ...people.impact import ImpactVerdict, shown_p, shown_ratio
+from ...report import Grid, Plot, Section
+from ...report.wording import listed, shortened
+from . import plots
+from . import validation_findings as findings
+from .cuts import TOTAL
+from .guidelines import guidelines_section
+from .proxies import STANDS_IN_FROM
+from .scores import score_name
+from .study import TransmissionStudy
+
+Blocks = list[str | Plot | Grid]
+_MOST_ROWS, _MOST_PROXIES, _MOST_CLASSES, _MOST_IN_HEADLINE = 60, 12, 4, 2
+_NAMES_WIDTH = 48
+_HEADINGS = {
+    "n": "people",
+    "selection_ratio": "selection ratio",
+    "selection_rate": "pass",
+    "impact_ratio": "lowest impact ratio",
+    "p_value": "p",
+    "intercept_p": "intercept p",
+    "slope_p": "slope p",
+    "above_average": "above average",
+    "training_auroc": "searched AUROC",
+    "auroc": "held-out AUROC",
+    "in_model": "in the model",
+    "on_frontier": "on the frontier",
+    "spread_ratio": "spread ratio",
+    "size": "items",
+}
+_FORMATS = {
+    **dict.fromkeys(["selection ratio", "pass", "above average"], ".0%"),
+    **dict.fromkeys(["p", "intercept p", "slope p"], ".2g"),
+    **dict.fromkeys(["lowest impact ratio", "d", "validity", "score", "low", "high"], ".2f"),
+    **dict.fromkeys(["searched AUROC", "held-out AUROC", "spread ratio", "reliability"], ".2f"),
+    **dict.fromkeys(["cut", "from", "to"], ",.12g"),
+}
+_WORST_FIRST = [ImpactVerdict.FAILS, ImpactVerdict.TOO_FEW, ImpactVerdict.PASSES]
+
+
+@dataclass(frozen=True)
+class ValidationReport:
+    """`tables` are the job's, with the study's among them."""
+
+    study: TransmissionStudy
+    spec: TransmissionSpec
+    tables: dict[str, pd.DataFrame]
+
+    def answer(self) -> list[str]:
+        tables, target = self.tables, self.study.target
+        answer = findings.corrected_validity(tables["validity"]) if "validity" in tables else []
+        if "impact" not in tables:
+            return answer + self._among_applicants()
+        answer += self._audit.sentences(tables["impact"])
+        answer += self._among_applicants()
+        answer += findings.across_cuts(tables["cuts"], target)[:1]
+        answer += findings.unequal_lines(tables["fairness"], target)[:_MOST_IN_HEADLINE]
+        failing = [
+            end
+            for end in reported_ends(target)
+            if (at_end(tables["impact"], end)["verdict"] == ImpactVerdict.FAILS).any()
+        ]
+        if failing:
+            answer += findings.stand_ins(tables["proxies"])[:_MOST_IN_HEADLINE]
+        if failing and "alternatives" in tables:
+            answer += findings.better_forms(tables["alternatives"], target, failing[0])
+        return answer
+
+    def sections(self) -> list[Section]:
+        found = [self._corrections(), self._expectancy()]
+        if "impact" in self.tables:
+            impact = self._audit.section(self.tables["impact"], self.study.protected_features)
+            found.append(Section(impact.title, [*impact.blocks, self._whose_impact()]))
+        if "applicant_impact" in self.tables:
+            audit = self._audit.section(
+                self.tables["applicant_impact"], self.study.protected_features
+            )
+            found.append(Section(f"{audit.title} among all applicants", audit.blocks))
+        found.append(self._cuts())
+        if "impact" in self.tables:
+            found += [self._fairness(), self._alternatives()]
+        return found
+
+    def guidelines(self) -> Section:
+        return guidelines_section(self.study, self.spec, self.tables)
+
+    @property
+    def _audit(self) -> ImpactAudit:
+        return ImpactAudit(self.study.target, self.spec.selection_ratio)
+
+    @property
+    def _outcome_format(self) -> str:
+        return ",.4g" if self.study.target.form == "number" else ".1%"
+
+    def _among_applicants(self) -> list[str]:
+        if "applicant_impact" not in self.tables:
+            return []
+        sentences = self._audit.sentences(self.tables["applicant_impact"])
+        return [f"Among all applicants: {sentence}" for sentence in sentences]
+
+    def _whose_impact(self) -> str:
+        return (
+            f"That is the saved model's effect on all {self.study.everyone.head_count:,} people of "
+            "the study. If they were hired, its effect on applicants is often larger; "
+            "--applicants, with the protected columns, measures that."
+        )
+
+    def _corrections(self) -> Section:
+        if "validity" not in self.tables:
+            return Section("Corrected validity", [])
+        text = (
+            "The first row is what was measured. The others are estimates, which hold only as far "
+            "as their premises do."
+        )
+        if self.spec.criterion_reliability is not None:
+            text += " The reliability is the one that you gave, and its own error is not counted."
+        if (applicants := self.study.applicants) is not None:
+            basis = applicants.hired_on.name if applicants.hired_on else "the model's score"
+            text += (
+                f" The spread ratio is the standard deviation of {basis} among "
+                f"{applicants.count:,} applicants, over that among the people hired. The "
+                f"correction takes them to have been hired on {basis}, and the regression to hold "
+                "for those who were not."
+            )
+            if applicants.beyond is not None and (is_beyond := applicants.beyond.any(axis=1)).any():
+                text += (
+                    f" Of the applicants, {is_beyond.mean():.0%} have a value outside the range of "
+                    "those hired. The correction extends the score to it, but the saved model "
+                    "reads it as the nearest that it knows."
+                )
+        caption = "The correlation of predictions with outcomes, and its 90% interval."
+        table = self.tables["validity"].dropna(axis=1, how="all")
+        return Section("Corrected validity", [text, _grid(table, caption)])
+
+    def _expectancy(self) -> Section:
+        target, blocks = self.study.target, []
+        formats = dict.fromkeys(["predicted", "actual", "low", "high"], self._outcome_format)
+        for label, rows in by_class(self.tables["expectancy"])[:_MOST_CLASSES]:
+            caption = (
+                f"Bands of predicted {predicted_name(target, label)}, from the highest down, among "
+                f"{rows['n'].sum():,} people whom the model did not see. Low and high bound the "
+                "90% interval of the actual outcome."
+            )
+            blocks.append(_grid(rows.drop(columns="class", errors="ignore"), caption, formats))
+        return Section("What to expect at each score", blocks)
+
+    def _cuts(self) -> Section:
+        target = self.study.target
+        blocks: Blocks = [
+            "Everyone at or beyond a cut passes, so where people tie, more may pass than the "
+            "selection ratio asks. The outcome is the mean of those who pass. These are people "
+            "whom the model did not see; cuts.csv has the full table.",
+            *findings.across_cuts(self.tables["cuts"], target),
+        ]
+        for label, own in by_class(self.tables["cuts"])[:_MOST_CLASSES]:
+            panels = {}
+            for end in reported_ends(target):
+                rows = at_end(own, end)
+                caption = f"Taking the {end.name} predicted {predicted_name(target, label)}."
+                if len(findings.judged_groups(rows)):
+                    caption += " The group is the one that fares worst, and p is Fisher's."
+                    panels[f"Taking the {end.name}"] = rows
+                blocks.append(_grid(_by_cut(rows), caption, {"outcome": self._outcome_format}))
+            if panels and not label:
+                caption = (
+                    "The impact ratio at each cut, for the groups that fare worst. Below the "
+                    "dashed line it is under four fifths."
+                )
+                blocks.append(Plot(partial(plots.impact_by_cut, panels=panels), caption, 2.8))
+        return Section("Cut scores", blocks)
+
+    def _fairness(self) -> Section:
+        table, target = self.tables["fairness"], self.study.target
+        columns = ["column", "group", "n", "predicted", "actual", "d", "validity", "low", "high"]
+        shown = table.loc[:, [*columns, *table.columns.intersection(["class"])]].assign(
+            intercept_p=shown_p(table["intercept_p"]), slope_p=shown_p(table["slope_p"])
+        )
+        caption = (
+            "d is the gap in predictions to the column's largest group, in standard deviations. "
+            f"Validity is the {'correlation' if target.form == 'number' else 'AUROC'} within the "
+            "group, with its 90% interval. The p's test whether the group's regression of outcome "
+            "on prediction has another intercept or slope than the largest group's; that one is "
+            "tested against all others. The text above corrects for the number of tests."
+        )
+        formats = dict.fromkeys(["predicted", "actual"], self._outcome_format)
+        text = " ".join(findings.fairness_summary(table, target))
+        grid = _grid(shown.head(_MOST_ROWS), caption, formats)
+        return Section("Does it predict alike for every group?", [text, grid])
+
+    def _alternatives(self) -> Section:
+        target, blocks = self.study.target, []
+        if (table := self.tables.get("alternatives")) is not None:
+            blocks.append(
+                f"{len(table) - 1} other forms were drawn up, fitted as keys and compared among "
+                "the searched people. The figures are from the held-out ones, taking "
+                f"{100 * self.spec.selection_ratio:.4g}%. No other form reads a protected column. "
+                "To use one, run the job again with its --features, from alternatives.csv, and "
+                "--model key."
+            )
+            ends = reported_ends(target)
+            for end in ends:
+                blocks += [" ".join(findings.better_forms(table, target, end)), self._forms(end)]
+            panels = {f"Taking the {end.name}": at_end(table, end) for end in ends}
+            draw = partial(plots.frontier, panels=panels, score_name=score_name(target.form))
+            caption = (
+                "Every form, numbered as in the tables. The line joins the frontier, where no "
+                "other form is as good on both figures. The saved model is in orange."
+            )
+            blocks.append(Plot(draw, caption, 3.0))
+        elif target.form == "labels":
+            blocks.append("Other forms are compared for one label: give --target COLUMN=VALUE.")
+        return Section("Less discriminatory alternatives", [*blocks, self._proxies()])
+
+    def _forms(self, end: ScoreEnd) -> Grid:
+        rows = at_end(self.tables["alternatives"], end)
+        rows = rows.assign(form=rows.index + 1, impact_ratio=shown_ratio(rows["impact_ratio"]))
+        for name in ("dropped", "added"):
+            rows[name] = [shortened(each, _NAMES_WIDTH) for each in rows[name]]
+        rows["chosen"] += rows["confirmed"].map({True: ", confirmed", False: ""})
+        rows = rows.loc[rows["on_frontier"] | (rows["chosen"] != "") | (rows["form"] == 1)]
+        columns = ["form", "size", "dropped", "added", "score", "impact_ratio", "on_frontier"]
+        caption = f"Taking the {end.name}. Form 1 is the saved model."
+        return _grid(rows.loc[:, [*columns, "chosen"]].sort_values("impact_ratio"), caption)
+
+    def _proxies(self) -> str | Grid:
+        table = self.tables["proxies"]
+        if not table["stands_in"].any():
+            tested = listed(table["column"].unique())
+            if not tested:
+                return "The groups are too small to tell whether a feature stands in for one."
+            return f"No single feature was found to stand in for {tested}."
+        columns = ["feature", "column", "group", "training_auroc", "auroc", "in_model"]
+        caption = (
+            "Features that can stand in for a protected group: each tells it from the others with "
+            f"an AUROC of {STANDS_IN_FROM} or more among the searched people, and beyond chance "
+            "among the held-out ones. proxies.csv has every feature."
+        )
+        return _grid(table.loc[table["stands_in"], columns].head(_MOST_PROXIES), caption)
+
+
+def _by_cut(cuts: pd.DataFrame) -> pd.DataFrame:
+    """A row a cut, with the group that fares worst."""
+    totals = cuts.loc[(cuts["column"] == TOTAL) & (cuts["group"] == TOTAL)]
+    table = totals.loc[:, ["selection_ratio", "cut", "selection_rate", "outcome"]]
+    if (groups := findings.judged_groups(cuts)).empty:
+        return table
+    worst = groups.assign(order=groups["verdict"].map(_WORST_FIRST.index))
+    worst = worst.sort_values(["order", "impact_ratio"]).drop_duplicates("selection_ratio")
+    worst = worst.assign(
+        group=findings.group_names(worst),
+        impact_ratio=shown_ratio(worst["impact_ratio"]),
+        p_value=shown_p(worst["p_value"]),
+    )
+    columns = ["selection_ratio", "group", "impact_ratio", "p_value", "verdict"]
+    return table.merge(worst.loc[:, columns], how="left")
+
+
+def _grid(frame: pd.DataFrame, caption: str, formats: dict[str, str] | None = None) -> Grid:
+    return Grid(frame.rename(columns=_HEADINGS), caption, _FORMATS | (formats or {}))
