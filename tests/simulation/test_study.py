@@ -192,7 +192,7 @@ def test_the_nearest_matrix_is_highams():
 def test_an_impossible_matrix_is_refused_with_one_that_works(matrix, options, says):
     with pytest.raises(UserError, match=says) as caught:
         population(matrix, **options)
-    pasted = population(str(caught.value).partition("\n\n")[2], **options)
+    pasted = population(**options, **tomllib.loads(str(caught.value).partition("job file: ")[2]))
     allowed = population(matrix, nearest_possible=True, **options)
     np.testing.assert_allclose(pasted.within, allowed.within)
     assert pasted.unexplained >= 0

@@ -1,7 +1,6 @@
 """From a stated matrix and the job's options to a population, asking what the matrix cannot say."""
 
-import csv
-import io
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -228,14 +227,23 @@ def _possible(
         )
     if spec.nearest_possible:
         return nearest, [f"Your matrix is impossible, so the nearest possible was used. {change}"]
-    table = io.StringIO()
-    rows = [[name, *(f"{r + 0:g}" for r in row)] for name, row in zip(names, nearest, strict=True)]
-    csv.writer(table, lineterminator="\n").writerows([["", *names], *rows])
     raise UserError(
         f"the matrix is impossible: {assumed.why_impossible(correlations)}. The nearest possible "
-        f"one is below. {change} Add --nearest-possible to use it, or save these lines as a CSV "
-        f"file:\n\n{table.getvalue().rstrip()}"
+        f"one follows. {change} Add --nearest-possible to use it, or put it in a job file: "
+        f"{_as_option(nearest, assumed)}"
     )
+
+
+def _as_option(correlations: np.ndarray, assumed: Assumptions) -> str:
+    """The lower triangle as one line of a job file, with any reliabilities on its diagonal."""
+    rows = []
+    for place, (name, reliability) in enumerate(
+        zip(assumed.names, assumed.reliabilities, strict=True)
+    ):
+        diagonal = 1 if reliability == 1 else f"({reliability:g})"
+        row = [*(correlations[place, :place] + 0).tolist(), diagonal]
+        rows.append(f"{json.dumps(name, ensure_ascii=False)} = {json.dumps(row)}")
+    return f"correlations = {{ {', '.join(rows)} }}"
 
 
 def _is_lower_better(criterion: str, given: bool | None) -> bool:
@@ -287,10 +295,10 @@ def _check_room(battery: Battery, spec: SimulationSpec) -> None:
 
 def _reading(assumed: Assumptions, battery: Battery, *, is_reversed: bool) -> list[str]:
     criterion, names = assumed.names[-1], np.array(assumed.names)
-    taken = f"The correlations were taken as {_SCORES[assumed.scores]}"
+    taken = f"The correlations were taken to be {_SCORES[assumed.scores]}"
     if battery.has_groups:
         taken += f", {_GROUPS['overall' if assumed.is_overall else 'within-groups']}"
-    sentences = [f"{taken}, and {'lower' if is_reversed else 'higher'} {criterion} as better."]
+    sentences = [f"{taken}. {'Lower' if is_reversed else 'Higher'} {criterion} is better."]
     if (assumed.attenuation < 1).any():
         sentences.append("They were attenuated once, to give the scores that a study observes.")
     elif (assumed.reliabilities[:-1] < 1).any():

@@ -79,7 +79,12 @@ def rows_of_text(text: str, separator: str | None = None) -> Rows:
         splits = [_split(lines, name) for name in ([separator] if separator else _SEPARATORS)]
     except csv.Error:
         raise UserError("it is neither a workbook nor a table in text") from None
-    return max(splits, key=lambda rows: _fractions([row for row in rows if len(row) > 1]))
+    return max(splits, key=_fit)
+
+
+def _fit(rows: Rows) -> tuple[int, int]:
+    split = [row for row in rows if len(row) > 1]
+    return _fractions(split), sum(entry_in(cell) is not None for row in split for cell in row)
 
 
 def _split(lines: list[str], separator: str) -> Rows:

@@ -127,7 +127,11 @@ def _has_data(row: list[str], following: list[str]) -> bool:
     if not marks or is_word(row[-1]):
         return False
     counts = [Heading.of(cell).number for cell in marks]
-    if counts[0] not in (0, 1, 2) or counts != list(range(counts[0], counts[0] + len(counts))):
+    if (
+        counts == [0]
+        or counts[0] not in (0, 1, 2)
+        or counts != list(range(counts[0], counts[0] + len(counts)))
+    ):
         return True
     # A lone 1 is the top of a triangle if a longer row follows.
     return marks == ["1"] and len(following) > len(row)

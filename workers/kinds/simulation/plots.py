@@ -19,6 +19,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "network": {"color": BLUE, "marker": "o"},
 }
 _MOST_TICKS = 5
+_GUTTER = 0.14  # of the width that a factor has
 
 
 def gain_plot(conclusions: Conclusions) -> Plot:
@@ -56,29 +57,48 @@ def factor_plot(conclusions: Conclusions) -> Plot | None:
         return None
 
     def draw(figure: "Figure") -> None:
-        layout = _fixed_margins(figure, top=0.35) | {"wspace": 0.1, "hspace": 0.2}
-        panels = figure.subplots(
-            len(forms), len(factors), sharey="row", squeeze=False, gridspec_kw=layout
-        )
-        for row, form in zip(panels, forms, strict=True):
-            for axes, factor in zip(row, factors, strict=True):
-                is_shown = (table["form"] == form) & (table["factor"] == factor)
-                levels = table.loc[is_shown].sort_values("level")
-                for model in models:
-                    rates = levels[f"hit_rate_{model}"].to_numpy()
-                    axes.plot(rates, label=NAMES[model], **_STYLES[model])
-                label_levels(axes, levels["level"], most=max(3, 5 * _MOST_TICKS // len(factors)))
-                axes.locator_params(axis="y", nbins=5)
-                if form == forms[-1]:
-                    axes.set_xlabel(factor.replace("_", " ").capitalize())
-            row[0].set_ylabel(f"Hit rate, {form}" if design.is_generated else "Hit rate")
-        handles, labels = panels[0, 0].get_legend_handles_labels()
+        # A form's factors share one pair of axes, since axes and ticks are what take the time.
+        layout = _fixed_margins(figure, top=0.35) | {"hspace": 0.12}
+        panels = figure.subplots(len(forms), squeeze=False, gridspec_kw=layout)[:, 0]
+        shown = table.loc[table["factor"].isin(factors)].sort_values("level", kind="stable")
+        for axes, form in zip(panels, forms, strict=True):
+            own = shown.loc[shown["form"] == form]
+            parts = [own.loc[own["factor"] == factor] for factor in factors]
+            places = [
+                start + np.linspace(_GUTTER, 1 - _GUTTER, len(part))
+                for start, part in enumerate(parts)
+            ]
+            for model in models:
+                rates = _with_gaps([part[f"hit_rate_{model}"].to_numpy() for part in parts])
+                axes.plot(_with_gaps(places), rates, label=NAMES[model], **_STYLES[model])
+            for border in range(1, len(factors)):
+                axes.axvline(border, color=GREY, linewidth=0.4)
+            axes.set(xlim=(0, len(factors)), xticks=[])
+            axes.set_ylabel(f"Hit rate, {form}" if design.is_generated else "Hit rate")
+            axes.locator_params(axis="y", nbins=5)
+            if form == forms[-1]:
+                _label_factors(axes, parts, places)
+        handles, labels = panels[0].get_legend_handles_labels()
         figure.legend(handles[::-1], labels[::-1], loc="upper right", ncols=len(models))
 
     caption = "The share of right decisions at each level, averaged over the other factors."
     if design.is_generated:
         caption += " The ceiling ranks by the true chance of success."
     return Plot(draw, caption + " factors.csv has the errors.", height=0.9 + 1.9 * len(forms))
+
+
+def _with_gaps(pieces: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.append(piece, np.nan) for piece in pieces])
+
+
+def _label_factors(axes: Any, parts: list[pd.DataFrame], places: list[np.ndarray]) -> None:
+    style = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "top"}
+    most = max(3, 5 * _MOST_TICKS // len(parts))
+    for part, own in zip(parts, places, strict=True):
+        step = -(-len(part) // most)
+        for place, level in zip(own[::step], part["level"].iloc[::step], strict=True):
+            axes.text(place, -0.04, _short(level), **style)
+        axes.text(own.mean(), -0.15, part["factor"].iloc[0].replace("_", " ").capitalize(), **style)
 
 
 def _fixed_margins(figure: "Figure", *, top: float) -> dict[str, float]:

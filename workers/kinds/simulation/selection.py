@@ -19,6 +19,7 @@ MCNEMAR_FROM = 10  # discordant cases
 _SUMS = {"reassoc", "contract"}
 
 
+@cache
 def selected_count(ratio: float, applicants: int) -> int:
     """The nearest whole number, but at least one is selected and at least one rejected."""
     return min(max(share_of(ratio, applicants), 1), applicants - 1)
@@ -170,6 +171,7 @@ def taylor_russell(validity: float, base_rate: float, selection_ratio: float) ->
     return min(1.0, base_rate + excess / selection_ratio)
 
 
+@cache
 def criterion_gain(validity: float, selection_ratio: float) -> float:
     """The mean criterion of the selected, in standard deviations (Brogden, 1949)."""
     return validity * _NORMAL.pdf(_NORMAL.inv_cdf(selection_ratio)) / selection_ratio

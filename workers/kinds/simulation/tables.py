@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ....shared.specs.simulation import share_of
 from ...people.groups import MISSING, SMALL_GROUPS
 from ...people.impact import SMALLEST_REFERENCE_SHARE
 from . import payoff
 from .design import FACTORS, REGRESSIONS
 from .estimates import Estimates
 from .measures import DECISIONS, utility
-from .sampling import Group
+from .sampling import Group, count_of
 from .selection import criterion_gain, selected_count, taylor_russell
 
 MODELS = ("ols", "network", "ceiling", "logistic", "quadratic")
@@ -61,7 +60,7 @@ def cells(estimates: Estimates) -> pd.DataFrame:
         table[name] = np.rint(table[name] * spec.replications).astype(int)
         table[f"{name}_se"] *= spec.replications
     parts = zip(table["sample_size"].tolist(), table["split"].tolist(), strict=True)
-    applicants = [size - share_of(split, size) for size, split in parts]
+    applicants = [size - count_of(split, size) for size, split in parts]
     selected = list(map(selected_count, table["selection_ratio"].tolist(), applicants))
     table = table.assign(replications=spec.replications, applicants=applicants, selected=selected)
     if design.is_generated:
@@ -139,7 +138,6 @@ def is_sizeable(groups: pd.DataFrame) -> pd.Series:
 
 def _tidy(table: pd.DataFrame) -> pd.DataFrame:
     """Drop the last digits, which are only the rounding of sums. Adding zero drops a minus zero."""
-    table = table.copy()
-    for name in table.select_dtypes(float).columns.difference(FACTORS):
-        table[name] = table[name].round(12) + 0.0
-    return table
+    figures = table.select_dtypes(float).drop(columns=list(FACTORS), errors="ignore")
+    rounded = pd.DataFrame(figures.to_numpy().round(12) + 0.0, table.index, figures.columns)
+    return pd.concat([table.drop(columns=figures.columns), rounded], axis=1).loc[:, table.columns]
