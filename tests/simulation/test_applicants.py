@@ -39,6 +39,23 @@ def test_the_network_pays_where_only_it_can_see_an_interaction(simulate):
     assert np.isnan(cell["hit_rate_ceiling"])
 
 
+def test_with_few_cases_ridge_and_unit_weights_beat_ols(simulate):
+    frame = applicants(4000, "abcdefghijkl")
+    frame[:] = frame.to_numpy() + np.random.default_rng(1).normal(size=(4000, 1))
+    frame["a"] *= -1
+    results = simulate(frame, target="y", base_rates=[0.5], sample_sizes=[60])
+    cell = results["cells"].iloc[0]
+    for model in ("ridge", "unit_weights"):
+        assert cell[f"correlation_{model}"] > cell["correlation_ols"] + 0.1
+    assert results["gains"]["best_regression"].item() in ("ridge", "unit_weights")
+
+
+def test_a_correlation_matrix_is_not_taken_for_applicants(simulate):
+    matrix = applicants(50, "abcdefghijklmnopqrstuv").corr().reset_index()
+    with pytest.raises(UserError, match="--correlations"):
+        simulate(matrix, target="y")
+
+
 def test_normal_applicants_agree_with_taylor_russell(simulate):
     frame = applicants(40_000).eval("y = 0.35 * (0.6 * a + 0.8 * b) + 0.93675 * y")
     frame["a"] *= 1e200

@@ -23,6 +23,8 @@ NAMES = {
     "network": "network",
     "logistic": "logistic regression",
     "quadratic": "quadratic regression",
+    "ridge": "ridge regression",
+    "unit_weights": "unit weights",
     "ceiling": "ceiling",
 }
 _SETTINGS = {
@@ -111,7 +113,7 @@ class Conclusions:
         start = f"{first['ols']:,}"
         if first["ols"] == rows[0]["sample_size"] and len(rows) > 1:
             start += ", the smallest tried"
-        best = f"the best regression ({last['best_regression'].replace('ols', 'OLS')})"
+        best = f"the best regression ({short_name(last['best_regression'])})"
         against = (
             f"It does not clearly beat {best}"
             if first["best"] is None
@@ -251,6 +253,10 @@ class Conclusions:
                 "Every model then selects by the same lottery."
             )
         return sentences
+
+
+def short_name(model: str) -> str:
+    return NAMES[model].removesuffix(" regression")
 
 
 def standard_error(by_replication: np.ndarray) -> float:

@@ -15,6 +15,8 @@ STRATUM = ("validity", "sample_size")
 WITHIN_FORM = ("split", "base_rate", "selection_ratio", "hidden", "iterations")
 FACTORS = ("form", *STRATUM, *WITHIN_FORM)
 REGRESSIONS = ("ols", "logistic", "quadratic")
+# With one predictor these rank as OLS does, so only the user's applicants get them.
+OF_MANY_PREDICTORS = ("ridge", "unit_weights")
 OWN_FORM = "applicants"
 
 # A unit's length: short where that is what lets many workers share a job.
@@ -56,9 +58,13 @@ class Design:
         return math.prod(self.shape(*FACTORS))
 
     @property
+    def regressions(self) -> tuple[str, ...]:
+        return REGRESSIONS if self.is_generated else (*REGRESSIONS, *OF_MANY_PREDICTORS)
+
+    @property
     def rivals(self) -> tuple[str, ...]:
         """What the network is set beside."""
-        return (*REGRESSIONS, "ceiling") if self.is_generated else REGRESSIONS
+        return (*REGRESSIONS, "ceiling") if self.is_generated else self.regressions
 
     @property
     def models(self) -> tuple[str, ...]:

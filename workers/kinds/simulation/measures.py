@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....shared.specs.simulation import SimulationSpec
-from .design import REGRESSIONS, WITHIN_FORM, Design
+from .design import WITHIN_FORM, Design
 from .moments import Moments, merge
 from .selection import SIGNIFICANCE, paired_p_values
 from .trial import Counts, Trial
@@ -80,7 +80,7 @@ def measure(design: Design, trial: Trial, counts: Counts) -> dict[str, np.ndarra
         found |= {f"{name}_{model}": values for name, values in own.items()}
 
     found["difference"] = found["hit_rate_network"] - found["hit_rate_ols"]
-    for model in REGRESSIONS:
+    for model in design.regressions:
         gain = found["success_ratio_network"] - found[f"success_ratio_{model}"]
         found[f"gain_over_{model}"] = gain
     found["utility_gain"] = found["utility_network"] - found["utility_ols"]

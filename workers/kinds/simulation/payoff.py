@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from .design import REGRESSIONS
 from .estimates import Estimates
 from .selection import SIGNIFICANCE
 
@@ -17,7 +16,8 @@ def gains(estimates: Estimates, by: Sequence[str]) -> pd.DataFrame:
     The best is the one with the highest mean, not each replication's luckiest. A gain is clear if
     a one-sided t test over replications gives p < .001; over the best, it must be clear of all.
     """
-    names = [f"gain_over_{model}" for model in REGRESSIONS]
+    regressions = estimates.design.regressions
+    names = [f"gain_over_{model}" for model in regressions]
     table = estimates.table([*by, "sample_size"], names)
     means, errors = table[names].to_numpy(), table[[f"{name}_se" for name in names]].to_numpy()
     freedom = max(1, estimates.design.spec.replications - 1)
@@ -26,7 +26,7 @@ def gains(estimates: Estimates, by: Sequence[str]) -> pd.DataFrame:
     is_clear = (means > stdtrit(freedom, 1 - SIGNIFICANCE) * errors) & (errors > 1e-12)
     best = means.argmin(axis=1)
     rows, reach = np.arange(len(table)), stdtrit(freedom, 0.95)
-    found = table.iloc[:, : -2 * len(names)].assign(best_regression=np.array(REGRESSIONS)[best])
+    found = table.iloc[:, : -2 * len(names)].assign(best_regression=np.array(regressions)[best])
     for rival, column, clear in (("ols", 0, is_clear[:, 0]), ("best", best, is_clear.all(axis=1))):
         mean, error, name = means[rows, column], errors[rows, column], f"gain_over_{rival}"
         found[name], found[f"{name}_se"] = mean, error

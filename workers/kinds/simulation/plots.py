@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...report import BLUE, GREEN, GREY, ORANGE, PURPLE, Plot
+from ...report import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plot
 from .conclusions import NAMES, Conclusions
 
 if TYPE_CHECKING:
@@ -15,6 +15,8 @@ _STYLES: dict[str, dict[str, Any]] = {
     "ceiling": {"color": GREY, "linestyle": "--", "linewidth": 1.2},
     "logistic": {"color": PURPLE, "linewidth": 1.2, "marker": "."},
     "quadratic": {"color": GREEN, "linewidth": 1.2, "marker": "."},
+    "ridge": {"color": RED, "linewidth": 1.2, "marker": "."},
+    "unit_weights": {"color": GREY, "linewidth": 1.2, "marker": "."},
     "ols": {"color": ORANGE, "marker": "s"},
     "network": {"color": BLUE, "marker": "o"},
 }

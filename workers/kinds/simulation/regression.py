@@ -116,6 +116,13 @@ def ridge(standard: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
     return np.hstack([(along * inverse[error.argmin(axis=1)]) @ axes.T, means])
 
 
+def unit_weights(standard: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """As `ridge`, but each slope is only the sign of that predictor's own correlation."""
+    centred = outcomes - outcomes.mean(axis=1, keepdims=True)
+    signs = np.sign((centred @ standard.T).round(9))  # no correlation at all gives no weight
+    return np.hstack([signs, np.zeros((len(outcomes), 1))])
+
+
 @njit(cache=True, error_model="numpy", fastmath={"contract"})
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:
     """To a relative error of 1e-11. Written without `exp`, which Numba cannot vectorise."""

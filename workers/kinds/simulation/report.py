@@ -7,7 +7,7 @@ from ....shared.specs.simulation import SimulationSpec
 from ...report import Grid, Report, Section
 from ...report.wording import listed
 from . import payoff
-from .conclusions import NAMES, PAPER_COUNTS, Conclusions, standard_error
+from .conclusions import NAMES, PAPER_COUNTS, Conclusions, short_name, standard_error
 from .plots import factor_plot, gain_plot
 
 _MOST_ROWS = 60
@@ -46,7 +46,7 @@ def _when_it_pays(conclusions: Conclusions) -> Section:
         columns[f"Gain over {name}"] = _per_hundred(last, f"gain_over_{rival}")
         sizes = first[f"pays_over_{rival}_from"]
         columns[f"Beats {name} from"] = ["–" if pd.isna(size) else f"{size:,}" for size in sizes]
-    columns["Best regression"] = last["best_regression"].replace("ols", "OLS")
+    columns["Best regression"] = last["best_regression"].map(short_name)
     caption = (
         f"Gains are successes per 100 hires at {largest:,} cases, ± one standard error. A dash "
         "means no clear gain there. gains.csv has every size."

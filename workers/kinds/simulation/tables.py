@@ -6,7 +6,7 @@ import pandas as pd
 from ...people.groups import MISSING, SMALL_GROUPS
 from ...people.impact import SMALLEST_REFERENCE_SHARE
 from . import payoff
-from .design import FACTORS, REGRESSIONS
+from .design import FACTORS, OF_MANY_PREDICTORS, REGRESSIONS
 from .estimates import Estimates
 from .measures import DECISIONS, utility
 from .sampling import Group, count_of
@@ -33,6 +33,14 @@ _CELL_MEASURES = [
     "achieved_base_rate",
     *_COUNTS,
 ]
+_OWN_MEASURES = [
+    f"{name}_{model}"
+    for name in (
+        *("hit_rate", "success_ratio", "utility"),
+        *("correlation", "development_correlation", "gain_over"),
+    )
+    for model in OF_MANY_PREDICTORS
+]
 _ACHIEVED = ["achieved_validity", "predictor_correlation"]
 
 
@@ -54,7 +62,7 @@ def make_tables(estimates: Estimates, groups: list[Group]) -> dict[str, pd.DataF
 def cells(estimates: Estimates) -> pd.DataFrame:
     design, spec = estimates.design, estimates.design.spec
     table = estimates.table(
-        FACTORS, _CELL_MEASURES + _ACHIEVED if design.is_generated else _CELL_MEASURES
+        FACTORS, _CELL_MEASURES + (_ACHIEVED if design.is_generated else _OWN_MEASURES)
     )
     for name in _COUNTS:
         table[name] = np.rint(table[name] * spec.replications).astype(int)

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from . import network, regression, selection
-from .design import REGRESSIONS, Design
+from .design import Design
 from .network import Backpropagation, TrainingSet
 from .sampling import Draw, Population, SplitSample, Streams, count_of
 
@@ -136,16 +136,21 @@ class Trial:
         curves = regression.least_squares(regression.with_intercept(curved[:, :develop]), seen)
         inputs, truth = self._network_inputs(sample), sample.draw.truth
         known = [] if truth is None else [truth[sample.people]]
+        fits = [] if self._design.is_generated else [regression.ridge, regression.unit_weights]
+        steadier = [regression.affine(fit(design[:-1], seen), standard) for fit in fits]
         for rate, successes in enumerate(seen.sum(axis=1).tolist()):
             if successes in (0, develop):
                 blank = np.zeros(self._size)
-                yield np.array([*[blank] * len(REGRESSIONS), *known, *[blank] * len(weights)])
+                yield np.array(
+                    [*[blank] * len(self._design.regressions), *known, *[blank] * len(weights)]
+                )
                 continue
             yield np.array(
                 [
                     regression.affine(lines[rate : rate + 1], standard)[0],
                     regression.affine(regression.logistic(design, seen[rate])[None], standard)[0],
                     regression.affine(curves[rate : rate + 1], curved)[0],
+                    *(scores[rate] for scores in steadier),
                     *known,
                     *(network.log_odds(each[rate], inputs, self._training) for each in weights),
                 ]
