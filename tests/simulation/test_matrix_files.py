@@ -130,6 +130,8 @@ FRAME = pd.DataFrame(TRUE, list("ABC"), list("ABC"))
     "text",
     [
         ",A,B\nB,.3\nC,-.2,.4",
+        ",A,B,C\nA,1\nB,.3,1\nC,-.2,.4,1\nSchnitt,3.1,2.5,4\nStreuung,.3,.2,.1",
+        ",2,5,7\n2. A,1\n5. B,.3,1\n7. C,-.2,.4,1",
         ",B,C\nA,.3,-.2\nB,,.4",
         "A B C\nA 1 .3 -.2\nB .3 1 .4\nC -.2 .4 1",
         '"A","B","C"\n"A",1,.3,-.2\n"B",.3,1,.4\n"C",-.2,.4,1',

@@ -215,6 +215,11 @@ def test_refusals(options, says):
         population(**options)
 
 
+def test_a_number_means_the_variable_that_the_table_gives_it():
+    battery = population(",1,3,4\n1. a,1\n3. b,.1,1\n4. c,.2,.3,1", target="3")
+    assert battery.names == ["a", "c", "b"]
+
+
 def test_a_protected_variable_is_no_predictor_and_needs_no_correlations():
     battery = population(",Age,a,y\nAge,1\na,,1\ny,.1,.3,1")
     assert battery.names == ["a", "y"]

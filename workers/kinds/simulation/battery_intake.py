@@ -61,14 +61,14 @@ def read_battery(job: JobContext[SimulationSpec]) -> Prepared:
 
 
 def battery_of(matrix: StatedMatrix, spec: SimulationSpec) -> Prepared:
-    criterion = _criterion(matrix.names, spec.target)
-    predictors, left_out = _predictors(matrix.names, criterion, spec)
+    criterion = _criterion(matrix, spec.target)
+    predictors, left_out = _predictors(matrix, criterion, spec)
     names = [*predictors, criterion]
     correlations = _symmetric(matrix, names, spec.triangle)
     assumed = _assumptions(matrix, names, spec)
     correlations, repair = _possible(correlations, assumed, spec)
     is_reversed = _is_lower_better(criterion, spec.lower_is_better)
-    interactions = _interactions(matrix.names, predictors, spec.interactions)
+    interactions = _interactions(matrix, predictors, spec.interactions)
     battery = assumed.battery(correlations, interactions, is_reversed=is_reversed)
     _check_room(battery, spec)
     reading = [*_reading(assumed, battery, is_reversed=is_reversed), *repair]
@@ -78,34 +78,35 @@ def battery_of(matrix: StatedMatrix, spec: SimulationSpec) -> Prepared:
     return Prepared(StatedBattery(battery, reading), describe(battery, spec), None, left_out, notes)
 
 
-def _find(names: list[str], given: str, option: str) -> str:
-    """By name, or by number from 1."""
+def _find(matrix: StatedMatrix, given: str, option: str) -> str:
+    """By name, or by number."""
+    names = matrix.names
     if (found := NameIndex(names).find(given)) is not None:
         return found
-    if given.strip().isdecimal() and 1 <= int(given) <= len(names):
-        return names[int(given) - 1]
+    if given.strip().isdecimal() and int(given) in matrix.numbers:
+        return names[matrix.numbers.index(int(given))]
     hint = did_you_mean(given, names) or f"; it has {listed(names, 20)}"
     raise UserError(f"{option} names {given!r}, which is not in the matrix{hint}")
 
 
-def _criterion(names: list[str], target: str | None) -> str:
+def _criterion(matrix: StatedMatrix, target: str | None) -> str:
     if target is not None:
-        return _find(names, target, "target")
-    answers = [Answer(name, {"target": name}) for name in reversed(names)]
+        return _find(matrix, target, "target")
+    answers = [Answer(name, {"target": name}) for name in reversed(matrix.names)]
     ask(Question("target", "Which of the matrix's variables is the criterion?", answers))
-    return names[-1]
+    return matrix.names[-1]
 
 
 def _predictors(
-    names: list[str], criterion: str, spec: SimulationSpec
+    matrix: StatedMatrix, criterion: str, spec: SimulationSpec
 ) -> tuple[list[str], dict[str, str]]:
     """Those to use, and why any other is left out."""
-    index = NameIndex(names)
+    names, index = matrix.names, NameIndex(matrix.names)
     features, excluded, included = (
         {
             name
             for each in getattr(spec, option)
-            for name in index.match(each) or [_find(names, each, option)]
+            for name in index.match(each) or [_find(matrix, each, option)]
         }
         for option in ("features", "exclude", "include")
     )
@@ -158,12 +159,12 @@ def _symmetric(matrix: StatedMatrix, names: list[str], triangle: str | None) -> 
     return correlations
 
 
-def _by_name(names: list[str], given: Mapping[str, float], option: str) -> dict[str, float]:
-    return {_find(names, name, option): value for name, value in given.items()}
+def _by_name(matrix: StatedMatrix, given: Mapping[str, float], option: str) -> dict[str, float]:
+    return {_find(matrix, name, option): value for name, value in given.items()}
 
 
 def _assumptions(matrix: StatedMatrix, names: list[str], spec: SimulationSpec) -> Assumptions:
-    stated = matrix.reliabilities | _by_name(matrix.names, spec.reliabilities, "reliabilities")
+    stated = matrix.reliabilities | _by_name(matrix, spec.reliabilities, "reliabilities")
     reliabilities = np.array([stated.get(name, 1.0) for name in names])
     for name, reliability in zip(names, reliabilities, strict=True):
         if not 0 < reliability <= 1:
@@ -177,7 +178,7 @@ def _assumptions(matrix: StatedMatrix, names: list[str], spec: SimulationSpec) -
         answers = [Answer(f"Correlations {says}", {"scores": key}) for key, says in _SCORES.items()]
         ask(Question("scores", text, answers))
 
-    given = matrix.differences | _by_name(matrix.names, spec.group_differences, "group_differences")
+    given = matrix.differences | _by_name(matrix, spec.group_differences, "group_differences")
     differences = np.array([given.get(name, np.nan) for name in names])
     if given and (lacking := [name for name in names[:-1] if name not in given]):
         raise UserError(
@@ -255,14 +256,14 @@ def _is_lower_better(criterion: str, given: bool | None) -> bool:
 
 
 def _interactions(
-    names: list[str], predictors: list[str], given: Mapping[str, float]
+    matrix: StatedMatrix, predictors: list[str], given: Mapping[str, float]
 ) -> dict[tuple[int, int], float]:
     weights = {}
     for term, weight in given.items():
         parts = re.split(r"[:*×]", term)
         if len(parts) != 2:
             raise UserError(f"an interaction is two predictors, as in A:B, not {term!r}")
-        pair = [_find(names, part, "interactions") for part in parts]
+        pair = [_find(matrix, part, "interactions") for part in parts]
         if stray := [name for name in pair if name not in predictors]:
             raise UserError(f"the interaction {term!r} has {stray[0]}, which is not a predictor")
         first, second = sorted(map(predictors.index, pair))

@@ -21,6 +21,7 @@ _LEAST_RELIABILITY = 0.5  # for the edge of a triangle to be its diagonal, where
 @dataclass(frozen=True)
 class StatedMatrix:
     names: list[str]
+    numbers: list[int]  # as the table counts its variables, else from 1
     values: np.ndarray  # NaN where nothing is stated, and on the diagonal
     reliabilities: dict[str, float]
     differences: dict[str, float]
@@ -54,7 +55,8 @@ class Heading:
 
     @property
     def is_statistic(self) -> bool:
-        return self.number is None and _BESIDE.spell(self.name)
+        # Cohen's d is never a capital, and the fourth of A, B, C and D is.
+        return self.number is None and self.name != "D" and _BESIDE.spell(self.name)
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def read_layout(rows: Rows) -> StatedMatrix:
     labels, header = [row.heading for row in body], [each.heading for each in columns.values()]
     grid = [[column.cells[row] for column in columns.values()] for row in range(len(body))]
     row_places, column_places = _places(labels, header, grid)
-    names = _names(
+    names, numbers = _names(
         [*zip(row_places, labels, strict=True), *zip(column_places, header, strict=True)]
     )
     values, reliabilities = _values(grid, row_places, column_places, names)
@@ -101,7 +103,7 @@ def read_layout(rows: Rows) -> StatedMatrix:
             differences |= stated
         elif stated and heading.name:
             skipped.append(heading.name)
-    return StatedMatrix(names, values, reliabilities, differences, skipped)
+    return StatedMatrix(names, numbers, values, reliabilities, differences, skipped)
 
 
 def _at(cells: Sequence[str], place: int) -> str:
@@ -126,12 +128,10 @@ def _has_data(row: list[str], following: list[str]) -> bool:
     marks = [cell for cell in row if cell and not is_word(cell)]
     if not marks or is_word(row[-1]):
         return False
-    counts = [Heading.of(cell).number for cell in marks]
-    if (
-        counts == [0]
-        or counts[0] not in (0, 1, 2)
-        or counts != list(range(counts[0], counts[0] + len(counts)))
-    ):
+    counts = [number for cell in marks if (number := Heading.of(cell).number) is not None]
+    is_counting = len(counts) == len(marks) and all(a < b for a, b in pairwise(counts))
+    is_numbered_row = row[0] in marks and is_word(_at(row, 1))
+    if not is_counting or is_numbered_row or counts == [0]:
         return True
     # A lone 1 is the top of a triangle if a longer row follows.
     return marks == ["1"] and len(following) > len(row)
@@ -197,7 +197,11 @@ def _variable_rows(body: list[Line], header: list[Heading]) -> tuple[list[Line],
         elif not row.numbers:
             if place in ends or (any(row.cells) and all(map(is_placeholder, row.cells))):
                 variables.append(row)
-        elif _is_row_beside(row, variables, is_numbered=is_numbered, is_matched=is_matched):
+        elif (
+            is_numbered
+            or (beside and len(variables) > 1)  # statistics come after the last variable
+            or _is_row_beside(row, variables, is_matched=is_matched)
+        ):
             beside.append(row)
         else:
             variables.append(row)
@@ -221,11 +225,9 @@ def _bare_ends(body: list[Line], filled: list[int], header: list[Heading]) -> li
     return [filled[0] - 1 if growth > 0 else filled[-1] + 1]
 
 
-def _is_row_beside(row: Line, above: list[Line], *, is_numbered: bool, is_matched: bool) -> bool:
-    if is_numbered:
-        return True
+def _is_row_beside(row: Line, above: list[Line], *, is_matched: bool) -> bool:
     if row.heading.is_statistic:
-        # A variable may be called D or N, but then it goes on with the triangle.
+        # A variable may be called N or S, but then it goes on with the triangle.
         return len(row.heading.name) > 1 or not _continues(row, above)
     return is_matched and len(above) > 1 and min(map(abs, row.numbers)) > 1
 
@@ -290,7 +292,7 @@ def _variable_columns(
 
 
 def _is_a_variable(column: Line, labels: list[Heading]) -> bool:
-    """Where rows have no names, a column called D is a variable if it has a diagonal."""
+    """Where rows have no names, a column called N is a variable if it has a diagonal."""
     return not any(labels) and column.could_be_correlations and any(map(_is_diagonal, column.cells))
 
 
@@ -340,15 +342,17 @@ def _offset_by_shape(labels: list[Heading], header: list[Heading], grid: Rows) -
     return -1 if has_upper else 1
 
 
-def _names(headings: list[tuple[int, Heading]]) -> list[str]:
-    """A row's name, else its column's, else the variable's number."""
-    count = max(place for place, _ in headings) + 1
-    named = {place: heading.name for place, heading in reversed(headings) if heading.name}
-    names = [named.get(place, str(place + 1)) for place in range(count)]
+def _names(headings: list[tuple[int, Heading]]) -> tuple[list[str], list[int]]:
+    """Each variable's name and number: its row's, else its column's. A number can be the name."""
+    places = range(max(place for place, _ in headings) + 1)
+    named = {place: each.name for place, each in reversed(headings) if each.name}
+    counted = {place: each.number for place, each in reversed(headings) if each.number is not None}
+    numbers = [counted.get(place, place + 1) for place in places]
+    names = [named.get(place, str(numbers[place])) for place in places]
     folded = [fold(name) for name in names]
     if twice := [name for name in names if folded.count(fold(name)) > 1]:
         raise UserError(f"two of its variables are called {twice[0]!r}; rename one")
-    return names
+    return names, numbers
 
 
 def _values(

@@ -185,7 +185,7 @@ class StudyFindings:
         return Plot(draw, "The ceiling knows the population, but not a person's group.")
 
     def _validity_grid(self) -> Grid:
-        frame = self.curves[[model for model in _MODELS if model in self.curves]]
+        frame = self.curves.filter(list(_MODELS))
         frame = frame.rename(columns=_NAMES).rename_axis("Sample size").reset_index()
         caption = (
             "The correlation with the observed criterion. validity.csv also has it with the true "

@@ -70,7 +70,7 @@ def _selection(
     }
     table = _long(levels, [each.selections for each in by_size.values()], SELECTION_MEASURES)
     if not battery.has_groups:
-        return table.drop(columns=table.filter(like="selection_rate").columns)
+        return table.drop(columns=list(table.filter(like="selection_rate").columns))
     minority, majority = table["minority_selection_rate"], table["majority_selection_rate"]
     majority = majority.where(majority > 0)
     # A place that one group gains the other loses, so the two rates' errors add.
@@ -98,7 +98,7 @@ def _sample_sizes(battery: Battery, spec: SimulationSpec, validity: pd.DataFrame
         rows.append((goal, "ols", "formula", size))
         for model in models_of(battery):
             if model not in UNFITTED:
-                size = _crossing(curves[model] - simulated) if linear or best else None
+                size = _crossing(curves[model] - simulated) if best else None
                 rows.append((goal, model, "simulation", size))
 
     def powered(subject: str, gain: float, total: float, tested: int, terms: int) -> None:

@@ -148,4 +148,6 @@ def _tidy(table: pd.DataFrame) -> pd.DataFrame:
     """Drop the last digits, which are only the rounding of sums. Adding zero drops a minus zero."""
     figures = table.select_dtypes(float).drop(columns=list(FACTORS), errors="ignore")
     rounded = pd.DataFrame(figures.to_numpy().round(12) + 0.0, table.index, figures.columns)
-    return pd.concat([table.drop(columns=figures.columns), rounded], axis=1).loc[:, table.columns]
+    return pd.concat([table.drop(columns=list(figures.columns)), rounded], axis=1).loc[
+        :, table.columns
+    ]
