@@ -23,7 +23,8 @@ _SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space"
 _NUMBER = re.compile(
     r"(?P<open>[(\[])?(?P<sign>[-+−–—‐‑‒] ?)?(?P<digits>(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)"
     r"(?(open)[)\]])"
-    r"(?: ?(?:[*∗⁎†‡+]+|\(\*+\)|n\.?s\.?|[a-dᵃᵇᶜᵈ]))*"  # marks of significance, and of notes
+    r"(?: ?(?:[*∗⁎†‡+]+|\(\*+\)|n\.?s\.?))*"  # marks of significance
+    r"(?:(?<=\d\d)[a-d]|[ᵃᵇᶜᵈ])?"  # of a note; `2. A` is a numbered name
     r"(?: ?[(\[][-−–\d.,; =<pn]+[)\]])?",  # an interval, a count or a p-value
     re.IGNORECASE,
 )
