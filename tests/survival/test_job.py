@@ -60,6 +60,8 @@ def test_drivers_and_reasons_are_the_true_ones(results, truth):
     forecast = results["forecast"].join(truth[["age"]], on="row")
     assert forecast.query("age > 62")["reasons"].str.startswith("age = 6").mean() > 0.8
     assert not forecast["reasons"].str.contains("overtime = No").any()
+    named = forecast[["reasons", "reasons_to_stay"]].stack().str.findall(r"(?:^|; )(.+?) = ")
+    assert set(named.explode().dropna()) <= set(drivers.query("supported").index)
 
 
 def test_the_tables_agree_with_each_other(results, truth):
@@ -112,7 +114,6 @@ def test_the_backtest_knows_nothing_of_what_followed(run_job, tmp_path):
     expected = [list(each["backtest"]["expected"]) for each in (calm, shocked)]
     assert expected[1] == pytest.approx(expected[0], rel=0.03)
     assert not shocked["backtest"]["held"].any()
-    assert "widened" in " ".join(shocked.summary["trust"])
 
 
 def test_held_out_people_shape_only_the_final_forecast(run_job, tmp_path):

@@ -36,12 +36,12 @@ def steps_a_year(step: str) -> float | None:
 def dates_ahead(histories: Histories, horizons: int) -> list[str]:
     """Periods such as `Wave 3` have no known sequel, and theirs are written `Wave 3 + 1`."""
     now, ahead = histories.facts["as_of"], np.arange(1, horizons + 1)
-    size, unit = size_and_unit(histories.step)
     if not histories.dated:
         numbers = np.unique(histories.spells.anchor)
-        if now == number_text(float(numbers[-1])) and not (numbers % 1).any():
-            return [number_text(number) for number in (numbers[-1] + size * ahead).tolist()]
+        if len(numbers) > 1 and now == number_text(float(numbers[-1])) and not (numbers % 1).any():
+            return list(map(number_text, (numbers[-1] + np.diff(numbers).min() * ahead).tolist()))
         return [f"{now} + {count}" for count in ahead]
+    size, unit = size_and_unit(histories.step)
     step = f"{6 * size:g} months" if unit == "half-year" else histories.step
     written = next((name for form, name in _UNITS.items() if re.fullmatch(form, now)), None)
     if written is None:

@@ -13,6 +13,7 @@ from ...models.saved import DriftCause
 from ...people.carried import carried_columns
 from ...report import Report
 from ...report.wording import listed
+from .review import review
 
 _FOR_TRANSMISSION = ["cut", "lower_is_better", "max_missing", "percentile_among"]
 
@@ -47,7 +48,10 @@ def finish(job: JobContext[PredictSpec], model: RetentionForecaster) -> Results:
     drifts = model.drift(staff)
     shifted = {each.column: each.size for each in drifts if each.cause is DriftCause.SHIFTED}
     unseen = {each.column: each.size for each in drifts if each.cause is DriftCause.NEW_LABELS}
-    answer, trust = outlook.answer(), []
+    looking_back = review(model, staff, outlook)
+    answer, trust = [*outlook.answer(), *looking_back.answer], [*looking_back.trust]
+    if model.issued:
+        answer += model.issued.record
     if changed := [each.column for each in drifts if each.cause is not DriftCause.NEW_LABELS]:
         answer.append(
             f"This file has drifted from the model's data in {listed(dict.fromkeys(changed))}. "
@@ -64,5 +68,7 @@ def finish(job: JobContext[PredictSpec], model: RetentionForecaster) -> Results:
     if unseen:
         counts = listed([f"{name} ({count:,})" for name, count in unseen.items()])
         trust.append(f"Some people have labels that the model saw rarely or never: {counts}.")
-    report = Report("Retention forecast", answer, [*trust, *histories.notes], [outlook.section()])
-    return Results(outlook.tables, report, {**outlook.figures, "drift": shifted, "unseen": unseen})
+    sections = [*looking_back.sections, outlook.section()]
+    report = Report("Retention forecast", answer, [*trust, *histories.notes], sections)
+    figures = outlook.figures | looking_back.figures | {"drift": shifted, "unseen": unseen}
+    return Results(outlook.tables | looking_back.tables, report, figures)

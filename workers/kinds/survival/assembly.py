@@ -18,9 +18,10 @@ from ...models.retention.outlook import Outlook, headline_horizon, stay_table
 from ...people.groups import taken
 from . import accuracy, tables
 from .accuracy import Followed
-from .drivers import FeatureImportance
+from .drivers import FeatureImportance, drivers_table
+from .headline import Evidence, accuracy_ahead
 from .past import WhatHappened
-from .report import Evidence, accuracy_ahead, write_report
+from .report import write_report
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,7 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         "test_forecast": test_forecast.sort_values("row", ignore_index=True),
         "metrics": metrics,
         "calibration": accuracy.calibration_table(followed, sorted({judged_at, *measured[-1:]})),
-        "drivers": frame_of(
-            [(d.feature, d.importance, d.direction, d.supported) for d in computed.drivers],
-            "feature importance direction supported",
-        ),
+        "drivers": drivers_table(computed.drivers),
         "effects": computed.effects,
         "models": _models_table(computed.blend),
     }

@@ -1,25 +1,32 @@
 """How much each column moves the forecasts of held-out people, and which way."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
+from ....shared.table.writing import frame_of
 from ...histories.spells import count_people
 from ...models.hazards import Features
 from ...models.hazards.sample import TINY
 from ...models.retention.encoding import Encoder, Source, level_labels, own_values, with_values
 from ...models.retention.fitting.study import HELD_OUT, SurvivalStudy
-from ...models.retention.hazard_model import HazardModel, Typical
-from ...people.groups import SMALL_GROUPS, SMALLEST_GROUP
-from ...stats.arrays import subsample
+from ...models.retention.hazard_model import HazardModel, Staff, Typical
+from ...people.groups import SMALLEST_GROUP
+from ...stats.arrays import starts_of_runs, subsample
 from ...stats.association import between_groups
 from ...stats.bands import band_codes
 from ...stats.intervals import Z_90
+from ...stats.redundancy import adjusted_wallace, rank_correlation
+from .tables import shown_labels
 
 _FEW_PEOPLE, _MANY_PEOPLE = 2500, 20_000  # each reason costs a forecast of everyone
 _MOST_REASONS, _MOST_REASONS_AMONG_MANY = 8, 5
 _LEAST_IMPORTANCE = 0.08  # for a reason, as a share of the first driver's
+_PEOPLE_NOW = 1000  # enough to see whether a column matters for those who are there now
+_MUCH_THE_SAME = 0.9  # a correlation, or a share of pairs
+_MOST_CODES = 50  # a number with no more values may stand for a label
 _BANDS = 6  # of a number, to see which way it points
 _PREDICTIONS = 40_000  # for all columns together, within the bounds on each
 
@@ -30,6 +37,7 @@ class FeatureImportance:
     importance: float  # mean absolute change in the chance to stay when the column is shuffled
     direction: str
     harm: float  # how much worse shuffling makes held-out forecasts, in standard errors
+    is_main: bool = False  # whether reasons and the headline may name it
 
     @property
     def supported(self) -> bool:
@@ -77,7 +85,57 @@ def measure_drivers(
                 harm=float(harm.mean() * len(harm) ** 0.5 / max(harm.std(), 1e-9)),
             )
         )
-    return sorted(drivers, key=lambda driver: -driver.importance)
+    drivers.sort(key=lambda driver: -driver.importance)
+    main = _main_drivers(study, model, drivers, rng)
+    return [replace(driver, is_main=driver.feature in main) for driver in drivers]
+
+
+def drivers_table(drivers: list[FeatureImportance]) -> pd.DataFrame:
+    rows = [(d.feature, d.importance, d.direction, d.supported, d.is_main) for d in drivers]
+    return frame_of(rows, "feature importance direction supported main")
+
+
+def _main_drivers(
+    study: SurvivalStudy,
+    model: HazardModel,
+    drivers: list[FeatureImportance],
+    rng: np.random.Generator,
+) -> list[str]:
+    """Those that held-out people bear out, that matter for today's, and that repeat no other."""
+    sources = {source.name: source for source in study.encoder.sources}
+    rows = study.current_rows if len(study.current_rows) else np.arange(len(study.spells))
+    rows = subsample(rows, _PEOPLE_NOW, rng)
+    now = Staff(study.features.take(rows), study.spells.take(rows).served(panel=study.is_panel))
+    firsts = np.flatnonzero(starts_of_runs(study.spells.person))
+    people = study.features.take(rows if len(rows) == _PEOPLE_NOW else firsts[:_MANY_PEOPLE])
+
+    def stay(features: Features) -> np.ndarray:
+        return study.grid.stay(model.marked_hazards(features), study.ahead, now.served)
+
+    unshuffled, moved = stay(now.features), {}
+    for driver in drivers:
+        source = sources[driver.feature]
+        if (
+            len(moved) == _MOST_REASONS
+            or driver.importance <= _LEAST_IMPORTANCE * drivers[0].importance
+        ):
+            break
+        if driver.supported and not any(_say_the_same(source, sources[n], people) for n in moved):
+            shuffled = with_values(now.features, source, now.features, rng.permutation(len(rows)))
+            moved[source.name] = np.abs((stay(shuffled) - unshuffled).mean(axis=1)).mean()
+    return [name for name in moved if moved[name] > _LEAST_IMPORTANCE * max(moved.values())]
+
+
+def _say_the_same(one: Source, other: Source, people: Features) -> bool:
+    """As age and a birth date do, or a shop and its town."""
+    values = [own_values(source, people) for source in (one, other)]
+    if one.code is None and other.code is None:
+        return abs(rank_correlation(*values)) >= _MUCH_THE_SAME
+    codes = [np.unique(each, return_inverse=True)[1] for each in values]
+    for source, own in zip((one, other), codes, strict=True):
+        if source.code is None and own.max() >= _MOST_CODES:
+            return False
+    return max(adjusted_wallace(*codes), adjusted_wallace(*codes[::-1])) >= _MUCH_THE_SAME
 
 
 def _direction(
@@ -112,13 +170,26 @@ def _direction(
 def _riskiest(
     study: SurvivalStudy, source: Source, codes: np.ndarray, added_risk: np.ndarray
 ) -> str:
-    """A label that under five people in the file have is not named."""
+    """Among the labels that five of today's people have, and that `effects.csv` shows."""
+    labels, values = level_labels(source), own_values(source, study.features)
+    rows = study.current_rows if len(study.current_rows) else np.arange(len(values))
+    staffed = np.flatnonzero(
+        count_people(values[rows], study.spells.person[rows]) >= SMALLEST_GROUP
+    )
+    shown = shown_labels(study, source)
+    is_named = np.isin(codes, [code for code in staffed if labels[code] in shown])
+    if not is_named.any():
+        return "unclear"
+    codes, added_risk = codes[is_named], added_risk[is_named] - added_risk[is_named].mean()
     counts = np.bincount(codes)
     risk = np.bincount(codes, added_risk) / (counts + 0.01 * len(codes))
-    people = count_people(own_values(source, study.features), study.spells.person)
-    can_be_named = people[: len(risk)] >= SMALLEST_GROUP
-    worst = int(risk.argmax())
-    return f"riskiest: {level_labels(source)[worst] if can_be_named[worst] else SMALL_GROUPS}"
+    if np.count_nonzero(counts) == 1:  # The others are too few to name, or all gone.
+        return "unclear"
+    return riskiest_words(labels[int(np.where(counts > 0, risk, -np.inf).argmax())])
+
+
+def riskiest_words(label: str) -> str:
+    return f"riskiest: {label}"
 
 
 def typical_values(
@@ -127,13 +198,7 @@ def typical_values(
     """For the main drivers: each column's median, or three quantiles of it where people are few."""
     is_few = len(features) <= _FEW_PEOPLE
     shares = np.array([1 / 6, 1 / 2, 5 / 6] if is_few else [1 / 2])
-    main = [
-        driver
-        for driver in drivers
-        if driver.importance > _LEAST_IMPORTANCE * drivers[0].importance
-    ]
-    # A column that does nothing for held-out people is one that the model has overfitted.
-    main = [driver for driver in main if driver.supported]
+    main = [driver for driver in drivers if driver.is_main]
     sources = {source.name: source for source in encoder.sources}
     typical = []
     most = _MOST_REASONS if len(features) <= _MANY_PEOPLE else _MOST_REASONS_AMONG_MANY

@@ -19,7 +19,7 @@ from .tables import levels_of
 
 MOST_ROWS, MOST_TERMS = 200_000, 60
 _LEAVERS_A_TERM = 5
-_LEAST_NEW = 0.02  # of a column's variance, in any direction, that those before it leave
+_LEAST_NEW = 0.1  # of a column's variance in any direction; a variance inflation factor of 10
 _WIDEST_ERROR = 5.0  # of a term's log ratio; with more, nobody left on one side of it
 _COLUMNS = "feature level hazard_ratio low high against"
 ONE_MORE = "one more"

@@ -53,7 +53,10 @@ def what_happened(job: JobContext[SurvivalSpec]) -> WhatHappened:
 
 
 def compare_hazards(job: JobContext[SurvivalSpec]) -> AdjustedRatios:
-    workforce = job.prepared_as(Workforce)
+    return ratios_of(job.prepared_as(Workforce))
+
+
+def ratios_of(workforce: Workforce) -> AdjustedRatios:
     ranked = list(dict.fromkeys([*workforce.by, *workforce.for_report.ranked]))
     spells = workforce.histories.spells
     spells = replace(spells, exited=workforce.for_report.marked_exits(spells))

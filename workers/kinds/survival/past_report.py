@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from ...histories import Histories
@@ -9,6 +10,7 @@ from ...histories.calendar import count_of
 from ...histories.periods_ahead import size_and_unit, steps_a_year
 from ...kind import Results
 from ...models.retention.fitting.workforce import Workforce
+from ...models.retention.outlook import headline_horizon, span_words
 from ...report import Grid, Plot, Report, Section
 from ...report.wording import counted, listed
 from . import plots
@@ -19,7 +21,9 @@ from .stints import has_snapshots
 
 Blocks = list[str | Plot | Grid]
 
-_GROUPS_SHOWN, _RATIOS_SHOWN, _COLUMNS_PLOTTED = 10, 25, 2
+_GROUPS_SHOWN, _COLUMNS_PLOTTED = 10, 2
+_RATIOS_SHOWN, _LEVELS_SHOWN = 25, 4
+_MOST_STEPS = 365
 
 
 def results_without_model(workforce: Workforce, past: WhatHappened) -> Results:
@@ -29,19 +33,30 @@ def results_without_model(workforce: Workforce, past: WhatHappened) -> Results:
     when = f" as of {histories.now_label}" if histories.now_label else ""
     answer = [
         f"Of the {counted(people, 'person', 'people')} on record, {current:,} are there{when}.",
-        *last_year(past, histories),
+        *last_year(past, histories, headline_horizon(histories.step, _MOST_STEPS)),
         *histories.assumed,
         f"There is no forecast, since {workforce.for_report.shortfall}.",
     ]
     trust = ["With so few leavers, one more or less moves every rate a good deal."]
-    sections = [*past_sections(past, histories), *ratios_section(past.ratios, histories)]
+    marked = [histories.layout.event or ""] if workforce.for_report.unmarked.any() else []
+    parts = {
+        "What happened": past_blocks(past, histories, marked),
+        "With other things equal": ratio_blocks(past.ratios, histories),
+    }
+    sections = [Section(title, blocks) for title, blocks in parts.items() if blocks]
     figures = {"concordance": None, "shape": histories.layout.shape, "people": people}
     figures |= histories.facts | {"step": histories.step, "current": current} | past.figures
     return Results(past.tables, Report("Turnover", answer, trust, sections), figures)
 
 
-def last_year(past: WhatHappened, histories: Histories) -> list[str]:
-    """Counted as a forecast is, so that the two can be compared."""
+def last_year(past: WhatHappened, histories: Histories, steps: int) -> list[str]:
+    """Counted as a forecast is, so that the two can be compared. Durations have no last year, and
+    give the share who leave within `steps` at their average rate."""
+    if histories.layout.shape == "durations":
+        spells = histories.spells
+        rate = spells.exited.sum() / (spells.time - spells.entry).sum()
+        share, span = -math.expm1(-rate * steps), span_words(steps, histories)
+        return [f"At the average rate on record, {share:.1%} of people leave within {span}."]
     if not past.movements.recent:
         return []
     last, *before = past.movements.recent
@@ -56,14 +71,20 @@ def last_year(past: WhatHappened, histories: Histories) -> list[str]:
     return [sentence]
 
 
-def past_sections(past: WhatHappened, histories: Histories) -> list[Section]:
+def past_blocks(past: WhatHappened, histories: Histories, marked: list[str]) -> Blocks:
+    """`marked` are the kinds of exit that `event` marks, if there are others too."""
     tables = past.tables
     blocks: Blocks = []
     if "turnover" in tables:
         blocks += _turnover(tables["turnover"], histories)
+    if marked:
+        blocks.append(
+            f"From here on, this section counts only exits by {' or '.join(marked)}, as if nobody "
+            "left in other ways."
+        )
     blocks += _curves(tables["curves"], histories)
     blocks += _early(tables["early_attrition"], histories)
-    return [Section("What happened", blocks)] if blocks else []
+    return blocks
 
 
 def _turnover(turnover: pd.DataFrame, histories: Histories) -> Blocks:
@@ -107,7 +128,9 @@ def _curves(curves: pd.DataFrame, histories: Histories) -> Blocks:
     if has_snapshots(histories):
         caption += " Service runs from the first period in which a person appears."
     caption += " curves.csv has all these Kaplan-Meier curves, with intervals."
-    unit = count_of(2, size_and_unit(histories.step)[1]).removeprefix("2 ")
+    unit = count_of(2, size_and_unit(histories.step)[1]).removeprefix("2 ") + " of service"
+    if histories.layout.duration and not steps_a_year(histories.step):
+        unit = histories.layout.duration
     return [Plot(lambda figure: plots.curves(figure, curves, names, unit), caption, 2.8)]
 
 
@@ -129,13 +152,17 @@ def _early(early: pd.DataFrame, histories: Histories) -> Blocks:
     return [Grid(frame.rename(columns={"by": "column"}), caption, formats)]
 
 
-def ratios_section(ratios: AdjustedRatios, histories: Histories) -> list[Section]:
+def ratio_blocks(ratios: AdjustedRatios, histories: Histories) -> Blocks:
     table = ratios.table
     table = table.loc[table["level"] != table["against"]]
     if table.empty:
         return []
-    rows = []
-    for feature, level, *found, against in table.head(_RATIOS_SHOWN).itertuples(index=False):
+    clearest = (
+        np.log(table["hazard_ratio"]).abs() / np.log(table["high"] / table["low"])
+    ).argsort()
+    shown = table.iloc[clearest].groupby("feature").tail(_LEVELS_SHOWN).sort_index()
+    shown, rows = shown.head(_RATIOS_SHOWN), []
+    for feature, level, *found, against in shown.itertuples(index=False):
         if (spread := ratios.spreads.get(feature)) is None:
             rows.append((feature, f"{level}, against {against}", *found))
         else:  # One more dollar of pay would show as 1.00.
@@ -148,7 +175,8 @@ def ratios_section(ratios: AdjustedRatios, histories: Histories) -> list[Section
         "others who are alike in the other columns here"
     )
     caption += " and in the period." if histories.layout.shape == "panel" else " and in service."
-    if len(table) > _RATIOS_SHOWN:
+    caption += " A number's ratio is its average slope, which hides a rise at both ends."
+    if len(table) > len(shown):
         caption += " hazard_ratios.csv has the rest."
     if ratios.repeating:
         caption += f" Left out, as these already say the same: {listed(ratios.repeating)}."
@@ -157,4 +185,4 @@ def ratios_section(ratios: AdjustedRatios, histories: Histories) -> list[Section
     if ratios.is_sample:
         caption += f" They rest on a sample of people with about {MOST_ROWS:,} rows."
     formats = dict.fromkeys(["ratio", "low", "high"], ".2f")
-    return [Section("With other things equal", [Grid(frame, caption, formats)])]
+    return [Grid(frame, caption, formats)]

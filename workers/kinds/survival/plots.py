@@ -50,7 +50,7 @@ def curves(figure: "Figure", frame: pd.DataFrame, names: list[str], unit: str) -
         if name != "all":
             axes.legend(lines, [shortened(str(label)) for label in shown.index], fontsize=8)
         axes.set(title="Everyone" if name == "all" else shortened(f"By {name}"), ylim=(0, 1.02))
-        axes.set_xlabel(f"{unit} of service")
+        axes.set_xlabel(shortened(unit))
     _in_percent(panels[0].yaxis)
 
 

@@ -1,6 +1,4 @@
-"""The survival report: the answer, how far to trust it, and the evidence."""
-
-from dataclasses import dataclass
+"""The survival report's sections: the evidence for what `headline` says."""
 
 import numpy as np
 import pandas as pd
@@ -10,205 +8,101 @@ from ...models.retention.outlook import Outlook, plot_headcount
 from ...people.impact import FOUR_FIFTHS
 from ...report import Grid, Plot, Report, Section
 from ...report.wording import listed
-from ...stats.concordance import Concordance
 from . import plots
+from .drivers import riskiest_words
+from .headline import Evidence, answer, leavers_scored, trust
 from .past import WhatHappened
-from .past_report import last_year, past_sections, ratios_section
+from .past_report import past_blocks, ratio_blocks
 
 Tables = dict[str, pd.DataFrame]
 Blocks = list[str | Plot | Grid]
 
-_DRIVERS_SHOWN = 12
-_FEW_LEAVERS, _FEWEST_FOR_AUROC = 50, 10
-_FEWEST_TO_SUSPECT, _SUSPECT_AUROC = 20, 0.95
-
-
-@dataclass(frozen=True)
-class Evidence:
-    concordance: Concordance | None
-    backtest: Concordance | None
-    people: int
-    test_people: int
-    test_leavers: int
-    judged_at: int  # the horizon at which groups and bands are compared
+_DRIVERS_SHOWN, _EFFECTS_SHOWN, _LEVELS_SHOWN = 12, 3, 6
+_FEWEST_FOR_AUROC = 10
+_ORIGINS_SHOWN = 12
 
 
 def write_report(
     study: SurvivalStudy, outlook: Outlook, evidence: Evidence, past: WhatHappened, tables: Tables
 ) -> Report:
-    sections = {
-        "What goes with leaving": _drivers(study, outlook, tables),
-        "Accuracy on held-out people": _accuracy(study, outlook, tables),
-        "Backtest": _backtest(study, outlook, tables),
-        "Groups": _groups(study, outlook, evidence, tables),
-        "The model": _model(study, tables),
-    }
+    """What a manager reads comes first, and the statistics after it."""
+    histories = study.histories
+    sections = [
+        Section("What happened", past_blocks(past, histories, outlook.marked)),
+        outlook.section(),
+        Section(
+            "Track record", _track_record(outlook, evidence) + _backtest(study, outlook, tables)
+        ),
+        Section("What goes with leaving", _drivers(study, outlook, tables)),
+        Section("With other things equal", ratio_blocks(past.ratios, histories)),
+        Section("Accuracy on held-out people", _accuracy(study, outlook, evidence, tables)),
+        Section("Groups", _groups(study, outlook, evidence, tables)),
+        Section("The model", _model(study, tables)),
+    ]
     return Report(
         title="Retention forecast",
-        answer=[
-            *outlook.answer(),
-            *last_year(past, outlook.histories),
-            *study.histories.assumed,
-            *accuracy_ahead(outlook, evidence, tables),
-            *_main_drivers(evidence, tables["drivers"]),
-            *_protected_in_use(study),
-        ],
-        trust=[*_trust(study, outlook, evidence, tables), *study.histories.notes],
-        sections=[
-            outlook.section(),
-            *past_sections(past, outlook.histories),
-            *ratios_section(past.ratios, outlook.histories),
-            *(Section(t, blocks) for t, blocks in sections.items() if blocks),
-        ],
+        answer=answer(study, outlook, evidence, past, tables),
+        trust=trust(study, evidence, tables),
+        sections=[section for section in sections if section.blocks],
     )
 
 
-def accuracy_ahead(outlook: Outlook, evidence: Evidence, tables: Tables) -> list[str]:
-    """The headline's word on how far to rely on the forecast. The saved model keeps it."""
-    return [_ranking(evidence)]
-
-
-def _ranking(evidence: Evidence) -> str:
-    c = evidence.concordance
-    if c is None:
-        return "No held-out person left, so the model could not be tested."
-    figure = f"concordance {c.c:.3f}, 90% interval {c.low:.3f} to {c.high:.3f}"
-    if c.low <= 0.5:
-        return (
-            f"On held-out people the model did not tell who leaves first clearly better than a "
-            f"coin ({figure}). Use the headcount, but do not rank people by these forecasts."
-        )
-    return (
-        f"Given two people it had never seen, the model picks the one who leaves first "
-        f"{c.c:.0%} of the time ({figure}); a coin gets 50%."
-    )
-
-
-def _main_drivers(evidence: Evidence, drivers: pd.DataFrame) -> list[str]:
-    main = drivers.loc[drivers["supported"].astype(bool)].head(3)
-    if evidence.concordance is None or evidence.concordance.low <= 0.5 or main.empty:
+def _track_record(outlook: Outlook, evidence: Evidence) -> Blocks:
+    if (record := evidence.record) is None:
         return []
-    named = (
-        f"{name} ({way})" for name, way in zip(main["feature"], main["direction"], strict=True)
+    headings = {"origin": "as of", "current": "there then", "expected": "expected to leave"}
+    headings |= {name: name for name in ("low", "high")}
+    headings |= {"last_rate": "at last year's rate", "actual": "left", "held": "held"}
+    headings |= {"auroc": "AUROC"}
+    rows = record.table.loc[record.table["horizon"] == record.horizon].tail(_ORIGINS_SHOWN)
+    formats = {"AUROC": ".3f"} | dict.fromkeys(["expected to leave", "at last year's rate"], ",.1f")
+    caption = (
+        f"Leavers within {outlook.after(record.horizon)}, forecast from what was known at each "
+        "date. AUROC is the chance that a leaver had a higher risk than a stayer. track_record.csv "
+        "has every horizon."
     )
-    return [f"The forecasts rest most on {listed(named)}."]
-
-
-def _protected_in_use(study: SurvivalStudy) -> list[str]:
-    if not study.protected_features:
-        return []
-    return [
-        f"The model uses protected data, because --include asks for it: "
-        f"{listed(study.protected_features)}. Acting on its forecasts of people may be unlawful."
-    ]
-
-
-def _trust(study: SurvivalStudy, outlook: Outlook, evidence: Evidence, tables: Tables) -> list[str]:
-    sentence = (
-        f"Accuracy comes from {evidence.test_people:,} of the {evidence.people:,} people, who took "
-        f"no part in training or tuning; {evidence.test_leavers:,} of them left."
-    )
-    if evidence.test_leavers < _FEW_LEAVERS:
-        sentence += " That is few, so the figures are rough."
-    trust = [sentence]
-    metrics = tables["metrics"]
-    if len(metrics):
-        row = metrics.loc[metrics["horizon"] == evidence.judged_at].iloc[0]
-        trust.append(
-            f"The model expected {1 - row.predicted:.1%} of them to leave within "
-            f"{outlook.after(evidence.judged_at)}, and {1 - row.actual:.1%} did "
-            f"({1 - row.high:.1%} to {1 - row.low:.1%})."
-        )
-    trust.append(_backtest_verdict(study, outlook, evidence, tables))
-    if (
-        len(metrics)
-        and _leavers(metrics).iloc[0] >= _FEWEST_TO_SUSPECT
-        and metrics["auroc"].iloc[0] > _SUSPECT_AUROC
-    ):
-        trust.append(
-            f"The AUROC at the first horizon is {metrics['auroc'].iloc[0]:.2f}, which is rare. "
-            "Check that the main drivers are known before someone leaves: part-year pay, for one, "
-            "is not."
-        )
-    if leaks := study.leaks:
-        trust.append(
-            f"Left out, because they give the answer away: {listed(leaks, 12)}. The include "
-            "option brings a column back."
-        )
-    if not study.is_panel:
-        trust.append(
-            "With one row a person, each column is taken to have held since the hire. A panel of "
-            "yearly or monthly records would show what was known at the time."
-        )
-        longest = study.spells.time.max()
-        beyond = study.spells.current & (study.spells.time + study.horizons > longest)
-        if beyond.sum() > 0.1 * study.spells.current.sum():
-            trust.append(
-                f"For {int(beyond.sum()):,} people the last horizon lies past the longest service "
-                "in the file, where the last exit rate seen is carried on."
-            )
-    return trust
-
-
-def _leavers(metrics: pd.DataFrame) -> pd.Series:
-    return ((1 - metrics["actual"]) * metrics["n"]).round()
-
-
-def _backtest_verdict(
-    study: SurvivalStudy, outlook: Outlook, evidence: Evidence, tables: Tables
-) -> str:
-    if "backtest" not in tables or tables["backtest"].empty:
-        why = "durations have no calendar"
-        if study.histories.layout.shape != "durations":
-            why = "the earlier records hold too few periods or exits"
-        return f"There is no backtest, since {why}. The intervals are untested."
-    backtest = tables["backtest"]
-    last, held = backtest.iloc[-1], int(backtest["held"].sum())
-    verdict = (
-        f"In a backtest from {outlook.after(study.plan.backtest_steps)} earlier, the model "
-        f"expected {last.expected:,.0f} of {last.current:,} people to remain ({last.low:,} to "
-        f"{last.high:,}), and {last.actual:,} did. Its intervals held at {held} of "
-        f"{len(backtest)} horizons"
-    )
-    verdict += f", and its concordance was {evidence.backtest.c:.3f}." if evidence.backtest else "."
-    if held < len(backtest):
-        verdict += " Today's intervals are widened for those misses."
-    return verdict
+    return [Grid(rows.loc[:, list(headings)].rename(columns=headings), caption, formats)]
 
 
 def _drivers(study: SurvivalStudy, outlook: Outlook, tables: Tables) -> Blocks:
-    drivers = tables["drivers"].head(_DRIVERS_SHOWN)
+    """The main drivers come first, so that all that the headline names is shown."""
+    drivers = tables["drivers"].sort_values("main", ascending=False, kind="stable")
+    drivers = drivers.head(_DRIVERS_SHOWN)
     if drivers.empty:
         return []
-    headings = {"feature": "column", "supported": "helps on held-out people"}
+    headings = {"feature": "column", "supported": "helps on held-out people", "main": "in reasons"}
     blocks: Blocks = [
         "These are associations. Changing one need not change who leaves.",
         Grid(
             drivers.rename(columns=headings),
             "Importance is how far a person's chance to stay moves, on average, when the column "
-            "and its history are shuffled among people.",
+            "and its history are shuffled among people. A column is in people's reasons if it "
+            "helps on held-out people, matters for those here now, and repeats no column above it.",
             {"importance": ".1%"},
         ),
     ]
     effects = tables["effects"]
-    effects = effects.loc[
-        effects["feature"].isin(list(drivers["feature"])[:3]) & (effects["n"] >= 20)
-    ]
-    if len(effects):
-        largest = effects.sort_values("n", kind="stable").groupby("feature").tail(6).sort_index()
+    main = drivers.loc[drivers["main"].astype(bool)].head(_EFFECTS_SHOWN)
+    shown = []
+    for name, direction in zip(main["feature"], main["direction"], strict=True):
+        own = effects.loc[effects["feature"] == name]
+        is_named = own["level"].map(riskiest_words) == direction
+        commonest = own.index.isin(own["n"].nlargest(_LEVELS_SHOWN).index)
+        shown.append(own.loc[is_named | commonest])
+    if shown:
         within = outlook.after(1 if study.is_panel else outlook.headline)
         blocks.append(
             Grid(
-                largest.rename(columns={"feature": "column", "outcome": "left"}),
-                f"The share who left within {within}, at the commonest levels of the main "
-                "columns, with nothing else held equal. effects.csv has the rest.",
+                pd.concat(shown).rename(columns={"feature": "column", "outcome": "left"}),
+                f"The share who left within {within}, at the commonest and the riskiest levels of "
+                "the main columns, with nothing else held equal. effects.csv has the rest.",
                 dict.fromkeys(["left", "low", "high"], ".1%"),
             )
         )
     return blocks
 
 
-def _accuracy(study: SurvivalStudy, outlook: Outlook, tables: Tables) -> Blocks:
+def _accuracy(study: SurvivalStudy, outlook: Outlook, evidence: Evidence, tables: Tables) -> Blocks:
     metrics, calibration, step = tables["metrics"], tables["calibration"], study.histories.step
     if metrics.empty:
         return []
@@ -221,11 +115,26 @@ def _accuracy(study: SurvivalStudy, outlook: Outlook, tables: Tables) -> Blocks:
     headings = ["after", "AUROC", "Brier", "Brier with no model", "predicted to stay", "stayed"]
     formats = dict.fromkeys(headings[1:4], ".3f") | dict.fromkeys(headings[4:], ".1%")
     caption = "A lower Brier score is better."
-    if (leavers := _leavers(metrics).max()) < _FEWEST_FOR_AUROC:
+    if (leavers := leavers_scored(metrics).max()) < _FEWEST_FOR_AUROC:
         caption += f" Only {leavers:.0f} left so soon, so the AUROCs mean little."
     if len(metrics) < study.horizons:
         caption += " Horizons by which no held-out person left, or none stayed, cannot be scored."
+    row = metrics.loc[metrics["horizon"] == evidence.judged_at].iloc[0]
+    summary = (
+        "These people took no part in training or tuning, but lived through the same times as "
+        f"those who did. The model expected {1 - row.predicted:.1%} of them to leave within "
+        f"{outlook.after(evidence.judged_at)}, and {1 - row.actual:.1%} did "
+        f"({1 - row.high:.1%} to {1 - row.low:.1%})."
+    )
+    if c := evidence.concordance:
+        summary += (
+            f" Concordance, the share of pairs in which it picks who leaves first, is {c.c:.3f} "
+            f"(90% interval {c.low:.3f} to {c.high:.3f})."
+        )
+    if evidence.backtest:
+        summary += f" Forecasting from an earlier date, it was {evidence.backtest.c:.3f}."
     blocks: Blocks = [
+        summary,
         Plot(
             lambda figure: plots.accuracy(figure, metrics, calibration, step),
             f"Time runs from {since}. AUROC is the chance that a leaver had a higher risk than a "

@@ -19,6 +19,7 @@ from ...stats.bands import band_cuts
 from ...stats.intervals import poisson_interval
 
 _MOST_LEVELS, _BANDS = 30, 5
+_ENOUGH_ROWS = 200_000
 _ROUNDING_PARTS = 20  # rounding may move a cut past about one in this many values
 
 
@@ -28,8 +29,7 @@ def exit_rates_table(study: SurvivalStudy, names: list[str], steps: int) -> pd.D
     In a panel it is the share gone one period on. Otherwise it follows from the level's exits and
     its time at risk, at a constant rate.
     """
-    rows = np.flatnonzero(study.spells.time > 0 if study.is_panel else study.spells.reach > 0)
-    rows = rows[golden_ratio_hash(study.spells.person[rows]) * len(rows) < 200_000]
+    rows = _rated_rows(study)
     spells, sources = study.spells.take(rows), {s.name: s for s in study.encoder.sources}
     exited = study.for_report.marked_exits(spells)
     levels = {
@@ -48,6 +48,18 @@ def exit_rates_table(study: SurvivalStudy, names: list[str], steps: int) -> pd.D
             counts = np.array([exits, *poisson_interval(exits)])
             found.append((name, label, len(members), *-np.expm1(-steps * counts / at_risk)))
     return frame_of(found, "feature level n outcome low high")
+
+
+def _rated_rows(study: SurvivalStudy) -> np.ndarray:
+    rows = np.flatnonzero(study.spells.time > 0 if study.is_panel else study.spells.reach > 0)
+    return rows[golden_ratio_hash(study.spells.person[rows]) * len(rows) < _ENOUGH_ROWS]
+
+
+def shown_labels(study: SurvivalStudy, source: Source) -> set[str]:
+    """The levels of this column that have a row of their own in `effects.csv`."""
+    rows = _rated_rows(study)
+    levels = levels_of(source, own_values(source, study.features)[rows], study.spells.person[rows])
+    return {levels.labels[code] for code in np.flatnonzero(np.bincount(levels.codes))}
 
 
 def levels_of(source: Source, values: np.ndarray, person: np.ndarray) -> Groups:

@@ -10,15 +10,16 @@ from ....shared.table import Groups
 from ....shared.table.writing import frame_of
 from ...histories import Histories, Spells
 from ...histories.calendar import count_of
-from ...histories.periods_ahead import dates_ahead, steps_a_year
-from ...people.groups import MISSING, SMALLEST_GROUP, merge_small
+from ...histories.periods_ahead import dates_ahead, size_and_unit, steps_a_year
+from ...people.groups import MISSING, SMALL_GROUPS, SMALLEST_GROUP, merge_small
 from ...report import BLUE, ORANGE, Grid, Plot, Section
+from ...report.wording import counted
 from ...stats.association import midranks
 from .forecaster import Forecast, RetentionForecaster
 from .hazard_model import DECIMALS, rmst_of
 from .headcount import headcount_table
 from .issued import IssuedForecast
-from .scheduled import with_scheduled_ends
+from .scheduled import known_horizons, with_scheduled_ends
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,11 +27,20 @@ if TYPE_CHECKING:
 
 HIGH_RISK, _MEDIUM_RISK = 0.2, 0.5  # the shares of people from the top, by rank
 _GROUPS_SHOWN = 15
+_POOLED_KINDS = ["other", "other reasons"]
 
 
 def headline_horizon(step: str, horizons: int) -> int:
     """The horizon that sentences speak of: a year on, as nearly as the horizons allow."""
     return int(np.clip(round(steps_a_year(step) or 1), 1, horizons))
+
+
+def span_words(steps: float, histories: Histories) -> str:
+    """A length of time, to follow `after` or `within`."""
+    if histories.layout.duration and not steps_a_year(histories.step):
+        size, _ = size_and_unit(histories.step)
+        return f"a further {steps * size:g} in {histories.layout.duration}"
+    return count_of(steps, histories.step)
 
 
 @dataclass(frozen=True)
@@ -97,7 +107,7 @@ class Outlook:
         return {**self.histories.facts, "step": self.histories.step, **sizes}
 
     def after(self, horizon: int) -> str:
-        return count_of(horizon, self.histories.step)
+        return span_words(horizon, self.histories)
 
     def answer(self) -> list[str]:
         people, when = len(self.tables["forecast"]), self.histories.now_label
@@ -116,18 +126,58 @@ class Outlook:
                 f" After {self.after(self.horizons)}, expect {far.expected:,.0f} "
                 f"({far.low:,} to {far.high:,})."
             )
-        return [sentence]
+        return [sentence, *self._known_ends(), *self._kinds(), *self._riskiest_group()]
+
+    def _known_ends(self) -> list[str]:
+        count = int((known_horizons(self.histories, self.current) <= self.headline).sum())
+        if not count:
+            return []
+        return [f"The forecast includes {counted(count, 'person', 'people')} with a set end date."]
+
+    def _kinds(self) -> list[str]:
+        if "exits" not in self.tables:
+            return []
+        exits = self.tables["exits"]
+        leavers = exits.loc[exits["horizon"] == self.headline].set_index("reason")["leavers"]
+        total, sentences = f"{leavers.sum():,.0f} expected leavers", []
+        if self.marked:
+            leavers = leavers[self.marked]
+            sentences.append(
+                f"Of the {total}, {leavers.sum():,.0f} go as {self.histories.layout.event}, and "
+                "the rest in other ways. Each person's risk and reasons are about the former."
+            )
+        if len(leavers) > 1:
+            leavers = leavers.drop(_POOLED_KINDS, errors="ignore")
+            sentences.append(
+                f"The main kind of exit is {leavers.idxmax()}: {leavers.max():,.0f} of the {total}."
+            )
+        return sentences
+
+    def _riskiest_group(self) -> list[str]:
+        """Only one whose whole interval lies above everyone's share."""
+        rows = self.tables["headcount"]
+        rows = rows.loc[rows["horizon"] == self.headline]
+        share = rows["leavers"] / rows["current"]
+        stands_out = 1 - rows["high"] / rows["current"] > share.iloc[0]
+        stands_out &= ~rows["group"].isin([SMALL_GROUPS, MISSING])
+        if not stands_out.iloc[1:].any():
+            return []
+        top = rows.loc[share[stands_out].idxmax()]
+        return [
+            f"The share is clearly higher where {top.by} is {top.group}: {top.leavers:,.0f} of "
+            f"{top.current:,} people ({top.leavers / top.current:.1%})."
+        ]
 
     def section(self) -> Section:
         total, step = self.total, self.histories.step
         if not len(self.tables["forecast"]):
-            return Section("Headcount", self.answer())
+            return Section("What to expect", self.answer())
         blocks: list[str | Plot | Grid] = [
             Plot(
                 lambda figure: plot_headcount(figure, total, step),
                 "Today's people who are expected to remain, with a 90% interval that allows for "
                 "chance and for error in the model. New hires are not counted. forecast.csv has "
-                "each person's chances and main reasons.",
+                "each person's risk, rank and main reasons.",
                 height=2.6,
             )
         ]
@@ -154,7 +204,7 @@ class Outlook:
                 frame[f"within {self.after(horizon)}"] = leavers
             formats = dict.fromkeys(frame.columns, ",.1f")
             blocks.append(Grid(frame, "Expected leavers, by kind of exit.", formats))
-        return Section("Headcount", blocks)
+        return Section("What to expect", blocks)
 
 
 def _dated(frame: pd.DataFrame, histories: Histories) -> pd.DataFrame:
