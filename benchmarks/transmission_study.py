@@ -29,9 +29,9 @@ from tests.harness import run_in_process
 REAL = {"spi.csv": "health", "saudi_attrition.csv": "Attrition"}
 
 
-def run(data: pd.DataFrame | Path, **options: Any) -> Results:
+def run(data: pd.DataFrame | Path, kind: str = "transmission", **options: Any) -> Results:
     with tempfile.TemporaryDirectory() as home, contextlib.redirect_stdout(io.StringIO()):
-        return run_in_process(Path(home), "transmission", data, **options)
+        return run_in_process(Path(home), kind, data, **options)
 
 
 def noise(tables: int) -> None:

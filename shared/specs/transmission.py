@@ -13,7 +13,7 @@ class TransmissionSpec(PeopleSpec):
     """Find which columns predict a target, alone or together, and test a model of them.
 
     Measures the information that each subset of features transmits about the target, corrects for
-    the size of the search by permutation, and scores a network on rows that the search never saw.
+    the size of the search by permutation, and scores a model on rows that the search never saw.
 
     Example: muster run transmission applicants.csv --target tenure --out out/transmission
     """
@@ -64,8 +64,20 @@ class TransmissionSpec(PeopleSpec):
         le=0.9,
         description="Share of people set aside for scoring; 0 searches all rows and fits no model.",
     )
+    cv_repeats: int | None = Field(
+        None,
+        ge=0,
+        le=100,
+        description="Fit the model to everyone, and score it by this many five-fold "
+        "cross-validations; 0 scores it on the hold-out. Default: 2 for under 1,000 people.",
+    )
+    model: Literal["auto", "network", "key", "boosted"] = Field(
+        "auto",
+        description="The paper's network, a key of points for each answer, or boosted trees. auto "
+        "takes the simplest that cross-validation cannot tell from the best.",
+    )
     sizes: list[Annotated[int, Field(ge=1)]] = Field(
-        [], description="Numbers of features to try in the model. Default: a range up to 64."
+        [], description="Numbers of features to try in the model. Default: up to 64, and all."
     )
     groups: dict[str, list[str]] = Field(
         {}, description="Named sets of features to model alone as well, as in biodata=bio_*."
@@ -124,6 +136,8 @@ class TransmissionSpec(PeopleSpec):
             )
         if not self.holdout and (self.groups or self.sizes):
             raise ValueError("groups and sizes need a model, and holdout 0 fits none")
+        if not self.holdout and (self.cv_repeats or self.model != "auto"):
+            raise ValueError("model and cv_repeats need a model, and holdout 0 fits none")
         if self.hired_on and self.applicants is None:
             raise ValueError("hired_on needs applicants, among whom its spread is measured")
         if not self.holdout and self.corrects_validity:

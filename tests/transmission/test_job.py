@@ -46,7 +46,8 @@ def test_planted_interactions_are_found_and_nothing_else(results):
 
 def test_the_model_beats_its_rivals_by_the_score_of_its_own_predictions(results, frame):
     models, held_out = results["models"].set_index("method"), results["holdout"]
-    rivals = ["all", "forward", "backward", "genetic", "group: biodata"]
+    rivals = ["all", "forward", "backward", "genetic", "elastic_net", "unit_weights", "boosted"]
+    rivals += ["group: biodata"]
     assert models.index.tolist() == ["transmission", *rivals]
     assert (models.loc[rivals, "lead_low"] > 0).all()
     assert models.loc[rivals[1:4], "features"].eq(results["features"]["selected"].sum()).all()
@@ -116,8 +117,8 @@ def test_unfinished_tenure_is_not_taken_for_leaving(run_job, tmp_path):
     stay, watched = rng.exponential(100 + 150 * item), rng.uniform(0, 300, 3000)
     frame = pd.DataFrame({"item": item, "days": np.minimum(stay, watched), "left": stay < watched})
     results = run_job("transmission", frame, target="days", event="left", horizon=150, **QUICK)
-    known = (frame["left"] | (frame["days"] >= 150)).sum()
-    assert results.summary["rows_searched"] + results.summary["rows_held_out"] == known
+    held_out = results["holdout"].join(frame, on="row")
+    assert held_out["unfinished"].equals(~held_out["left"] & (held_out["days"] < 150))
     curves = [KaplanMeierFitter().fit(own["days"], own["left"]) for _, own in frame.groupby("item")]
     reached = [curve.predict(150) for curve in curves]
     assert results["effects"]["outcome"].tolist() == pytest.approx(reached, abs=0.02)
@@ -130,7 +131,8 @@ def test_a_target_of_labels_gets_a_chance_for_each(run_job):
     rng = np.random.default_rng(0)
     a, b = rng.integers(3, size=(2, 400))
     fate = np.array(["fired", "quit", "stayed"])[np.where(rng.random(400) < 0.9, (a + b) % 3, 0)]
-    results = run_job("transmission", pd.DataFrame({"a": a, "b": b, "fate": fate}), target="fate")
+    frame = pd.DataFrame({"a": a, "b": b, "fate": fate})
+    results = run_job("transmission", frame, target="fate", cv_repeats=0)
     held_out = results["holdout"]
     assert (held_out["prediction"] == held_out["actual"]).mean() > 0.85
     assert held_out.filter(like="chance_").sum(axis=1).tolist() == pytest.approx([1] * 80)
@@ -197,7 +199,7 @@ def test_repeated_people_do_not_make_noise_look_valid(run_job, id_name):
     frame["rating"] = rng.normal(size=150)[who] + rng.normal(0, 0.3, len(who))
     if id_name:
         frame[id_name] = 5000 + 7 * who
-    results = run_job("transmission", frame, target="rating", sizes=[4], **QUICK)
+    results = run_job("transmission", frame, target="rating", sizes=[4], cv_repeats=0, **QUICK)
     own, held_out = results["models"].iloc[0], results["holdout"]["row"]
     assert not set(who[held_out]) & set(np.delete(who, held_out))
     assert own["low"] < 0 < own["high"] and own["high"] - own["low"] > 0.5

@@ -10,9 +10,9 @@ from sklearn.metrics import roc_auc_score
 from muster.shared.table import table_from_frame
 from muster.workers.kinds.transmission import rivals
 from muster.workers.kinds.transmission.scores import score
-from muster.workers.kinds.transmission.tuning import tune, validation_losses
 from muster.workers.models.selection.coding import CodedRows, learn_coding, read_answers
-from muster.workers.models.selection.fitting import Architecture, Trainer
+from muster.workers.models.selection.fitting import Trainer
+from muster.workers.models.selection.inputs import Architecture
 from muster.workers.models.selection.network import Inputs, Problem, conjugate_gradient
 
 
@@ -47,8 +47,10 @@ def test_the_hidden_layer_learns_a_triple_with_no_effect_alone():
     training, test = rows.take(np.arange(600)), rows.take(np.arange(600, 900))
     trainer, design = Trainer(codings, "yes/no", lambda _: rng), Architecture(list(range(6)))
     folds = trainer.folds(training)[:1]
-    decay = tune(validation_losses(trainer, folds, [design]), folds).decay
-    assert roc_auc_score(test.classes, trainer.fit(training, design, decay).predict(test)) > 0.99
+    decay = trainer.tune_network(folds, [design], "weak").setting
+    assert (
+        roc_auc_score(test.classes, trainer.network(training, design, decay).predict(test)) > 0.99
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -11,9 +11,8 @@ from sklearn.metrics import mutual_info_score
 
 from muster.shared.errors import UserError
 from muster.shared.specs.parsing import parse_spec
-from muster.workers.kinds.transmission import modelling, plan, shuffles, sifting, tuning
+from muster.workers.kinds.transmission import plan, shuffles, sifting
 from muster.workers.kinds.transmission.kernel import Dataset
-from muster.workers.models.selection.fitting import Fold
 
 
 def noise(rows, features, states=3, classes=3, seed=0):
@@ -97,12 +96,13 @@ def test_tables_do_not_depend_on_how_the_work_is_cut(search, monkeypatch, long_u
     assert whole["p_familywise"].between(1 / 20, 1).all()
 
 
-def test_nor_do_they_when_sifting_and_tuning_are_cut(run_job, monkeypatch):
+def test_nor_do_they_when_sifting_is_cut(run_job, monkeypatch):
     rng = np.random.default_rng(0)
     frame = noise(600, 24, states=2)
     hidden = frame["q7"] ^ frame["q8"] ^ frame["q9"]
     frame["y"] = 3 * frame["q0"] + 2 * frame["q1"] + hidden + rng.normal(0, 0.7, 600)
     options = {"target": "y", "order": 3, "max_order": 3, "permutations": 0, "sizes": [2, 5]}
+    options["cv_repeats"] = 0
     whole = dict(run_job("transmission", frame, **options))
     assert "q7 + q8 + q9" in whole["findings"]["features"].tolist()
 
@@ -116,20 +116,9 @@ def test_nor_do_they_when_sifting_and_tuning_are_cut(run_job, monkeypatch):
     monkeypatch.setattr(sifting, "_is_long", lambda data, order: order == 3)
     monkeypatch.setattr(plan, "_SHORT_UNIT_STEPS", 5000)
     monkeypatch.setattr(plan, "_MOST_UNITS", 3)
-    monkeypatch.setattr(modelling, "_LONG_TUNING", 0)
     for name, table in dict(run_job("transmission", frame, **options)).items():
         pd.testing.assert_frame_equal(table, whole[name], check_exact=True)
     assert any(peeled)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_tuning_in_rounds_makes_just_the_fits_that_tuning_at_once_does(seed):
-    rng, asked, known = np.random.default_rng(seed), {}, {}
-    folds = [Fold(None, [0])] * (1 + seed % 4)
-    tuning.tune(lambda *fit: asked.setdefault(fit, rng.random()), folds)
-    while wanted := tuning.fits_wanted(known, len(folds)):
-        known |= {fit: asked[fit] for fit in wanted}
-    assert known == asked
 
 
 def test_default_permutations_stop_at_the_budget_and_say_so(run_job, monkeypatch):

@@ -47,6 +47,8 @@ class TransmissionSelector(SelectorMixin, JobEstimator):
     holdout: float = 0.2
     sizes: int | Sequence[int] | None = None
     horizon: float | None = None
+    model: Literal["auto", "network", "key", "boosted"] = "auto"
+    cv_repeats: int | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
         columns = columns_of(y)

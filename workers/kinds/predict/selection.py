@@ -1,5 +1,7 @@
 """A selection model on a file of applicants."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,7 @@ from ....shared.table import Table
 from ...kind import Grid, JobContext, Prepared, Results, Section
 from ...models.saved import Drift, DriftCause
 from ...models.selection.audit import ImpactAudit
+from ...models.selection.key import FittedKey
 from ...models.selection.model import (
     UNFAMILIAR,
     CodedOutcome,
@@ -18,10 +21,12 @@ from ...models.selection.model import (
     SelectionModel,
     prediction_columns,
 )
+from ...people.carried import carried_columns
 from ...people.groups import SMALLEST_GROUP, head_counts, merge_small
 from ...people.impact import use_of_protected
 from ...report import Report
 from ...report.wording import counted
+from .decisions import Decisions, check_options
 
 _FOR_SURVIVAL = [
     *(name for name in RecordOptions.model_fields if name not in TableSpec.model_fields),
@@ -33,7 +38,9 @@ _FOR_SURVIVAL = [
 def prepare(job: JobContext[PredictSpec], model: SelectionModel, table: Table) -> Prepared:
     if given := [name for name in _FOR_SURVIVAL if getattr(job.spec, name)]:
         raise UserError(f"--{given[0].replace('_', '-')} is for survival models; leave it out")
+    check_options(job.spec, model.target)
     cases = model.read(table, job.spec.as_of)
+    cases = replace(cases, carried=carried_columns(table, job.spec.carry, cases.rows))
     rows, features = cases.codes.shape
     work = f"{counted(rows, 'row')} to score from {counted(features, 'feature')}."
     shown = [coding.name for coding in model.codings] if cases.people is None else []
@@ -42,23 +49,29 @@ def prepare(job: JobContext[PredictSpec], model: SelectionModel, table: Table) -
 
 def finish(job: JobContext[PredictSpec], model: SelectionModel) -> Results:
     cases = job.prepared_as(ScoredRows)
+    if (lower := job.spec.lower_is_better) is not None:
+        directed = replace(model.target, lower_is_better=lower, is_direction_given=True)
+        model = replace(model, target=directed)
     predicted, target = model.predict(cases), model.target
     ids = cases.rows if cases.ids is None else cases.ids
     forecast = pd.DataFrame({"id": ids, "row": cases.rows, **prediction_columns(target, predicted)})
     explained = model.explain(cases)
-    reasons = {
-        "reasons": explained.reasons(raising=True),
-        "reasons_against": explained.reasons(raising=False),
-    }
-    for name, labels in cases.by_labels.items():
-        forecast[f"by_{name}" if name in (*forecast, *reasons) else name] = labels
-    forecast = forecast.assign(**reasons)
+    decisions = Decisions(job.spec, model)
+    added = decisions.columns(cases, predicted)
+    if isinstance(model.model, FittedKey) and target.form != "labels":
+        added["points"] = model.model.totals(cases)[:, 0]
+    added["reasons"] = explained.reasons(raising=True)
+    added["reasons_against"] = explained.reasons(raising=False)
+    for name, labels in (cases.by_labels | cases.carried).items():
+        forecast[f"by_{name}" if name in (*forecast, *added) else name] = labels
+    forecast = forecast.join(added)
     tables, sections = {"forecast": forecast}, []
     answer = [f"Scored {counted(len(forecast), 'row')} for {target.name}."]
     count = len(forecast) if cases.people is None else len(np.unique(cases.people))
     is_a_group = count >= SMALLEST_GROUP  # any summary of fewer would give their own predictions
     if is_a_group:
         answer.append(_spread(forecast, target))
+    answer += decisions.answer(added, is_a_group=is_a_group)
     answer += use_of_protected(model.protected_features)
     if is_a_group and cases.by and target.form != "labels":
         formats = {"mean prediction": ".1%"} if target.form == "yes/no" else {}
@@ -68,7 +81,8 @@ def finish(job: JobContext[PredictSpec], model: SelectionModel) -> Results:
         impact = tables["impact"] = audit.table(cases.protected, predicted, cases.people)
         answer += audit.sentences(impact)
         sections.append(audit.section(impact, model.protected_features))
-    trust = [f"{model.quality} That holds for people like them.", *map(_doubt, model.drift(cases))]
+    trust = [f"{model.quality} That holds for people like them.", *decisions.trust()]
+    trust += map(_doubt, model.drift(cases))
     report = Report(f"Predictions of {target.name}", answer, trust, sections)
     return Results(tables, report, {"rows_scored": len(forecast)})
 

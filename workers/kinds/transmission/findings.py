@@ -11,7 +11,7 @@ searched rows alone.
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from .significance import additive_g
 # subset that passes the first of these by luck, and one in ten has one that passes the second.
 _POSSIBLE, _SOLID = -2.0, 0.0
 _NOT_ADDITIVE = 3.5  # a normal deviate
+_MORE_THAN_LUCK = 1.645  # another, for one test that is named in advance
+_FEWEST_RIVALS = 100  # among a handful of subsets, one must still stand out as if among this many
 _MOST_EXAMINED, _MOST_KEPT = 300, 30
 POOL = 100
 _PEELS = 3
@@ -146,6 +148,31 @@ def rank_features(views: Sequence[Dataset], sifted: Sifted) -> Ranking:
     )
 
 
+def with_trends(ranking: Ranking, values: np.ndarray, outcome: np.ndarray) -> Ranking:
+    """Count as solid each feature whose plain correlation with the outcome is clear.
+
+    Transmission spreads a steady trend over many degrees of freedom, and can miss it. `values` is
+    rows × features, and `outcome` rows × outputs.
+    """
+    x, y = (each - each.mean(axis=0) for each in (values, outcome.astype(values.dtype)))
+    spreads = np.outer(np.linalg.norm(x, axis=0), np.linalg.norm(y, axis=0))
+    squared = len(x) * np.square(x.T @ y / np.maximum(spreads, 1e-9)).max(axis=1)
+    merits = squared / 2 - math.log(max(x.shape[1], _FEWEST_RIVALS) * y.shape[1])
+    solid = union(ranking.solid)
+    order = np.argsort(-merits, kind="stable").tolist()
+    trends = [[each] for each in order if merits[each] > _SOLID and each not in solid]
+    features = union([solid, *trends, ranking.features])
+    return replace(ranking, features=features, solid=ranking.solid + trends)
+
+
+def tell_together(views: Sequence[Dataset], features: np.ndarray) -> bool:
+    """Whether these features' own transmissions, summed, are more than luck."""
+    if not len(features):
+        return False
+    totals = _g(views[-1], features[:, None]).sum(axis=1)
+    return bool(_deviate(totals[_EXCESS], totals[_VARIANCE]) > _MORE_THAN_LUCK)
+
+
 def union(subsets: Iterable[Iterable[int]]) -> list[int]:
     """The features of these subsets, in order of first appearance."""
     return list(dict.fromkeys(int(feature) for subset in subsets for feature in subset))
@@ -246,8 +273,9 @@ def _deviate(excess: np.ndarray, variance: np.ndarray) -> np.ndarray:
 
 def _merit(data: Dataset, order: int, excess: np.ndarray, variance: np.ndarray) -> np.ndarray:
     deviate = _deviate(excess, variance)
-    # Among a handful of subsets, one must still stand out as if it were one in a hundred.
-    return deviate * np.abs(deviate) / 2 - math.log(max(math.comb(data.features, order), 100))
+    return deviate * np.abs(deviate) / 2 - math.log(
+        max(math.comb(data.features, order), _FEWEST_RIVALS)
+    )
 
 
 def _by_merit(found: list[ScoredSubset]) -> list[ScoredSubset]:

@@ -7,12 +7,15 @@ from typing import Any
 from ....shared.specs.transmission import TransmissionSpec
 from ...kind import FitResults, Results, Stage
 from ...models.files import write_model
+from ...models.selection.coding import Answers
 from ...models.selection.model import SelectionModel
+from ...models.selection.norms import Norms
+from .model_report import quality
 from .preparation import prepare
 from .report import write_report
-from .results import ALPHA, Gathered, Scored, gather
+from .results import ALPHA, Gathered, gather, gather_selection
 from .schedule import job_stages
-from .scores import interval, score_name
+from .scores import score_name
 from .study import TransmissionJob, TransmissionStudy
 from .validation import validation_tables
 
@@ -29,7 +32,7 @@ def finish(job: TransmissionJob) -> Results:
     if gathered.models:
         gathered.tables.update(validation_tables(job, study))
     report = write_report(job, study, gathered)
-    model = _saved_model(study, job.spec, gathered.models[0]) if gathered.models else None
+    model = _saved_model(study, job.spec, gathered)
     return Results(gathered.tables, report, _figures(study, gathered), model)
 
 
@@ -45,31 +48,42 @@ def _figures(study: TransmissionStudy, gathered: Gathered) -> dict[str, Any]:
         "findings": findings.loc[findings["supported"], "features"].tolist(),
         "selected": features.loc[features["selected"], "feature"].tolist(),
     }
-    if gathered.models:
+    if gathered.saved:
+        figures["model"] = gathered.saved.family
+        figures["cv_repeats"] = study.cv_repeats
         figures["score"] = score_name(study.target.form)
         figures["holdout_score"] = gathered.models[0].score.value
     return figures
 
 
 def fit_results(job: TransmissionJob) -> FitResults:
-    return FitResults(gather(job, job.prepared_as(TransmissionStudy)).tables, {}, None)
+    return FitResults(gather_selection(job, job.prepared_as(TransmissionStudy)).tables, {}, None)
 
 
-def _saved_model(study: TransmissionStudy, spec: TransmissionSpec, scored: Scored) -> bytes:
-    features, model = scored.fitted.design.features, scored.fitted.model
+def _saved_model(
+    study: TransmissionStudy, spec: TransmissionSpec, gathered: Gathered
+) -> bytes | None:
+    fitted, unseen, everyone = gathered.saved, gathered.unseen, study.everyone
+    if fitted is None or unseen is None:
+        return None
+    features = fitted.design.features
+    model = replace(fitted.model, encoder=fitted.model.encoder.among(features))
+    answers = Answers(everyone.codes[:, features], everyone.values[:, features])
+    # Trees and networks spread the people whom they learnt from more widely than they do others.
+    usual = model.predict(answers) if fitted.family == "key" else unseen.predicted
     codings = [study.codings[feature] for feature in features]
     kinds = {coding.name: study.record["kinds"][coding.name] for coding in codings}
     saved = SelectionModel(
         target=study.target,
         codings=codings,
-        model=replace(model, encoder=model.encoder.among(features)),
+        model=model,
         record={**study.record, "kinds": kinds, "ids": []},
         id=study.id,
         event=spec.event,
         by=list(study.by),
         protected=study.protected_columns or list(study.protected),
         selection_ratio=spec.selection_ratio,
-        quality=f"On {study.held_out.head_count:,} people held out from its training, the model's "
-        f"{score_name(study.target.form)} was {interval(scored.score)}.",
+        quality=quality(study, gathered.models[0].score),
+        norms=Norms.of(model, answers, usual),
     )
     return write_model(saved)

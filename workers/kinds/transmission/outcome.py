@@ -1,12 +1,12 @@
 """The target as the search and the models see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ....shared.errors import UserError
 from ....shared.specs.transmission import TransmissionSpec
-from ....shared.table import Column, Table
+from ....shared.table import Table
 from ...models.selection.coding import learn_coding
 from ...models.selection.model import CodedOutcome
 from ...people.target import Form, read_target
@@ -24,7 +24,7 @@ class Outcomes:
     notes: list[str]
     seems_unwanted: bool = False
     left: np.ndarray | None = None  # with `event`: those who have left
-    copies: np.ndarray | None = None  # rows that count for nothing
+    unfinished: list[int] = field(default_factory=list)  # rows that only stand in for stayers
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class ClassifiedRows:
     outcome: np.ndarray  # rows × 1, or for labels a 0/1 column a class
 
 
-def read_outcomes(table: Table, spec: TransmissionSpec) -> Outcomes:
+def read_outcomes(table: Table, spec: TransmissionSpec, rng: np.random.Generator) -> Outcomes:
     target = read_target(table, spec.target)
     blank = int(target.column.missing.sum())
     notes = [f"Rows dropped for having no {target.column.name}: {blank:,}."] if blank else []
@@ -42,7 +42,7 @@ def read_outcomes(table: Table, spec: TransmissionSpec) -> Outcomes:
         return Outcomes(target.name, target.form, target.values, notes, target.seems_unwanted)
     if target.is_given or target.column.kind != "number":
         raise UserError(f"with a horizon the target must be a number, unlike {spec.target!r}")
-    return _reached(table, spec, spec.horizon, notes)
+    return _reached(table, spec, spec.horizon, notes, rng)
 
 
 def code_target(
@@ -60,11 +60,8 @@ def code_target(
             f"the target ({outcomes.name}) is the same in all {len(searched):,} rows to search, "
             "so there is nothing to predict"
         )
-    correction = 0.0
     if outcomes.form == "yes/no":
         labels, classes = ["No", "Yes"], (values == 1).astype(np.uint8)
-        if outcomes.left is not None and spec.horizon is not None:
-            correction = _correction(column, outcomes, spec.horizon, searched)
     else:
         coding = learn_coding(
             column, searched, spec.target_bins, most_labels=spec.target_bins, people=people
@@ -87,7 +84,6 @@ def code_target(
         labels,
         coarse,
         lower_is_better,
-        correction,
         is_direction_given=spec.lower_is_better is not None,
     )
     if outcomes.form == "labels":
@@ -97,7 +93,9 @@ def code_target(
     return ClassifiedRows(target, classes, values[:, None])
 
 
-def _reached(table: Table, spec: TransmissionSpec, horizon: float, notes: list[str]) -> Outcomes:
+def _reached(
+    table: Table, spec: TransmissionSpec, horizon: float, notes: list[str], rng: np.random.Generator
+) -> Outcomes:
     column = table[spec.target]
     tenure = column.numbers()
     if (tenure < 0).any():
@@ -111,25 +109,37 @@ def _reached(table: Table, spec: TransmissionSpec, horizon: float, notes: list[s
         note = "With no event, every tenure counts as finished."
         return Outcomes(name, "yes/no", reached, [*notes, note])
     left = table.flags(spec.event).yes
-    unknown = (tenure < horizon) & ~left
-    note = f"Rows dropped as unfinished tenure short of the horizon: {unknown.sum():,}."
-    return Outcomes(name, "yes/no", np.where(unknown, np.nan, reached), [*notes, note], left=left)
+    short = np.flatnonzero((tenure < horizon) & ~left)
+    kept = short[_stand_ins(tenure, left, short, horizon, rng)]
+    reached[short], reached[kept] = np.nan, 1
+    note = (
+        f"Rows of unfinished tenure short of the horizon: {len(short):,}. Of them {len(kept):,} "
+        "count as reaching it, to balance the recent hires who have left, and the rest are dropped."
+    )
+    return Outcomes(name, "yes/no", reached, [*notes, note], left=left, unfinished=kept.tolist())
 
 
-def _correction(column: Column, outcomes: Outcomes, horizon: float, searched: np.ndarray) -> float:
-    """Kaplan and Meier's log odds of reaching the horizon, less those among known outcomes.
+def _stand_ins(
+    tenure: np.ndarray,
+    left: np.ndarray,
+    short: np.ndarray,
+    horizon: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Which of the `short` rows, still employed and short of the horizon, count as reaching it.
 
-    Of recent hires only the leavers have a known outcome, so the known ones look too gloomy.
+    Of recent hires only the leavers have a known outcome, so by those alone any mark of a recent
+    hire looks harmful. Each stayer is kept with a chance: the odds of leaving by their tenure, over
+    the odds of leaving by the horizon. Every cohort of hires then has its true odds, and so has any
+    group whose odds are a constant multiple of everyone's, as in a proportional odds model.
     """
-    assert outcomes.left is not None
-    tenure, is_known = column.numbers(), ~np.isnan(outcomes.values)
-    weight = np.where(is_known | np.isnan(tenure), 0, len(searched) / is_known.sum())
-    if outcomes.copies is not None:
-        weight[outcomes.copies] = 0
-    if not weight.any():
-        return 0.0
-    weight[searched] = 1
-    rows = np.flatnonzero(weight)
-    table = LifeTable.of(tenure[rows], outcomes.left[rows], weights=weight[rows])
-    stay, seen = table.survival_before(horizon), outcomes.values[searched].mean()
-    return float(np.log(stay / (1 - stay)) - np.log(seen / (1 - seen)))
+    is_known = ~np.isnan(tenure)
+    table = LifeTable.of(tenure[is_known], left[is_known])
+    odds_by_horizon = 1 / table.survival_before(horizon) - 1
+    if not odds_by_horizon:
+        return np.zeros(len(short), bool)
+    odds_so_far = 1 / table.survival_before(np.nextafter(tenure[short], np.inf)) - 1
+    # A systematic sample along tenure keeps each cohort's count within one of its due.
+    order = np.lexsort((rng.random(len(short)), tenure[short]))
+    steps = np.floor(rng.random() + np.cumsum(odds_so_far[order] / odds_by_horizon))
+    return (np.diff(steps, prepend=0) > 0)[np.argsort(order)]

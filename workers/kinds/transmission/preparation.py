@@ -10,6 +10,7 @@ from ....shared.table import Column, Table, read_table
 from ....shared.table.labels import first_few
 from ...kind import Prepared
 from ...models.selection.coding import CodedRows, Coding, learn_coding, read_answers
+from ...models.selection.scorecard import list_answers
 from ...people.blanks import without_telling_blanks
 from ...people.findings import Finding, Role
 from ...people.groups import breakdown
@@ -22,9 +23,11 @@ from .kernel import STEPS_PER_SECOND, Dataset
 from .outcome import ClassifiedRows, Outcomes, code_target, read_outcomes
 from .plan import SearchPlan, make_plan, subset_count, total_steps
 from .scores import score
-from .study import TransmissionJob, TransmissionStudy
+from .study import FEW_HELD_OUT, TransmissionJob, TransmissionStudy
 
 _FEWEST_HELD_OUT, _FEWEST_TO_TRAIN = 10, 30
+_SMALL_SAMPLE = 1000  # people
+_CV_REPEATS = 2
 _SWAMPING_ROWS, _SWAMPING_VARIANCE = 0.02, 0.8  # shares: at most, and at least
 _FEWEST_TO_SWAMP = 50
 _MOST_TERMS, _MOST_INPUT_CELLS = 6000, 5 * 10**8
@@ -36,7 +39,7 @@ def prepare(job: TransmissionJob) -> Prepared:
     table = read_table(
         job.input(), spec, label=spec.data.name, named=named, ids=[spec.id], exact=[spec.target]
     )
-    outcomes = read_outcomes(table, spec)
+    outcomes = read_outcomes(table, spec, job.rng("unfinished"))
     check_correctable(spec, outcomes.form)
     notes = list(outcomes.notes)
     reserved = [table.flag_column(name).name for name in (spec.target, spec.event) if name]
@@ -44,9 +47,7 @@ def prepare(job: TransmissionJob) -> Prepared:
         table, spec.id, ignored={*reserved, *ruled_on(table, spec)}, outcomes=reserved
     )
     if (copies := people.copies).any():
-        outcomes = replace(
-            outcomes, values=np.where(copies, np.nan, outcomes.values), copies=copies
-        )
+        outcomes = replace(outcomes, values=np.where(copies, np.nan, outcomes.values))
         notes.append(f"Rows dropped as copies of an earlier row: {copies.sum():,}.")
     usable = np.flatnonzero(~np.isnan(outcomes.values))
     who = _repeated(people, usable, notes)
@@ -80,6 +81,9 @@ def prepare(job: TransmissionJob) -> Prepared:
         protected_columns=roles.protected,
         applicants=read_applicants(job, table, everyone, codings, roles.protected),
         swamping_row=_swamping_row(table, outcomes, usable),
+        cv_repeats=_cv_repeats(spec, people.codes[searched], people.codes[held_out]),
+        listed_answers=[list_answers(table[each.name], each, everyone) for each in codings],
+        unfinished=outcomes.unfinished,
     )
     notes += _plan_notes(study, spec)
     return Prepared(study, _work(data, study, spec), roles.describe(table), roles.left_out, notes)
@@ -121,6 +125,16 @@ def _split(
         why = "There are too few people"
     notes.append(f"{why} to hold some out, so all are searched and no model is fitted.")
     return [usable, usable[:0]]
+
+
+def _cv_repeats(spec: TransmissionSpec, searched: np.ndarray, held_out: np.ndarray) -> int:
+    """The arrays have each row's person."""
+    if not len(held_out):
+        return 0
+    if spec.cv_repeats is not None:
+        return spec.cv_repeats
+    scored, trained = len(np.unique(held_out)), len(np.unique(searched))
+    return _CV_REPEATS if scored < FEW_HELD_OUT and scored + trained < _SMALL_SAMPLE else 0
 
 
 def _can_score(outcomes: Outcomes, rows: np.ndarray, people: np.ndarray) -> bool:
@@ -245,6 +259,8 @@ def _work(data: Dataset, study: TransmissionStudy, spec: TransmissionSpec) -> st
     seconds = total_steps(data, plan, spec.keep) / STEPS_PER_SECOND
     cost = f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{max(seconds, 1):.0f} s"
     work += f": roughly {cost} of one core."
-    if len(study.held_out):
+    if study.cv_repeats:
+        work += " Then models, scored by cross-validating the search and the choice among them."
+    elif len(study.held_out):
         work += f" Then models, scored on {len(study.held_out):,} held-out rows."
     return work

@@ -5,20 +5,19 @@ import pandas as pd
 from ...people.impact import use_of_protected
 from ...report import Report
 from ...report.wording import counted, listed
+from .model_report import how_it_was_scored, how_well
 from .plan import subset_count
 from .results import ALPHA, Gathered
-from .scores import METHODS, interval, score_name
 from .sections import sections
 from .study import TransmissionJob, TransmissionStudy
 from .validation_report import ValidationReport
 
 _SUSPECT_PERCENT, _SUSPECT_SCORE = 50, 5
-_FEW_HELD_OUT = 200
 
 
 def write_report(job: TransmissionJob, study: TransmissionStudy, gathered: Gathered) -> Report:
     spec = job.spec
-    answer = [*_what_matters(study, gathered), *_how_well(study, gathered)]
+    answer = [*_what_matters(study, gathered), *how_well(study, gathered)]
     answer += use_of_protected(study.protected_features)
     if gathered.models:
         answer += ValidationReport(study, spec, gathered.tables).answer()
@@ -91,27 +90,6 @@ def _no_interaction(subsets: pd.DataFrame, findings: pd.DataFrame, *, has_single
     )
 
 
-def _how_well(study: TransmissionStudy, gathered: Gathered) -> list[str]:
-    if not gathered.models:
-        return []
-    own, form = gathered.models[0], study.target.form
-    sentence = (
-        f"On {study.held_out.head_count:,} held-out people, a model of "
-        f"{counted(len(own.fitted.design.features), 'feature')} scores {interval(own.score)} "
-        f"by {score_name(form)}."
-    )
-    if own.score.low <= (0 if form == "number" else 0.5):
-        return [f"{sentence} That cannot be told from chance, so do not select people with it."]
-    verdicts: dict[str, list[str]] = {"beats": [], "is level with": [], "loses to": []}
-    for other in gathered.models[1:]:
-        if other.fitted.method in METHODS:
-            lead = own.score.less(other.score)
-            verdict = "beats" if lead.low > 0 else "loses to" if lead.high < 0 else "is level with"
-            verdicts[verdict].append(f"{METHODS[other.fitted.method]} ({other.score.value:.2f})")
-    parts = [f"{verdict} {listed(names)}" for verdict, names in verdicts.items() if names]
-    return [f"{sentence} It {'; it '.join(parts)}."]
-
-
 def _trust(study: TransmissionStudy, gathered: Gathered) -> list[str]:
     plan, subsets = study.plan, gathered.tables["subsets"]
     search = (
@@ -136,15 +114,7 @@ def _trust(study: TransmissionStudy, gathered: Gathered) -> list[str]:
             )
         )
     if gathered.models:
-        few = (
-            "They are few, so the scores are rough. "
-            if study.held_out.head_count < _FEW_HELD_OUT
-            else ""
-        )
-        trust.append(
-            f"The held-out people had no part in the binning, the search or the models. {few}"
-            "One model beats another if the 90% interval of their difference is above 0."
-        )
+        trust.append(how_it_was_scored(study))
     else:
         trust.append(
             "No one was held out, so there is no model and no second test of interactions."
@@ -164,10 +134,11 @@ def _trust(study: TransmissionStudy, gathered: Gathered) -> list[str]:
             "governs the means and the models. If it is a slip or a code for no answer, correct it "
             "or list it in --missing-values."
         )
-    if study.target.correction:
+    if study.unfinished:
         trust.append(
-            "Of recent hires only the leavers have a known outcome. Rates and predictions are "
-            "corrected for that on average, but a mark of recent hires will look harmful."
+            f"Of recent hires only the leavers have a known outcome, so {len(study.unfinished):,} "
+            "who are still employed count as having reached the horizon. That takes recent hires "
+            "to leave at the same tenures as earlier ones, though not at the same rate."
         )
     trust.append("These are associations among people with a known outcome, and not causes.")
     return trust

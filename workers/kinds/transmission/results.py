@@ -1,7 +1,7 @@
 """Gathers the stages' results into the job's tables."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,45 +10,55 @@ from scipy.special import chdtrc
 from ....shared.table import Groups
 from ...models.selection.audit import ImpactAudit
 from ...models.selection.coding import Answers, cell_keys
-from ...models.selection.model import CodedOutcome, corrected, prediction_columns
 from ...people.effects import effects_table, level_means
 from ...people.groups import SMALLEST_GROUP, merge_small
 from ...stats.association import entropy
+from .evaluation import Scored, model_tables, score_methods
 from .findings import Ranking, union
+from .gains import HeldOutGain, confirm_interactions, confirm_order
 from .kernel import measure
-from .modelling import (
-    Fitted,
-    HeldOutGain,
-    confirm_interactions,
-    confirm_order,
-    fitted_models,
-    tried_sizes,
-)
+from .modelling import StagedProcedure
 from .plan import ROWS_A_CELL
-from .scores import Score, score
+from .procedure import Fitted
+from .scores import score
 from .search import best_subsets
 from .shuffles import permutation_maxima
 from .sifting import sift_subsets
 from .significance import FamilywiseTest, holm
 from .study import TransmissionJob, TransmissionStudy
+from .unseen import Unseen, repeats, saved_fit
 
 ALPHA = 0.05
-
-
-@dataclass(frozen=True)
-class Scored:
-    fitted: Fitted
-    score: Score
 
 
 @dataclass(frozen=True)
 class Gathered:
     tables: dict[str, pd.DataFrame]
     findings: list[list[int]]  # the subset on each row of `findings`
-    models: list[Scored]  # transmission's first; none with no hold-out
+    saved: Fitted | None  # none with no hold-out
+    models: list[Scored] = field(default_factory=list)  # transmission's first
+    unseen: Unseen | None = None
 
 
 def gather(job: TransmissionJob, study: TransmissionStudy) -> Gathered:
+    """With the tables that rest on the report's units."""
+    gathered = gather_selection(job, study)
+    tables, saved, models, unseen = dict(gathered.tables), gathered.saved, [], None
+    if saved is not None:
+        predictions = repeats(job, study)
+        models, unseen = score_methods(study, saved, predictions), Unseen.of(predictions[0])
+        tables |= model_tables(study, saved, models, unseen)
+    if saved is not None and study.protected:
+        audit = ImpactAudit(study.target, job.spec.selection_ratio)
+        predicted = saved.model.predict(study.everyone)
+        tables["impact"] = audit.table(study.protected, predicted, study.everyone.people)
+    if study.by and study.everyone.head_count >= SMALLEST_GROUP:
+        tables["by"] = _by(study, unseen)
+    return replace(gathered, tables=tables, models=models, unseen=unseen)
+
+
+def gather_selection(job: TransmissionJob, study: TransmissionStudy) -> Gathered:
+    """What was found and selected, which is all that an estimator needs."""
     plan, ranked = study.plan, job.result_of(sift_subsets)
     tops = [best_subsets(job, study, order) for order in range(1, plan.max_order + 1)]
     observed = np.array([top.scores[0] for top in tops[: plan.tested_order]])
@@ -64,8 +74,10 @@ def gather(job: TransmissionJob, study: TransmissionStudy) -> Gathered:
     supported = [each for each, holds in zip(found, findings["supported"], strict=True) if holds]
     tables = {"subsets": subsets, "findings": findings}
 
-    models = _score_models(job, study) if len(study.held_out) else []
-    selected = set(models[0].fitted.design.features if models else union(supported))
+    saved = saved_fit(job) if len(study.held_out) else None
+    selected = set(saved.design.features if saved else union(supported))
+    if saved:
+        ranked = StagedProcedure(job).ranking
     tables["features"] = pd.DataFrame(
         {
             "rank": np.arange(1, len(ranked.features) + 1),
@@ -76,12 +88,7 @@ def gather(job: TransmissionJob, study: TransmissionStudy) -> Gathered:
     shown = selected | set(union(supported)) or ranked.features[:1]
     tables["effects"] = _effects(study, [[each] for each in ranked.features if each in shown])
     tables["cells"] = _effects(study, [each for each in supported if len(each) > 1])
-    predicted = models[0].fitted.model.predict(study.everyone) if models else None
-    if study.by and study.everyone.head_count >= SMALLEST_GROUP:
-        tables["by"] = _by(study, predicted)
-    if predicted is not None:
-        tables |= _model_tables(job, study, models, predicted)
-    return Gathered(tables, found, models)
+    return Gathered(tables, found, saved)
 
 
 def _with_gains(frame: pd.DataFrame, gains: list[HeldOutGain]) -> pd.DataFrame:
@@ -121,45 +128,6 @@ def _findings(
     )
 
 
-def _score_models(job: TransmissionJob, study: TransmissionStudy) -> list[Scored]:
-    models = []
-    for fitted in fitted_models(job):
-        held_out, form = study.held_out, study.target.form
-        found = score(fitted.model.predict(held_out), held_out.outcome, form, held_out.people)
-        if found is not None:
-            models.append(Scored(fitted, found))
-    return models
-
-
-def _model_tables(
-    job: TransmissionJob, study: TransmissionStudy, models: list[Scored], predicted: np.ndarray
-) -> dict[str, pd.DataFrame]:
-    rows = []
-    for each in models:
-        own = {"holdout_score": each.score.value, "low": each.score.low, "high": each.score.high}
-        if each is not models[0]:
-            lead = models[0].score.less(each.score)
-            own |= {"lead": lead.value, "lead_low": lead.low, "lead_high": lead.high}
-        rows.append(
-            {"method": each.fitted.method, "features": len(each.fitted.design.features), **own}
-        )
-    sizes = [{"features": size, **vars(tuned)} for size, tuned in tried_sizes(job).items()]
-    held_out, target = study.held_out, study.target
-    actual = held_out.outcome[:, 0]
-    if target.form == "labels":
-        actual = np.array([*target.classes, ""], object)[held_out.classes]
-    predictions = prediction_columns(target, predicted[len(study.searched) :])
-    tables = {
-        "models": pd.DataFrame(rows),
-        "sizes": pd.DataFrame(sizes),
-        "holdout": pd.DataFrame({"row": held_out.rows, "actual": actual, **predictions}),
-    }
-    if study.protected:
-        audit = ImpactAudit(target, job.spec.selection_ratio)
-        tables["impact"] = audit.table(study.protected, predicted, study.everyone.people)
-    return tables
-
-
 def _effects(study: TransmissionStudy, subsets: list[list[int]]) -> pd.DataFrame:
     """The mean outcome in each cell of each subset, over all rows. Labels get a table a class."""
     everyone, target = study.everyone, study.target
@@ -174,7 +142,7 @@ def _effects(study: TransmissionStudy, subsets: list[list[int]]) -> pd.DataFrame
         return pd.concat(
             [each.assign(**{"class": name}) for name, each in named], ignore_index=True
         )
-    return _corrected(frames[0], target)
+    return frames[0]
 
 
 def _cells(study: TransmissionStudy, answers: Answers, subset: list[int]) -> Groups:
@@ -187,43 +155,33 @@ def _cells(study: TransmissionStudy, answers: Answers, subset: list[int]) -> Gro
     return Groups(codes, names)
 
 
-def _by(study: TransmissionStudy, predicted: np.ndarray | None) -> pd.DataFrame:
+def _by(study: TransmissionStudy, unseen: Unseen | None) -> pd.DataFrame:
     """Each group's mean outcome, and the model's score among its held-out people."""
     everyone, target = study.everyone, study.target
-    is_held_out = np.arange(len(everyone)) >= len(study.searched)
     frames = []
     for name, groups in study.by.items():
         groups = merge_small(groups, everyone.people)
-        frame = _corrected(level_means(groups, everyone.outcome[:, 0], everyone.people), target)
+        frame = level_means(groups, everyone.outcome[:, 0], everyone.people)
         frame = frame.rename(columns={"level": "group"})
         if target.form == "labels":
             frame = frame.drop(columns=["outcome", "low", "high"])
         frame.insert(0, "by", name)
-        if predicted is not None:
-            members = [is_held_out & (groups.codes == code) for code in range(len(groups.labels))]
-            scores = [_group_score(study, predicted, rows) for rows in members]
+        if unseen is not None:
+            members = [groups.codes[unseen.places] == code for code in range(len(groups.labels))]
+            scores = [_group_score(study, unseen, own) for own in members]
             frame = pd.concat([frame, pd.DataFrame(scores)], axis=1)
         frames.append(frame)
     return pd.concat(frames, ignore_index=True)
 
 
-def _group_score(
-    study: TransmissionStudy, predicted: np.ndarray, rows: np.ndarray
-) -> dict[str, float]:
-    everyone = study.everyone
-    people = None if everyone.people is None else everyone.people[rows]
-    count = int(rows.sum()) if people is None else len(np.unique(people))
-    found = None
+def _group_score(study: TransmissionStudy, unseen: Unseen, members: np.ndarray) -> dict[str, float]:
+    rows = study.everyone.take(unseen.places[members])
+    count, found = rows.head_count, None
     if count >= 10:
-        found = score(predicted[rows], everyone.outcome[rows], study.target.form, people)
+        found = score(unseen.predicted[members], rows.outcome, study.target.form, rows.people)
     figures = (found.value, found.low, found.high) if found else [np.nan] * 3
     names = ("holdout_score", "score_low", "score_high")
     return {"holdout_n": count, **dict(zip(names, figures, strict=True))}
-
-
-def _corrected(frame: pd.DataFrame, target: CodedOutcome) -> pd.DataFrame:
-    names = ("outcome", "low", "high")
-    return frame.assign(**{name: corrected(frame[name].to_numpy(), target) for name in names})
 
 
 def describe(

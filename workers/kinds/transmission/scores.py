@@ -1,6 +1,7 @@
 """How well predictions match outcomes, with 90% intervals from each person's influence."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,9 @@ METHODS = {
     "forward": "forward stepwise",
     "backward": "backward stepwise",
     "genetic": "genetic search",
+    "elastic_net": "an elastic net",
+    "unit_weights": "unit weights",
+    "boosted": "boosted trees",
 }
 
 
@@ -28,6 +32,20 @@ class Score(Estimate):
         difference = self.value - other.value
         half = Z_90 * _standard_error(self.influence - other.influence)
         return Estimate(difference, difference - half, difference + half)
+
+
+def mean_score(scores: Sequence[Score]) -> Score:
+    """Over repeats on the same people, which add no new ones and so leave the interval as wide."""
+    value, low, high = np.mean([(each.value, each.low, each.high) for each in scores], axis=0)
+    influence = np.mean([each.influence for each in scores], axis=0)
+    return Score(float(value), float(low), float(high), influence)
+
+
+def standard_error_of_mean(values: np.ndarray, people: np.ndarray | None) -> float:
+    if people is None:
+        return _standard_error(values)
+    person = np.unique(people, return_inverse=True)[1]
+    return _standard_error(_by_person(values - values.mean(), person))
 
 
 def score_name(form: Form) -> str:

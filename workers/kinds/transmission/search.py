@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import cast
 
+import numpy as np
+
 from ...kind import Stage, Unit
 from . import kernel
-from .kernel import Top, growth_cost, merge
-from .plan import cut, rank_runs, search_memory
+from .kernel import Dataset, Top, growth_cost, merge
+from .plan import SearchPlan, cut, rank_runs, search_memory
 from .study import TransmissionJob, TransmissionStudy
 
 _FEW_PARTS = 3
@@ -69,6 +71,23 @@ def best_subsets(job: TransmissionJob, study: TransmissionStudy, order: int) -> 
         return merge(job.results_of(grow, order=order), keep=job.spec.keep)
     merged = next(job.results_of(merge_search), None)
     return merged[order - 1] if merged else _merged(job, order)
+
+
+def search_at_once(job: TransmissionJob, data: Dataset, plan: SearchPlan) -> list[np.ndarray]:
+    """The best subsets of order 1, 2 and so on, for rows other than the job's own."""
+    keep, rank_by, pools = job.spec.keep, job.spec.rank_by, []
+    for order in range(1, plan.order + 1):
+        parts = []
+        for ranks in rank_runs(data, order, data.features):
+            job.advance()
+            parts.append(
+                kernel.search(data, order, keep=keep, rank_by=rank_by, ranks=range(*ranks))
+            )
+        pools.append(merge(parts, keep=keep).subsets)
+    for _ in range(plan.order, plan.max_order):
+        job.advance()
+        pools.append(kernel.grow(data, pools[-1], keep=keep, rank_by=rank_by).subsets)
+    return pools
 
 
 def _merged(job: TransmissionJob, order: int) -> Top:

@@ -8,8 +8,8 @@ from ....shared.specs.transmission import TransmissionSpec
 from ...report import Grid, Plot, Section
 from ...report.wording import listed
 from . import plots
+from .model_report import model_section
 from .results import Gathered
-from .scores import METHODS, score_name
 from .study import TransmissionStudy
 from .validation_report import ValidationReport
 
@@ -40,7 +40,7 @@ def sections(study: TransmissionStudy, spec: TransmissionSpec, gathered: Gathere
     validation = ValidationReport(study, spec, tables)
     found = [_findings(study, gathered), _effects(study, gathered)]
     if gathered.models:
-        found.append(_models(study, gathered))
+        found.append(model_section(study, spec, gathered))
         found += validation.sections()
     elif study.protected:
         text = f"{listed(list(study.protected))}: not audited, because there is no model."
@@ -111,29 +111,6 @@ def _effects(study: TransmissionStudy, gathered: Gathered) -> Section:
         draw = partial(plots.interactions, study=study, subsets=small[:2], outcome=outcome)
         blocks.append(Plot(draw, caption, 3.4))
     return Section("Which way they point", blocks)
-
-
-def _models(study: TransmissionStudy, gathered: Gathered) -> Section:
-    models, features = gathered.tables["models"], gathered.tables["features"]
-    selected = features.loc[features["selected"], "feature"].tolist()
-    tried = [str(size) for size in gathered.tables["sizes"]["features"]]
-    text = (
-        f"The model uses {listed(selected, 20)}. Cross-validation among the searched people chose "
-        f"that many from {listed(tried, 12)}. The other methods train the same kind of network on "
-        "their own choice of features."
-    )
-    if gathered.models[0].fitted.design.interactions:
-        text += " Only a transmission model also has a weight for each cell of its interactions."
-    names = [
-        f"{METHODS.get(method, method)} ({count})"
-        for method, count in zip(models["method"], models["features"], strict=True)
-    ]
-    draw = partial(plots.scores, models=models, names=names, form=study.target.form)
-    caption = (
-        f"Held-out {score_name(study.target.form)} with 90% intervals; in brackets, the number of "
-        "features. The dashed line is chance."
-    )
-    return Section("How well it predicts", [text, Plot(draw, caption, 0.7 + 0.3 * len(models))])
 
 
 def _best(subsets: pd.DataFrame) -> Section:

@@ -17,6 +17,7 @@ from ...people.blanks import share_blanks
 from . import kernel
 from .findings import (
     POOL,
+    BestAmong,
     Ranking,
     Sifted,
     best_among,
@@ -29,7 +30,7 @@ from .findings import (
 )
 from .kernel import Dataset, Top, merge, search_cost
 from .plan import UNIT_STEPS, rank_runs, search_memory
-from .search import best_subsets
+from .search import best_subsets, search_at_once
 from .study import TransmissionJob, TransmissionStudy
 
 
@@ -139,8 +140,24 @@ def peel(job: TransmissionJob, number: int) -> PeelRound:
 def sift_subsets(job: TransmissionJob) -> Ranking:
     study = job.prepared_as(TransmissionStudy)
     searches, pools = _RecordedSearches(job, study), _pools(job, study, study.plan.max_order)
-    sifted = sift(searches.views, study.plan.order, pools, searches)
-    found = rank_features(searches.views, _not_of_blanks(study, searches.views, sifted))
+    return _ranked(job, study, searches.views, pools, searches)
+
+
+def search_and_rank(job: TransmissionJob, study: TransmissionStudy) -> Ranking:
+    """What the stages up to `sift_subsets` do, in one call and on any study's searched rows."""
+    views = views_of(study, study.searched)
+    return _ranked(job, study, views, search_at_once(job, views[0], study.plan), best_among)
+
+
+def _ranked(
+    job: TransmissionJob,
+    study: TransmissionStudy,
+    views: list[Dataset],
+    pools: list[np.ndarray],
+    best_of: BestAmong,
+) -> Ranking:
+    sifted = sift(views, study.plan.order, pools, best_of)
+    found = rank_features(views, _not_of_blanks(study, views, sifted))
     if job.spec.rank_by == "standardised":
         return found
     # The paper's list: the union of the best subsets, from the highest order down.

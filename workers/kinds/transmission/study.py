@@ -11,12 +11,14 @@ from ....shared.table import Groups
 from ...kind import JobContext
 from ...models.selection.coding import CodedRows, Coding
 from ...models.selection.model import CodedOutcome
+from ...models.selection.scorecard import ListedAnswer
 from ...people.resampling import block_permutation
 from .applicants import ApplicantPool
 from .kernel import Dataset
 from .plan import SearchPlan
 
 TransmissionJob = JobContext[TransmissionSpec]
+FEW_HELD_OUT = 200  # people; a score on fewer is rough
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class TransmissionStudy:
     protected_columns: list[str] = field(default_factory=list)  # from which `protected` is made
     swamping_row: str = ""  # named for the user, if one value makes most of the target's variance
     applicants: ApplicantPool | None = None
+    cv_repeats: int = 0  # if any, the model is fitted to everyone and scored by cross-validation
+    # For each feature, the answers that a key lists one by one. None for a number with many values.
+    listed_answers: list[list[ListedAnswer] | None] = field(default_factory=list)
+    unfinished: list[int] = field(default_factory=list)  # rows that only stand in for stayers
 
     @cached_property
     def data(self) -> Dataset:

@@ -1,39 +1,57 @@
-"""What a validation study needs of the models: honest predictions, and other forms to compare."""
+"""The saved model, and predictions for people whom a model did not see, at any size of sample."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...models.selection.coding import CodedRows
-from ...models.selection.fitting import Architecture, FittedNetwork, Trainer
-from .modelling import Fitted, fit_own
-from .sifting import sift_subsets
+from ...models.selection.key import FittedKey
+from .comparison import OWN, MethodPredictions
+from .cross_validation import FoldPredictions, fit_everyone, run_fold
+from .modelling import StagedProcedure, fit_own, rivals_predictions
+from .procedure import Fitted, with_interactions
 from .study import TransmissionJob, TransmissionStudy
-from .tuning import STRONG_DECAYS
+
+_USUAL_PENALTY = 60  # over the number of rows, for a key that is not tuned
 
 
 @dataclass(frozen=True)
 class Unseen:
     """Each prediction is from a model that did not see that person."""
 
-    places: np.ndarray  # in `study.everyone`
+    places: np.ndarray  # in `study.everyone`, rising
     predicted: np.ndarray  # places × outputs
 
-
-def unseen(job: TransmissionJob, study: TransmissionStudy) -> Unseen:
-    places = np.arange(len(study.searched), len(study.everyone))
-    return Unseen(places, saved_fit(job).model.predict(study.held_out))
+    @classmethod
+    def of(cls, folds: list[FoldPredictions], method: int = 0) -> "Unseen":
+        places = np.concatenate([fold.places for fold in folds])
+        predicted = np.vstack([fold.methods[method].predicted for fold in folds])
+        order = np.argsort(places)
+        return cls(places[order], predicted[order])
 
 
 def saved_fit(job: TransmissionJob) -> Fitted:
-    return job.result_of(fit_own)[0]
+    return next(job.results_of(fit_everyone), None) or job.result_of(fit_own)
+
+
+def repeats(job: TransmissionJob, study: TransmissionStudy) -> list[list[FoldPredictions]]:
+    """The folds of each repeat. A plain hold-out is one repeat of one fold."""
+    if study.cv_repeats:
+        return [list(job.results_of(run_fold, repeat=each)) for each in range(study.cv_repeats)]
+    fitted = saved_fit(job)
+    own = MethodPredictions(OWN, fitted.design.features, fitted.model.predict(study.held_out))
+    places = np.arange(len(study.searched), len(study.everyone))
+    return [[FoldPredictions(places, [own, *rivals_predictions(job)])]]
+
+
+def unseen(job: TransmissionJob, study: TransmissionStudy) -> Unseen:
+    return Unseen.of(repeats(job, study)[0])
 
 
 def fit_form(
     job: TransmissionJob, study: TransmissionStudy, features: list[int], rows: CodedRows
-) -> FittedNetwork:
-    """An untuned model of these features, with the interactions that lie among them."""
-    solid = job.result_of(sift_subsets).solid
-    within = [each for each in solid if len(each) > 1 and set(each) <= set(features)]
-    trainer = Trainer(study.codings, study.target.form, job.rng, job.advance)
-    return trainer.fit(rows, Architecture(sorted(features), within), STRONG_DECAYS[-1])
+) -> FittedKey:
+    """An untuned key of these features, with the interactions that lie among them."""
+    procedure = StagedProcedure(job)
+    design = with_interactions(procedure.ranking, features)
+    return procedure.trainer.key(rows, design, _USUAL_PENALTY / len(rows))

@@ -1,5 +1,6 @@
 """From a column to a few states, learned on some rows and applied to any."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ _UNLISTED = ""  # the key in `states` for any label that has none; no label is e
 MOST_LABELS = 32
 _FEWEST_ROWS, _LEAST_SHARE = 5, 0.005  # a rarer label merges
 _LARGEST = 1e100
+_SPAN_ROUNDING = 0.1  # the coarsest, as a share of its width
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,12 @@ class Coding:
         """That of labels too rare to be listed, and so of new ones, if there were any."""
         return (self.states or {}).get(_UNLISTED)
 
+    def is_unanswered(self, codes: np.ndarray) -> np.ndarray:
+        """A blank, or a label that fits no state. The blank of a tick box is an answer."""
+        count = len(self.labels)
+        is_tick_box = count == 2
+        return codes >= (count - 1 if self.has_missing and not is_tick_box else count)
+
     def codes(self, column: Column) -> np.ndarray:
         unknown = len(self.labels)
         if self.cuts is not None:
@@ -67,7 +75,10 @@ class Coding:
         """The standardised value, or 0 where there is none."""
         if self.cuts is None:
             return np.zeros(len(column.missing), np.float32)
-        values = (np.clip(column.positions(), *self.span) - self.centre) / self.scale
+        return self.standardised(column.positions())
+
+    def standardised(self, positions: np.ndarray) -> np.ndarray:
+        values = (np.clip(positions, *self.span) - self.centre) / self.scale
         return np.nan_to_num(values).astype(np.float32)
 
 
@@ -98,12 +109,20 @@ def learn_coding(
     if np.abs(values).max() > _LARGEST:
         raise UserError(f"column {column.name!r} has numbers past {_LARGEST:g}, too large to model")
     bands = learn_bands(column, known, bins, people)
-    low, high = np.quantile(values, [0.005, 0.995])
-    span = (float(low), float(high)) if low < high else (float(values.min()), float(values.max()))
+    span = _span(values)
     clipped = np.clip(values, *span)
     centre, scale = float(clipped.mean()), float(clipped.std()) or 1.0
     labels, cuts = bands.labels + tail, bands.cuts.tolist()
     return Coding(column.name, labels, has_missing, cuts, span, centre, scale)
+
+
+def _span(values: np.ndarray) -> tuple[float, float]:
+    """All but the extremes. A key prints it, so it is rounded, and is no one's own value."""
+    low, high = np.quantile(values, [0.005, 0.995]).tolist()
+    if low == high:
+        low, high = float(values.min()), float(values.max())
+    places = -math.floor(math.log10(high - low) + math.log10(_SPAN_ROUNDING)) if low < high else 0
+    return round(low, places), round(high, places)
 
 
 def _merge_rare(

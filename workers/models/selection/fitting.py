@@ -1,123 +1,31 @@
-"""A fitted model: which features it reads, how they become inputs, and its weights."""
+"""Fits each family of model, and finds its setting by cross-validation."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
 
 import numpy as np
 
-from ...people.resampling import places_in_a_shuffle
 from ...people.target import Form
-from .coding import Answers, CodedRows, Coding, cell_keys
-from .network import (
-    Inputs,
-    Problem,
-    Weights,
-    conjugate_gradient,
-    link,
-    loss,
-    outputs,
-    outputs_without,
-)
+from .boosting import Booster, FittedTrees
+from .coding import CodedRows, Coding
+from .fitted import FittedNetwork, standardised
+from .inputs import Architecture, InputEncoder
+from .key import KEY_L1_RATIO, FittedKey, key_encoder, key_path
+from .network import Problem, conjugate_gradient, link, losses
 
-HIDDEN, HIDDEN_FOR_ALL = 40, 90
+# Strong decay leaves a nearly linear network, and only weak decay lets it learn an interaction by
+# itself. The loss can rise in between, so the two ranges are searched apart.
+DecayRange = Literal["strong", "weak"]
+DECAYS: dict[DecayRange, tuple[float, ...]] = {"strong": (0.7, 0.3), "weak": (0.12, 0.05, 0.02)}
+_WORTH_WEAKENING = 0.99  # the most of the loss that a weaker decay may leave
+
 _FOLDS = 4
 _ENOUGH_VALIDATION_ROWS = 1200
-
-
-@dataclass(frozen=True)
-class Architecture:
-    features: list[int]
-    interactions: list[list[int]] = field(default_factory=list)
-    hidden: int = HIDDEN
-
-
-@dataclass(frozen=True)
-class InputEncoder:
-    """Each feature gives its value if it is ordered, and a centred indicator for each state."""
-
-    ordered: np.ndarray  # features
-    marked: np.ndarray  # the feature of each indicator
-    states: np.ndarray  # and its state,
-    shares: np.ndarray  # that state's share of the training rows,
-    unknown: np.ndarray  # and the code for none of that feature's states, which reads as average
-    interactions: list[list[int]]
-    cells: list[np.ndarray]  # for each interaction, the keys of the cells seen in training
-
-    @classmethod
-    def learn(
-        cls, codings: Sequence[Coding], design: Architecture, codes: np.ndarray
-    ) -> "InputEncoder":
-        marks = []
-        for feature in design.features:
-            coding = codings[feature]
-            count = len(coding.labels)
-            shares = np.bincount(codes[:, feature], minlength=count) / len(codes)
-            marks += [(feature, state, shares[state], count) for state in range(count)]
-        marked, states, shares, unknown = map(np.array, zip(*marks, strict=True))
-        return cls(
-            np.array([each for each in design.features if codings[each].is_ordered], int),
-            marked,
-            states.astype(np.uint8),
-            shares.astype(np.float32),
-            unknown.astype(np.uint8),
-            design.interactions,
-            [np.unique(cell_keys(codes, subset)) for subset in design.interactions],
-        )
-
-    def among(self, features: list[int]) -> "InputEncoder":
-        """The same for answers that hold only these features, which are in rising order."""
-        return replace(
-            self,
-            ordered=np.searchsorted(features, self.ordered),
-            marked=np.searchsorted(features, self.marked),
-            interactions=[np.searchsorted(features, each).tolist() for each in self.interactions],
-        )
-
-    def inputs(self, answers: Answers) -> Inputs:
-        codes = answers.codes[:, self.marked]
-        indicators = ((codes == self.states) - self.shares) * (codes != self.unknown)
-        # The weight at place 0 is for cells that training never saw, so it stays 0.
-        places, count = np.zeros((len(self.cells), len(codes)), np.intp), 1
-        for row, subset, seen in zip(places, self.interactions, self.cells, strict=True):
-            keys = cell_keys(answers.codes, subset)
-            at = np.searchsorted(seen, keys).clip(max=len(seen) - 1)
-            row[:] = np.where(seen[at] == keys, count + at, 0)
-            count += len(seen)
-        dense = np.hstack([answers.values[:, self.ordered], indicators])
-        return Inputs(np.ascontiguousarray(dense), places, count)
-
-
-@dataclass(frozen=True)
-class FittedNetwork:
-    form: Form
-    encoder: InputEncoder
-    weights: Weights
-    centre: float
-    scale: float
-
-    def predict(self, answers: Answers) -> np.ndarray:
-        """Rows × outputs: the number, the chance of yes, or the chance of each label."""
-        return self.centre + self.scale * link(self._raw(answers), self.form)
-
-    def loss(self, sample: CodedRows) -> float:
-        outcome = (sample.outcome - self.centre) / self.scale
-        return loss(self._raw(sample), outcome, self.form) * self.scale**2
-
-    def without_each(self, answers: Answers) -> Iterator[np.ndarray]:
-        """`predict` with each feature in turn read as average."""
-        encoder = self.encoder
-        inputs, owners = encoder.inputs(answers), np.append(encoder.ordered, encoder.marked)
-        dropped = [
-            (owners == feature, np.array([feature in each for each in encoder.interactions], bool))
-            for feature in range(answers.codes.shape[1])
-        ]
-        for raw in outputs_without(self.weights, inputs, dropped):
-            yield self.centre + self.scale * link(raw.astype(float), self.form)
-
-    def _raw(self, answers: Answers) -> np.ndarray:
-        parts = [outputs(self.weights, self.encoder.inputs(part)) for part in answers.batches()]
-        return np.vstack(parts, dtype=float)
+_PATIENCE = 2  # settings in a row that bring nothing
+_LEAST_GAIN = 1e-4  # of the loss
 
 
 @dataclass(frozen=True)
@@ -127,27 +35,140 @@ class Fold:
 
 
 @dataclass(frozen=True)
+class Tuned:
+    setting: float  # a key's penalty, a network's decay, or rounds of boosting
+    totals: np.ndarray  # for the folds' validation rows, end to end
+    loss: float  # their mean
+
+
+@dataclass(frozen=True)
 class Trainer:
+    """Where a method takes `designs`, each fold has its own."""
+
     codings: Sequence[Coding]
     form: Form
     rng: Callable[..., np.random.Generator]  # as `Job.rng`
     advance: Callable[[], None] = lambda: None
 
-    def fit(self, sample: CodedRows, design: Architecture, decay: float) -> FittedNetwork:
+    def folds(self, sample: CodedRows) -> list[Fold]:
+        """Four-fold cross-validation by person, or as many of its folds as a large sample needs."""
+        part = stratified_parts(sample, _FOLDS, self.rng("folds"))
+        count = min(_FOLDS, math.ceil(_ENOUGH_VALIDATION_ROWS * _FOLDS / sample.head_count))
+        return [Fold(sample.take(part != each), sample.take(part == each)) for each in range(count)]
+
+    def key(
+        self,
+        sample: CodedRows,
+        design: Architecture,
+        penalty: float,
+        l1_ratio: float = KEY_L1_RATIO,
+    ) -> FittedKey:
+        """At the first penalty of its path that is no stronger than this."""
+        path = self._key_path(sample, design, l1_ratio)
+        return next(key for each, key in path if each <= penalty)
+
+    def tune_key(
+        self, folds: Sequence[Fold], designs: Sequence[Architecture], l1_ratio: float = KEY_L1_RATIO
+    ) -> Tuned:
+        def path(fold: Fold, design: Architecture) -> Iterator[tuple[float, np.ndarray]]:
+            inputs = None
+            for penalty, key in self._key_path(fold.training, design, l1_ratio):
+                inputs = inputs or key.encoder.inputs(fold.validation)
+                yield penalty, key.centre + key.scale * key.outputs(inputs)
+
+        return self._best_along(folds, map(path, folds, designs))
+
+    def trees(
+        self, sample: CodedRows, design: Architecture, rounds: float, key: FittedKey | None = None
+    ) -> FittedTrees:
+        """A `key` to average with must be of the same rows and design."""
+        fitted = self._booster(sample, design, rounds).fitted()
+        return replace(fitted, key=key and key.coefficients)
+
+    def predict_by_trees(
+        self, sample: CodedRows, design: Architecture, rounds: float, others: CodedRows
+    ) -> np.ndarray:
+        """For trees that are not kept, which spares reading them out of LightGBM."""
+        return link(self._booster(sample, design, rounds).totals(others), self.form)
+
+    def tune_trees(self, folds: Sequence[Fold], designs: Sequence[Architecture]) -> Tuned:
+        paths = [
+            self._booster(fold.training, design).path(fold.validation)
+            for fold, design in zip(folds, designs, strict=True)
+        ]
+        return self._best_along(folds, paths)
+
+    def network(self, sample: CodedRows, design: Architecture, decay: float) -> FittedNetwork:
         encoder = InputEncoder.learn(self.codings, design, sample.codes)
-        centre, scale = 0.0, 1.0
-        if self.form == "number":
-            centre, scale = float(sample.outcome.mean()), float(sample.outcome.std()) or 1.0
-        outcome = (sample.outcome - centre) / scale
+        outcome, centre, scale = standardised(sample, self.form)
         problem = Problem(
             encoder.inputs(sample), outcome, self.form, hidden=design.hidden, decay=decay
         )
         flat = conjugate_gradient(problem, problem.start(self.rng("weights")), advance=self.advance)
-        return FittedNetwork(self.form, encoder, problem.weights(flat), centre, scale)
+        return FittedNetwork(self.form, encoder, centre, scale, problem.weights(flat))
 
-    def folds(self, sample: CodedRows) -> list[Fold]:
-        """Four-fold cross-validation by person, or as many of its folds as a large sample needs."""
-        people = np.arange(len(sample)) if sample.people is None else sample.people
-        part = places_in_a_shuffle(people, self.rng("folds")) % _FOLDS
-        count = min(_FOLDS, math.ceil(_ENOUGH_VALIDATION_ROWS * _FOLDS / sample.head_count))
-        return [Fold(sample.take(part != each), sample.take(part == each)) for each in range(count)]
+    def tune_network(
+        self, folds: Sequence[Fold], designs: Sequence[Architecture], within: DecayRange
+    ) -> Tuned:
+        """The first fold picks the decay, and the others only score it."""
+
+        @cache
+        def totals(decay: float, place: int) -> np.ndarray:
+            fold = folds[place]
+            return self.network(fold.training, designs[place], decay).totals(fold.validation)
+
+        def first_loss(decay: float) -> float:
+            return self.scored(folds[:1], decay, totals(decay, 0)).loss
+
+        decay = DECAYS[within][0]
+        for weaker in DECAYS[within][1:]:
+            if first_loss(weaker) > (_WORTH_WEAKENING if within == "weak" else 1) * first_loss(
+                decay
+            ):
+                break
+            decay = weaker
+        return self.scored(folds, decay, np.vstack([totals(decay, n) for n in range(len(folds))]))
+
+    def scored(self, folds: Sequence[Fold], setting: float, totals: np.ndarray) -> Tuned:
+        return Tuned(setting, totals, float(self.row_losses(folds, totals).mean()))
+
+    def row_losses(self, folds: Sequence[Fold], totals: np.ndarray) -> np.ndarray:
+        return losses(totals, np.vstack([fold.validation.outcome for fold in folds]), self.form)
+
+    def _key_path(
+        self, sample: CodedRows, design: Architecture, l1_ratio: float
+    ) -> Iterator[tuple[float, FittedKey]]:
+        return key_path(key_encoder(self.codings, design, sample), self.form, sample, l1_ratio)
+
+    def _booster(self, sample: CodedRows, design: Architecture, rounds: float = 0) -> Booster:
+        encoder = key_encoder(self.codings, design, sample)
+        booster = Booster(encoder, self.form, sample, self.rng("trees"))
+        for _ in range(round(rounds)):
+            self.advance()
+            booster.grow()
+        return booster
+
+    def _best_along(
+        self, folds: Sequence[Fold], paths: Iterable[Iterator[tuple[float, np.ndarray]]]
+    ) -> Tuned:
+        """Follows the folds' paths in step, until their loss has stopped falling."""
+        best, idle = None, 0
+        for steps in zip(*paths, strict=True):
+            self.advance()
+            here = self.scored(folds, steps[0][0], np.vstack([totals for _, totals in steps]))
+            if best is None or here.loss < (1 - _LEAST_GAIN) * best.loss:
+                best, idle = here, 0
+            elif here.loss != best.loss:  # an equal one is the same model, standing in
+                idle += 1
+            if idle == _PATIENCE:
+                break
+        assert best is not None
+        return best
+
+
+def stratified_parts(sample: CodedRows, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's part. A person's rows stay together, and each class is spread evenly."""
+    people = np.arange(len(sample)) if sample.people is None else sample.people
+    _, first, person = np.unique(people, return_index=True, return_inverse=True)
+    order = np.lexsort((rng.random(len(first)), sample.classes[first]))
+    return (np.argsort(order) % count)[person]

@@ -1,6 +1,6 @@
 """The model that a transmission job saves: how it reads a new file, and what it predicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,11 @@ from ...people.identity import identify
 from ...people.protection import protected_groups
 from ...people.target import Form
 from ..saved import Drift, DriftCause, Explanation, SavedModel
+from .boosting import FittedTrees
 from .coding import OTHER, Answers, Coding, read_answers
-from .fitting import FittedNetwork
+from .fitted import FittedNetwork
+from .key import FittedKey
+from .norms import Norms
 
 UNFAMILIAR = {
     DriftCause.OUT_OF_RANGE: "values outside the model's range",
@@ -25,6 +28,8 @@ UNFAMILIAR = {
 _FEWEST_TO_REFUSE = 10
 _USUAL_BEYOND = 0.1  # one in a hundred lie just outside in any file; this many suggest a new scale
 _LEAST_REASON = 0.02  # of the target's standard deviation, or of a chance
+
+FittedModel = FittedKey | FittedNetwork | FittedTrees
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class CodedOutcome:
     # with most of its strength on far fewer degrees of freedom. Otherwise, each class's own code.
     coarse: list[int]
     lower_is_better: bool
-    # Log odds that undo the surplus of early leavers among known outcomes; 0 with no `event`.
+    # Log odds that a format 1 model adds, having learnt from a surplus of early leavers.
     correction: float = 0.0
     is_direction_given: bool = False  # if not, `lower_is_better` only says which end comes first
 
@@ -79,6 +84,7 @@ class ScoredRows(Answers):
     unfamiliar: list[Drift]
     notes: list[str]
     people: np.ndarray | None = None  # each row's, if some have several
+    carried: dict[str, list[str]] = field(default_factory=dict)  # columns to copy to the forecast
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ class SelectionModel(SavedModel[ScoredRows]):
 
     target: CodedOutcome
     codings: list[Coding]
-    model: FittedNetwork
+    model: FittedModel
     record: dict[str, Any]  # `Table.record`
     id: str | None
     event: str | None
@@ -97,6 +103,7 @@ class SelectionModel(SavedModel[ScoredRows]):
     protected: list[str]
     selection_ratio: float
     quality: str
+    norms: Norms | None = None  # format 1 has none
 
     @property
     def protected_features(self) -> list[str]:
@@ -147,21 +154,18 @@ class SelectionModel(SavedModel[ScoredRows]):
         return self.model.predict(cases)
 
     def explain(self, cases: ScoredRows) -> Explanation:
-        """An effect is what an answer adds to the prediction, or the likeliest label's chance."""
-        parts = []
-        for part in cases.batches():
-            predicted = self.model.predict(part)
-            own = np.arange(len(predicted)), predicted.argmax(axis=1)
-            parts.append(
-                np.column_stack([(predicted - each)[own] for each in self.model.without_each(part)])
-            )
         texts = [
             np.array([f"{coding.name} = {label}" for label in [*coding.labels, OTHER]], object)[
                 codes
             ].tolist()
             for coding, codes in zip(self.codings, cases.codes.T, strict=True)
         ]
-        return Explanation(np.vstack(parts), texts, _LEAST_REASON * self.model.scale)
+        return Explanation(self.model.effects(cases), texts, _LEAST_REASON * self.model.scale)
+
+    def missing(self, cases: Answers) -> np.ndarray:
+        """People × features: the blanks, and the labels that it must read as average."""
+        codes = zip(self.codings, cases.codes.T, strict=True)
+        return np.column_stack([coding.is_unanswered(own) for coding, own in codes])
 
     def drift(self, cases: ScoredRows) -> list[Drift]:
         return cases.unfamiliar

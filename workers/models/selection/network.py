@@ -15,7 +15,7 @@ from ...people.target import Form
 
 ITERATIONS = 80
 _TOLERANCE = 1e-4  # the least share of the loss that five iterations must remove
-_CELL_DECAY = 6.0  # a cell's weight shrinks as if the cell had this many more rows with no effect
+CELL_DECAY = 6.0  # a cell's weight shrinks as if the cell had this many more rows with no effect
 _CELL_SCALE = 4.0  # few rows pull on a cell's weight, so it takes longer steps
 _TILT = 2.5  # cheaper first-layer weights let units leave the straight part of tanh
 _SLOPE_LEFT = 0.3
@@ -71,16 +71,26 @@ def link(raw: np.ndarray, form: Form) -> np.ndarray:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def loss(raw: np.ndarray, outcome: np.ndarray, form: Form) -> float:
-    """Half the squared error for a number, else the cross-entropy; summed over rows."""
+def losses(raw: np.ndarray, outcome: np.ndarray, form: Form) -> np.ndarray:
+    """For each row, half the squared error of a number, else the cross-entropy."""
     if form == "number":
-        return float(np.square(raw - outcome).sum(dtype=float)) / 2
+        return np.square(raw - outcome)[:, 0] / 2
     if form == "yes/no":
-        total = np.maximum(raw, 0) + np.log1p(np.exp(-np.abs(raw)))
-    else:
-        top = raw.max(axis=1, keepdims=True)
-        total = top + np.log(np.exp(raw - top).sum(axis=1, keepdims=True))
-    return float(total.sum(dtype=float) - (raw * outcome).sum(dtype=float))
+        return (np.maximum(raw, 0) + np.log1p(np.exp(-np.abs(raw))) - raw * outcome)[:, 0]
+    below = raw - raw.max(axis=1, keepdims=True)
+    return np.log(np.exp(below).sum(axis=1)) - (below * outcome).sum(axis=1)
+
+
+def loss(raw: np.ndarray, outcome: np.ndarray, form: Form) -> float:
+    return float(losses(raw, outcome, form).sum(dtype=float))
+
+
+def base_rates(outcome: np.ndarray, form: Form) -> np.ndarray:
+    """The outputs, before the link, of a model with no inputs."""
+    if form == "number":
+        return np.zeros(1)
+    share = (outcome.sum(axis=0) + 0.5) / (len(outcome) + 1)
+    return np.log(share / (1 - share) if form == "yes/no" else share)
 
 
 class Problem:
@@ -102,7 +112,7 @@ class Problem:
         variance = max(float(outcome.var(axis=0).mean()), 1e-3)
         layers = decay * np.sqrt(self._energy * variance)
         first, second = layers / _TILT, layers * _TILT
-        decays = [first, second, _CELL_DECAY * variance * _CELL_SCALE**2, first / 10, 0]
+        decays = [first, second, CELL_DECAY * variance * _CELL_SCALE**2, first / 10, 0]
         self._decays = np.repeat(decays, np.diff(self._ends)).astype(np.float32)
 
     def weights(self, flat: np.ndarray) -> Weights:
@@ -117,9 +127,7 @@ class Problem:
         weights.first[:] = rng.normal(0, spread / 2, weights.first.shape)
         weights.first_bias[:] = rng.normal(0, 0.5, weights.first_bias.shape)
         weights.second[:] = rng.normal(0, 0.05, weights.second.shape)
-        if self.form != "number":
-            share = (self.outcome.sum(axis=0) + 0.5) / (len(self.outcome) + 1)
-            weights.second_bias[:] = np.log(share / (1 - share) if self.form == "yes/no" else share)
+        weights.second_bias[:] = base_rates(self.outcome, self.form)
         return flat
 
     def __call__(self, flat: np.ndarray) -> tuple[float, np.ndarray]:

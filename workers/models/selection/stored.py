@@ -22,20 +22,15 @@ _CODING = record(
 _TARGET = record(
     name=str, form=str, classes=NAMES, coarse=list[int], lower_is_better=bool, correction=float
 )
+_ENCODER = record(
+    "ordered marked states shares unknown", interactions=list[list[int]], cells=list[ndarray]
+)
+_PREDICTOR = {"form": str, "encoder": _ENCODER, "centre": float, "scale": float}
+_NETWORK = record(weights=record("first second cells first_bias second_bias"), **_PREDICTOR)
 _TRANSMISSION = record(
     target=_TARGET,
     codings=list_of(_CODING),
-    model=record(
-        form=str,
-        encoder=record(
-            "ordered marked states shares unknown",
-            interactions=list[list[int]],
-            cells=list[ndarray],
-        ),
-        weights=record("first second cells first_bias second_bias"),
-        centre=float,
-        scale=float,
-    ),
+    model=_NETWORK,
     record=READING,
     id=TEXT,
     event=TEXT,
@@ -44,8 +39,23 @@ _TRANSMISSION = record(
     selection_ratio=float,
     quality=str,
 )
-_TARGET_2 = create_model("Record", __base__=_TARGET, is_direction_given=(bool, False))
-_TRANSMISSION_2 = create_model("Record", __base__=_TRANSMISSION, target=_TARGET_2)
+
+_COEFFICIENTS = record("dense cells intercept")
+_KEY = record(coefficients=_COEFFICIENTS, **_PREDICTOR)
+_TREES = record(
+    "intercept",
+    nodes=list_of(record("feature value left missing_left")),
+    rounds=int,
+    key=_COEFFICIENTS | None,
+    **_PREDICTOR,
+)
+_TRANSMISSION_2 = create_model(
+    "Record",
+    __base__=_TRANSMISSION,
+    target=create_model("Record", __base__=_TARGET, is_direction_given=(bool, False)),
+    model=_NETWORK | _KEY | _TREES,
+    norms=(record("quantiles shares") | None, None),
+)
 SCHEMAS = {1: _TRANSMISSION, 2: _TRANSMISSION_2}
 
 
@@ -54,6 +64,8 @@ def to_fields(model: SelectionModel) -> dict[str, Any]:
     if not model.target.is_direction_given:
         fields["target"] = dict(vars(model.target))
         del fields["target"]["is_direction_given"]
+    if model.norms is None:
+        del fields["norms"]
     return fields
 
 

@@ -39,7 +39,7 @@ class Tables(NamedTuple):
     """What 1 in a table is worth, in nats."""
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)  # the stratified folds of a small sample share their totals
 def tables_for(totals: tuple[int, ...]) -> Tables:
     """Return the tables for a target whose classes hold `totals` rows, none of them 0."""
     rows = sum(totals)

@@ -1,0 +1,103 @@
+"""Each applicant's percentile, blanks, and pass or fail. None depends on who else has applied."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ....shared.errors import Answer, Question, UserError
+from ....shared.questions import ask
+from ....shared.specs.predict import PredictSpec
+from ...models.selection.model import CodedOutcome, ScoredRows, SelectionModel, corrected
+from ...models.selection.norms import even_shares, percentiles, tolerance
+from ...report.wording import counted
+
+_MAX_MISSING = 0.2  # of the model's weight
+
+
+def check_options(spec: PredictSpec, target: CodedOutcome) -> None:
+    if target.form == "labels" and (spec.cut is not None or spec.percentile_among):
+        raise UserError(
+            "labels have no order in which to cut or rank; fit a model of one of them, as with "
+            f"--target {target.name + '=' + target.classes[0]!r}"
+        )
+    if spec.cut is None:
+        return
+    if target.form == "yes/no" and not 0 <= spec.cut <= 1:
+        raise UserError(
+            f"the model predicts a chance, so cut must be from 0 to 1, not {spec.cut:g}"
+        )
+    # A name that sounds unwanted raises the question, and does not settle it.
+    if spec.lower_is_better is None and target.lower_is_better and not target.is_direction_given:
+        answers = [
+            Answer("Those at or below the cut", {"lower_is_better": True}),
+            Answer("Those at or above it", {"lower_is_better": False}),
+        ]
+        text = f"The model predicts {target.name}, of which less may be better. Who passes?"
+        ask(Question("cut", text, answers))
+
+
+@dataclass(frozen=True)
+class Decisions:
+    spec: PredictSpec
+    model: SelectionModel
+
+    def columns(self, cases: ScoredRows, predicted: np.ndarray) -> pd.DataFrame:
+        model, cut = self.model, self.spec.cut
+        predictions, missing = corrected(predicted[:, 0], model.target), model.missing(cases)
+        shares = model.norms.shares if model.norms else even_shares(len(model.codings))
+        missing_weight = (missing @ shares).round(4)
+        is_withheld = missing_weight > self._max_missing
+        passes = pd.Series(pd.NA, range(len(predicted)), "boolean")
+        if cut is not None:
+            beyond = cut - predictions if model.target.lower_is_better else predictions - cut
+            margin = tolerance(model.norms.quantiles) if model.norms else 0
+            passes[~is_withheld] = (beyond >= -margin)[~is_withheld]
+        reference = predictions if self.spec.percentile_among == "file" else self._norms
+        names = np.array([coding.name for coding in model.codings], object)
+        return pd.DataFrame(
+            {
+                "percentile": percentiles(predictions, reference) if len(reference) else np.nan,
+                "passes": passes,
+                "withheld": is_withheld,
+                "blanks": missing.sum(axis=1),
+                "blank_answers": ["; ".join(names[own]) for own in missing],
+                "missing_weight": missing_weight,
+            }
+        )
+
+    def answer(self, decided: pd.DataFrame, *, is_a_group: bool) -> list[str]:
+        sentences, cut = [], self.spec.cut
+        if cut is not None:
+            side = "below" if self.model.target.lower_is_better else "above"
+            passed, failed = decided["passes"].sum(), (~decided["passes"]).sum()
+            counts = f": {passed:,} pass and {failed:,} fail" if is_a_group else ""
+            sentences.append(f"A prediction at or {side} {cut:g} passes{counts}.")
+        if withheld := int(decided["withheld"].sum()):
+            sentences.append(
+                f"In {counted(withheld, 'row')}, answers that carry over {self._max_missing:.0%} "
+                "of the model's weight are missing. They are marked as withheld and get no pass or "
+                "fail: ask for those answers, or raise --max-missing."
+            )
+        return sentences
+
+    def trust(self) -> list[str]:
+        if self.model.target.form == "labels":
+            return []
+        if self.spec.percentile_among == "file":
+            return ["Percentiles are among the people in this file, so they change with it."]
+        if len(self._norms):
+            return ["Percentiles are among the people of the model's own study."]
+        return [
+            "This model is from an earlier version and has no norms, so percentile is empty and "
+            "every feature counts alike in missing_weight. Fit it again, or give "
+            "--percentile-among file."
+        ]
+
+    @property
+    def _norms(self) -> np.ndarray:
+        return self.model.norms.quantiles if self.model.norms else np.empty(0)
+
+    @property
+    def _max_missing(self) -> float:
+        return _MAX_MISSING if self.spec.max_missing is None else self.spec.max_missing

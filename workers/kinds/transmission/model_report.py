@@ -1,0 +1,130 @@
+"""What the report says of the model: how well it predicts, beside what, and how it was scored."""
+
+from functools import partial
+
+from ....shared.specs.transmission import TransmissionSpec
+from ...report import Grid, Plot, Section
+from ...report.wording import counted, listed
+from . import plots
+from .comparison import ON_ALL_FEATURES
+from .cross_validation import FOLDS
+from .evaluation import Scored
+from .results import Gathered
+from .scores import METHODS, Score, interval, score_name
+from .study import FEW_HELD_OUT, TransmissionStudy
+
+_FAMILIES = {"key": "a scoring key", "network": "a network", "boosted": "a boosted model"}
+_LEAST_LEAD = 0.01  # a smaller one may be certain, but does not show in two decimals
+_MOST_KEY_LINES = 60
+
+
+def quality(study: TransmissionStudy, own: Score) -> str:
+    """For the saved model to repeat."""
+    return f"{_on_whom(study)}, the model's {score_name(study.target.form)} was {interval(own)}."
+
+
+def how_well(study: TransmissionStudy, gathered: Gathered) -> list[str]:
+    if gathered.saved is None:
+        return []
+    (own, *others), form = gathered.models, study.target.form
+    sentence = (
+        f"{_on_whom(study)}, {_FAMILIES[gathered.saved.family]} of "
+        f"{counted(own.features, 'feature')} scores {interval(own.score)} by {score_name(form)}."
+    )
+    if own.score.low <= (0 if form == "number" else 0.5):
+        return [f"{sentence} That cannot be told from chance, so do not select people with it."]
+    return [" ".join([sentence, *comparison(own, others)])]
+
+
+def comparison(own: Scored, others: list[Scored]) -> list[str]:
+    """A lead over a method with the same features is none of the search's, so it is not claimed."""
+    verdicts: dict[str, list[str]] = {"beats": [], "is level with": [], "loses to": []}
+    agreeing, alike = [], []
+    for other in (each for each in others if each.method in METHODS):
+        name, lead = METHODS[other.method], own.score.less(other.score)
+        scored = f"{name} ({other.score.value:.2f})"
+        if lead.high < 0 and lead.value <= -_LEAST_LEAD:
+            verdicts["loses to"].append(scored)
+        elif other.has_same_features and other.method in ON_ALL_FEATURES:
+            alike += [] if other.method == "all" else [scored]
+        elif other.has_same_features:
+            agreeing.append(name)
+        elif lead.low > 0 and lead.value >= _LEAST_LEAD:
+            verdicts["beats"].append(scored)
+        else:
+            verdicts["is level with"].append(scored)
+    sentences = []
+    if parts := [f"{verdict} {listed(names, 7)}" for verdict, names in verdicts.items() if names]:
+        sentences.append(f"It {'; it '.join(parts)}.")
+    if alike:
+        sentences.append(f"It keeps every feature, as do {listed(alike)}.")
+    elif agreeing:
+        sentences.append(f"{listed(agreeing).capitalize()} chose the same features.")
+    return sentences
+
+
+def how_it_was_scored(study: TransmissionStudy) -> str:
+    rule = (
+        f"One model beats another if it leads by {_LEAST_LEAD} or more, and the 90% interval of "
+        "their difference is above 0."
+    )
+    if study.cv_repeats:
+        return (
+            "The model is fitted to everyone. To score it, the search, the choice of model and "
+            f"each rival were repeated without each of {FOLDS} parts of the people in turn, "
+            f"{counted(study.cv_repeats, 'time')} over. {rule}"
+        )
+    few = (
+        "They are few, so the scores are rough. "
+        if study.held_out.head_count < FEW_HELD_OUT
+        else ""
+    )
+    return f"The held-out people had no part in the binning, the search or the models. {few}{rule}"
+
+
+def model_section(study: TransmissionStudy, spec: TransmissionSpec, gathered: Gathered) -> Section:
+    saved, tables = gathered.saved, gathered.tables
+    assert saved is not None
+    selected = tables["features"].loc[tables["features"]["selected"], "feature"].tolist()
+    text = (
+        f"The model is {_FAMILIES[saved.family]} of {listed(selected, 20)}. Of "
+        f"{counted(len(saved.candidates), 'candidate')}, listed in candidates.csv, it is the "
+        "simplest that cross-validation could not tell from the best. Stepwise and genetic "
+        f"selection fit {_FAMILIES['network' if spec.model == 'network' else 'key']} to as many "
+        "features of their own choice, with any interaction that the search found among those. "
+        "The methods on all features get nothing from the search."
+    )
+    if saved.family != "key":
+        text += " For a model that can be scored by hand, give --model key."
+    names = [
+        f"{METHODS.get(each.method, each.method)} ({each.features})" for each in gathered.models
+    ]
+    draw = partial(plots.scores, models=tables["models"], names=names, form=study.target.form)
+    caption = (
+        f"{'Cross-validated' if study.cv_repeats else 'Held-out'} {score_name(study.target.form)} "
+        "with 90% intervals; in brackets, the number of features. The dashed line is chance."
+    )
+    blocks: list[str | Plot | Grid] = [text, Plot(draw, caption, 0.7 + 0.3 * len(names))]
+    if "key" in tables:
+        blocks.append(_key_grid(study, gathered))
+    return Section("How well it predicts", blocks)
+
+
+def _key_grid(study: TransmissionStudy, gathered: Gathered) -> Grid:
+    key = gathered.tables["key"]
+    meaning = {
+        "number": "The total is the prediction.",
+        "yes/no": "The chance is 1 / (1 + exp(−total)).",
+        "labels": "A label's chance is its exp(total) over the sum of those for all labels.",
+    }[study.target.form]
+    rest = f" key.csv has all {len(key):,} lines." if len(key) > _MOST_KEY_LINES else ""
+    caption = f"The key. Add the constant and the points for each answer. {meaning}{rest}"
+    shown = key.head(_MOST_KEY_LINES).dropna(axis=1, how="all")
+    shown = shown.rename(columns={"at_least": "at least", "at_most": "at most"})
+    return Grid(shown, caption, dict.fromkeys(["points", "at least", "at most"], ".4g"))
+
+
+def _on_whom(study: TransmissionStudy) -> str:
+    if study.cv_repeats:
+        return f"In cross-validation on all {study.everyone.head_count:,} people"
+    return f"On {study.held_out.head_count:,} held-out people"
