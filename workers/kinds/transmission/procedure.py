@@ -152,7 +152,7 @@ class Procedure:
 
     @cached_property
     def design(self) -> Architecture:
-        """The chosen features. Unless the user gave their number, a key drops those with no points."""
+        """The chosen features. A key drops those with no points, unless the user gave sizes."""
         chosen = self.chosen
         design = first_features(self.ranking, chosen.size)
         if chosen.family != "key" or self.job.spec.sizes:
