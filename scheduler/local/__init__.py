@@ -69,6 +69,7 @@ class LocalCluster:
                 f"the cluster that is up runs Muster {version}, and this is {VERSION}; to replace"
                 " it: muster down && muster up (its open jobs start again from their input)"
             )
+        Store(self.settings).exists()  # Workers with no store to write to are of no use.
         self.write("workers", workers)
         self._await(lambda: self._is_serving(workers))
 

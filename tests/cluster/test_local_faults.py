@@ -9,7 +9,7 @@ import pytest
 from muster.scheduler.local import LocalCluster
 from muster.scheduler.local.watchdog import Watchdog
 from muster.shared.broker import Broker
-from muster.shared.errors import UserError
+from muster.shared.errors import StoreUnavailable, UserError
 from muster.shared.settings import Settings
 from tests.harness import Muster, eventually
 
@@ -51,6 +51,18 @@ def test_up_does_not_pass_off_another_versions_cluster(cluster, monkeypatch):
     for command in (local(cluster).up, local(cluster).scale):
         with pytest.raises(UserError, match=r"this is 99\.0; to replace it: muster down"):
             command(1)
+    assert local(cluster).read("workers", 0) == 2
+
+
+def test_up_and_scale_say_that_the_store_has_gone(cluster):
+    marker = cluster.home / "store" / "format"
+    away = marker.rename(marker.with_name("away"))
+    try:
+        for command in (local(cluster).up, local(cluster).scale):
+            with pytest.raises(StoreUnavailable, match="is it mounted"):
+                command(1)
+    finally:
+        away.rename(marker)
     assert local(cluster).read("workers", 0) == 2
 
 
