@@ -90,6 +90,10 @@ def test_many_ends_after_the_last_hire_raise_a_question_whose_answers_settle_it(
     assert before.spells.current.sum() - after.spells.current.sum() == scheduled_count(before)
 
 
+def test_a_freeze_on_hiring_gets_no_question():
+    assert histories(roster(3000).query("hired < '2024-04-01'"), **DATES).now_label > "2024-12-20"
+
+
 def test_a_status_says_whether_late_ends_have_happened():
     frame = with_ends(roster(), np.linspace(5, 85, 40))
     early = frame.assign(status=np.where(frame["gone"] <= EXPORT, "Poistunut", "Töissä"))

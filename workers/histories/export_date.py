@@ -17,7 +17,8 @@ _LEAST_EVIDENCE = 5  # a log-likelihood ratio, that they have
 _HIRES_MISSED = 3  # that would usually have followed `as_of`, had the file outlived it
 _YEARS_COMPARED = 2
 _EXPORT_DELAY = 14  # days by which a file may be younger than its `as_of`
-_LONGEST_NOTICE = 183  # days
+_USUAL_NOTICE, _LONGEST_NOTICE = 100, 183  # days
+_AS_USUAL = 2  # exits go on as before if their count is within this factor of the usual
 _MOST_HORIZONS, _YEARS_OF_CONTRACTS = 120, 10
 _MOST_SCHEDULED = 0.5  # of the staff; with more, these may be contracts that are renewed
 
@@ -55,7 +56,9 @@ def export_date(
     is_doubtful = last - last_hire > _EXPORT_DELAY and not have_left
     if given is None:
         has_future = bool((np.isfinite(ends) & (ends > today)).any())
-        if is_doubtful and (has_future or _thins_out(exits, last) - last_hire <= DAYS_A_YEAR):
+        if is_doubtful and (
+            has_future or _look_scheduled(exits, last_hire, _thins_out(exits, last))
+        ):
             ask(_about_export(layout, last_hire, last, np.count_nonzero(exits > last_hire)))
         if count := np.count_nonzero(is_past & (ends > last)):
             notes.append(
@@ -119,6 +122,15 @@ def _by_status(
     on_notice = is_late & records.is_last & status.there[records.row]
     rest = records.row[is_late & records.is_last & ~on_notice]
     return on_notice, bool(status.gone[rest].all()) and not blanks_are_staff(table[status.name])
+
+
+def _look_scheduled(exits: np.ndarray, last_hire: float, last_exit: float) -> bool:
+    """Exits that go on as usual, for longer than notice runs, show a freeze on hiring instead."""
+    if last_exit - last_hire <= _USUAL_NOTICE:
+        return True
+    seen, usual = _seen_and_usual(exits, np.array([last_hire]), last_exit)
+    is_as_usual = usual[0] / _AS_USUAL <= seen[0] <= usual[0] * _AS_USUAL
+    return last_exit - last_hire <= DAYS_A_YEAR and not is_as_usual
 
 
 def _last_real_day(hires: np.ndarray, exits: np.ndarray) -> float:
