@@ -172,6 +172,12 @@ def test_a_matrix_from_python_or_a_job_file(given):
     assert_reads(rows_of_text(spec.correlations), TRUE)
 
 
+def test_names_may_hold_numbers():
+    names = ["360 feedback", "score 1", "2019"]
+    spec = parse_spec("simulation", {"correlations": pd.DataFrame(TRUE, names, names)})
+    assert_reads(rows_of_text(spec.correlations), TRUE, names)
+
+
 def test_workbooks_and_other_encodings(tmp_path):
     options = ReadOptions()
     FRAME.mask(np.eye(3, dtype=bool), -0.85).to_excel(tmp_path / "m.xlsx", startrow=2, startcol=1)

@@ -84,8 +84,11 @@ def rows_of_text(text: str, separator: str | None = None) -> Rows:
 
 
 def _fit(rows: Rows) -> tuple[int, int]:
+    """Whole numbers count only where there is no fraction, since names may hold them too."""
     split = [row for row in rows if len(row) > 1]
-    return _fractions(split), sum(entry_in(cell) is not None for row in split for cell in row)
+    if fractions := _fractions(split):
+        return fractions, 0
+    return 0, sum(entry_in(cell) is not None for row in split for cell in row)
 
 
 def _split(lines: list[str], separator: str) -> Rows:

@@ -1,20 +1,15 @@
 """From a table's cells to the matrix that it states: names, triangles and what stands beside."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from ....shared.errors import UserError
 from ....shared.table import fold
-from ...people.vocabulary import DESCRIPTIVE, GROUP_DIFFERENCE, RELIABILITY
+from ...people.vocabulary import GROUP_DIFFERENCE, RELIABILITY
 from .matrix_cells import Rows, entry_in, is_placeholder, is_word
+from .matrix_headings import ROUNDING, Heading, Line, cell_at, header_and_rows
 
-_NUMBERED = re.compile(r"\(?(\d{1,3})(?:[.):]+ ?(?!\d)|[.):]* |$)(.*)")
-_BESIDE = DESCRIPTIVE | GROUP_DIFFERENCE | RELIABILITY
-_ROUNDING = 1e-9
 _LEAST_RELIABILITY = 0.5  # for the edge of a triangle to be its diagonal, where nothing else tells
 
 
@@ -28,58 +23,9 @@ class StatedMatrix:
     skipped: list[str]  # headings of rows and columns that are no variable
 
 
-@dataclass(frozen=True)
-class Heading:
-    """Of a row or a column: `3. Interview`, `Interview`, `3` or nothing."""
-
-    name: str = ""
-    number: int | None = None
-
-    @classmethod
-    def of(cls, text: str) -> "Heading":
-        found = _NUMBERED.fullmatch(text)
-        return cls(found[2], int(found[1])) if found else cls(text)
-
-    def __bool__(self) -> bool:
-        return bool(self.name) or self.number is not None
-
-    def means(self, other: "Heading") -> bool:
-        if self.number is not None and other.number is not None:
-            return self.number == other.number
-        # R writes `Job performance` as `Job.performance`.
-        own, theirs = (re.sub(r"[\s._]", "", fold(each.name)) for each in (self, other))
-        return bool(own) and own == theirs
-
-    def is_among(self, others: Sequence["Heading"]) -> bool:
-        return any(map(self.means, others))
-
-    @property
-    def is_statistic(self) -> bool:
-        # Cohen's d is never a capital, and the fourth of A, B, C and D is.
-        return self.number is None and self.name != "D" and _BESIDE.spell(self.name)
-
-
-@dataclass(frozen=True)
-class Line:
-    """A row or a column."""
-
-    heading: Heading
-    cells: list[str]
-
-    @property
-    def numbers(self) -> list[float]:
-        return [entry.value for entry in map(entry_in, self.cells) if entry]
-
-    @property
-    def could_be_correlations(self) -> bool:
-        return all(abs(number) <= 1 + _ROUNDING for number in self.numbers)
-
-
 def read_layout(rows: Rows) -> StatedMatrix:
-    head, body = _head_and_body(_without_margins(rows))
-    header = _header(head, body)
-    before = [_labelled(row) for row in head[-1:] if _is_alone(row)]
-    body, rows_beside = _variable_rows([*before, *body], header)
+    header, body = header_and_rows(rows)
+    body, rows_beside = _variable_rows(body, header)
     body = _right_aligned(body, header)
     columns, columns_beside = _variable_columns(body, header)
     labels, header = [row.heading for row in body], [each.heading for each in columns.values()]
@@ -93,7 +39,9 @@ def read_layout(rows: Rows) -> StatedMatrix:
     differences, skipped = {}, []
     beside = [(line.heading, line.cells, row_places) for line in columns_beside]
     for line in rows_beside:
-        beside.append((line.heading, [_at(line.cells, each) for each in columns], column_places))
+        beside.append(
+            (line.heading, [cell_at(line.cells, each) for each in columns], column_places)
+        )
     for heading, cells, places in beside:
         entries = zip(places, map(entry_in, cells), strict=True)
         stated = {names[place]: entry.value for place, entry in entries if entry}
@@ -104,79 +52,6 @@ def read_layout(rows: Rows) -> StatedMatrix:
         elif stated and heading.name:
             skipped.append(heading.name)
     return StatedMatrix(names, numbers, values, reliabilities, differences, skipped)
-
-
-def _at(cells: Sequence[str], place: int) -> str:
-    return cells[place] if place < len(cells) else ""
-
-
-def _without_margins(rows: Rows) -> Rows:
-    """Drop blank lines, rules and the blank columns at the left."""
-    rows = [row for row in rows if sum(map(bool, row)) == 1 or not all(map(is_placeholder, row))]
-    margin = min((next(i for i, cell in enumerate(row) if cell) for row in rows), default=0)
-    ends = [max(place for place, cell in enumerate(row) if cell) + 1 for row in rows]
-    return [row[margin:end] for row, end in zip(rows, ends, strict=True)]
-
-
-def _is_alone(row: list[str]) -> bool:
-    """A title, a note, or the name of a variable whose correlations are all in other rows."""
-    return len(row) == 1 or (len(row) == 2 and row[0].strip("().") == "1" and is_word(row[1]))
-
-
-def _has_data(row: list[str], following: list[str]) -> bool:
-    """Unlike a header, whose only numbers count its columns."""
-    marks = [cell for cell in row if cell and not is_word(cell)]
-    if not marks or is_word(row[-1]):
-        return False
-    counts = [number for cell in marks if (number := Heading.of(cell).number) is not None]
-    is_counting = len(counts) == len(marks) and all(a < b for a, b in pairwise(counts))
-    is_numbered_row = row[0] in marks and is_word(_at(row, 1))
-    if not is_counting or is_numbered_row or counts == [0]:
-        return True
-    # A lone 1 is the top of a triangle if a longer row follows.
-    return marks == ["1"] and len(following) > len(row)
-
-
-def _head_and_body(rows: Rows) -> tuple[Rows, list[Line]]:
-    pairs = enumerate(pairwise([*rows, []]))
-    first = next((place for place, pair in pairs if _has_data(*pair)), None)
-    if first is None:
-        raise UserError("it has no rows of correlations")
-    head, body = rows[:first], rows[first:]
-    starts = [row[0] for row in body if len(row) > 1]
-    numbers = [Heading.of(cell).number for cell in starts]
-    counted = [number for number in numbers if number is not None]
-    is_numbered = len(counted) > 1 and counted == list(range(counted[0], counted[-1] + 1))
-    if is_numbered or any(is_word(cell) for row in body if len(row) > 1 for cell in row[:2]):
-        return head, [_labelled(row) for row in body]
-    return head, [Line(Heading(), row) for row in body if not is_word(row[0])]
-
-
-def _labelled(row: list[str]) -> Line:
-    heading = Heading.of(row[0])
-    if not heading.name and heading.number is not None and is_word(_at(row, 1)):
-        return Line(Heading(row[1], heading.number), ["", *row[2:]])
-    return Line(heading, row[1:])
-
-
-def _header(head: Rows, body: list[Line]) -> list[Heading]:
-    """A heading for each of the rows' cells, or none."""
-    labels = [row.heading for row in body]
-    rows = [[Heading.of(cell) for cell in row] for row in head if not _is_alone(row)]
-    width = max(len(row.cells) for row in body)
-    if not rows:
-        return []
-    if not any(labels):
-        return rows[-1] if width <= len(rows[-1]) <= width + 1 else []
-    header = max(reversed(rows), key=lambda row: sum(each.is_among(labels) for each in row))
-    corner = header[0]
-    if corner.is_among(labels) or corner.is_statistic or corner.number == 1:
-        return header
-    names_above = [Heading.of(row[0]) for row in head[-1:] if _is_alone(row)]
-    if corner.is_among(names_above) or (corner and len(header) == width):
-        return header
-    is_matched = any(each.is_among(labels) for each in header)
-    return header[1:] if is_matched or len(header) - width in (1, 2) else []
 
 
 def _variable_rows(body: list[Line], header: list[Heading]) -> tuple[list[Line], list[Line]]:
@@ -246,7 +121,7 @@ def _is_diagonal(cell: str) -> bool:
     entry = entry_in(cell)
     if entry is None:
         return bool(cell) and is_placeholder(cell)
-    return entry.is_bracketed or abs(entry.value - 1) < _ROUNDING
+    return entry.is_bracketed or abs(entry.value - 1) < ROUNDING
 
 
 def _right_aligned(body: list[Line], header: list[Heading]) -> list[Line]:
@@ -279,7 +154,7 @@ def _variable_columns(
         first = 0
     variables, beside = {}, []
     for place, heading in enumerate(header):
-        column = Line(heading, [_at(row.cells, place) for row in body])
+        column = Line(heading, [cell_at(row.cells, place) for row in body])
         if heading.is_among(labels):
             variables[place] = column
         elif place < first or (heading.is_statistic and not _is_a_variable(column, labels)):
@@ -344,6 +219,13 @@ def _offset_by_shape(labels: list[Heading], header: list[Heading], grid: Rows) -
 
 def _names(headings: list[tuple[int, Heading]]) -> tuple[list[str], list[int]]:
     """Each variable's name and number: its row's, else its column's. A number can be the name."""
+    named_rows = [each for _, each in headings if each.name]
+    if sum(each.number is not None for each in named_rows) < len(named_rows) / 2:
+        # Few have a number, so the 360 of `360 feedback` is part of a name.
+        headings = [
+            (place, Heading(each.written) if each.name and each.written else each)
+            for place, each in headings
+        ]
     places = range(max(place for place, _ in headings) + 1)
     named = {place: each.name for place, each in reversed(headings) if each.name}
     counted = {place: each.number for place, each in reversed(headings) if each.number is not None}
@@ -364,7 +246,7 @@ def _values(
             if is_placeholder(cell):
                 continue
             entry = entry_in(cell)
-            if entry is None or abs(entry.value) > 1 + _ROUNDING:
+            if entry is None or abs(entry.value) > 1 + ROUNDING:
                 raise UserError(
                     f"it has {cell!r} for {names[row]} with {names[column]}, where a correlation "
                     "from -1 to 1 belongs; write .35, not 35, and give no covariances"
@@ -376,7 +258,7 @@ def _values(
                 )
             if row != column:
                 values[row, column] = entry.value
-            elif 0 < abs(entry.value) < 1 - _ROUNDING:
+            elif 0 < abs(entry.value) < 1 - ROUNDING:
                 # A spreadsheet takes (.85) for a negative number.
                 reliabilities[names[row]] = abs(entry.value)
     return values, reliabilities

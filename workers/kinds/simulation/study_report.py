@@ -262,9 +262,8 @@ def _impact(ratio: float) -> str:
     # A ratio just under the bar must not be rounded up to it.
     shown = math.floor(100 * ratio) / 100 if round(ratio, 2) == FOUR_FIFTHS else ratio
     verdict = "fails" if fails else "passes"
-    if ratio > 1 / FOUR_FIFTHS:
-        verdict = "fails, against the majority,"
+    whose = " for the majority" if ratio > 1 / FOUR_FIFTHS else ""
     return (
         f"the minority is selected at {shown:.2f} of the majority's rate, which {verdict} the "
-        "four-fifths rule"
+        f"four-fifths rule{whose}"
     )
