@@ -2,8 +2,9 @@
 
     python -m benchmarks.leaks [--seeds 30]
 
-Each workforce is written as dates, as durations and as a yearly panel, and the rules are called
-directly on three quarters of its people. docs/leaks.md gives the method and the results.
+Each workforce is written as dates, as durations, as a yearly panel, as a job history, and as
+durations with only two years' leavers. The rules are called directly on three quarters of its
+people. docs/leaks.md gives the method and the results.
 """
 
 import argparse
@@ -26,6 +27,8 @@ SHAPES = {
     "dates": {"start": "hired", "end": "gone"},
     "durations": {"duration": "years", "event": "exit"},
     "panel": {"id": "employee", "period": "year"},
+    "jobs": {"id": "employee", "start": "since", "end": "until", "step": "quarter"},
+    "window": {"duration": "years", "event": "exit", "window": "2"},
 }
 NOW, PANEL_YEARS = pd.Timestamp("2024-12-31"), 10
 Columns = dict[str, Any]
@@ -90,6 +93,10 @@ def written(people: pd.DataFrame, shape: str) -> pd.DataFrame:
     since, served, left = people["since"], people["served"], people["left"]
     if shape == "durations":
         return pd.DataFrame({"years": served.round(2), "exit": left})
+    if shape == "window":
+        return written(people, "durations")[since - served < float(SHAPES[shape]["window"])]
+    if shape == "jobs":
+        return _job_history(people)
     if shape == "dates":
         hired, gone = (
             NOW - pd.to_timedelta((ago * 365.25).round(), "D") for ago in (since, since - served)
@@ -101,11 +108,57 @@ def written(people: pd.DataFrame, shape: str) -> pd.DataFrame:
     return pd.DataFrame({"employee": person, "year": NOW.year - back}, index=person)
 
 
+def _job_history(people: pd.DataFrame) -> pd.DataFrame:
+    """A job lasts two years on average."""
+    lengths = np.random.default_rng(len(people)).gamma(2, 1, (len(people), 30)) + 0.1
+    ends, served = lengths.cumsum(axis=1), people["served"].to_numpy()[:, None]
+    person, job = np.nonzero(ends - lengths < served)
+    since, until = (
+        NOW - pd.to_timedelta((365.25 * (people["since"].to_numpy()[person] - at)).round(), "D")
+        for at in ((ends - lengths)[person, job], np.minimum(ends, served)[person, job])
+    )
+    has_ended = (ends < served)[person, job] | people["left"].to_numpy()[person]
+    columns = {"employee": person, "since": since, "until": until.where(has_ended)}
+    return pd.DataFrame(columns).set_axis(person)
+
+
+def job_columns(people: pd.DataFrame) -> tuple[Columns, Columns]:
+    """Honest columns and leaks that differ from row to row of a job history."""
+    jobs, rng = _job_history(people), np.random.default_rng(len(people))
+    size, number = len(jobs), jobs.groupby("employee").cumcount().to_numpy()
+    is_last = ~jobs["employee"].duplicated(keep="last").to_numpy()
+    is_exit, is_open = is_last & jobs["until"].notna().to_numpy(), jobs["until"].isna().to_numpy()
+    years = ((jobs["until"].fillna(NOW) - jobs["since"]).dt.days / 365.25).to_numpy()
+    own = rng.normal(0, 1, len(people))[jobs.index]
+    honest = {
+        "grade in the job": number + 1,
+        "pay in the job": (40_000 * np.exp(0.1 * own + 0.06 * number)).round(),
+        "why the job began": np.where(number, rng.choice(list("pq"), size), "h"),
+        "date on which the job began": jobs["since"].to_numpy(),
+        "team in the job": rng.choice(list("abcdef"), size),
+    }
+    leaks = {
+        "why the job ended": np.where(is_open, None, np.where(is_exit, "x", "p")),
+        "status, on the last row": np.where(is_exit, "t", "a"),
+        "rehire flag, on 1 last row in 3": is_exit & (rng.random(size) < 1 / 3),
+        "years in the job, at its end": years.round(1),
+        "pay earned over the job": (years * 40_000 * np.exp(0.2 * own)).round(),
+        "date of the row's last change": (jobs["until"].fillna(NOW)).to_numpy()
+        - pd.to_timedelta(rng.integers(0, 60, size), "D"),
+        "whether a later job follows": ~is_last,
+        "jobs held in all": jobs.groupby("employee")["since"].transform("size").to_numpy(),
+    }
+    return honest, leaks
+
+
 def verdicts(people: pd.DataFrame, columns: Columns, shape: str) -> dict[str, str]:
     """Whether each column is kept, dropped or asked about. The rules see no telling name."""
     frame = written(people, shape)
     person = frame.index.to_numpy()
-    blind = {f"c{place}": values[person] for place, values in enumerate(columns.values())}
+    blind = {
+        f"c{place}": values[person] if len(values) == len(people) else values
+        for place, values in enumerate(columns.values())
+    }
     spec = parse_spec("survival", {"data": "data.csv", **SHAPES[shape]})
     table = table_from_frame(frame.reset_index(drop=True).assign(**blind), ids=[spec.id])
     histories = read_histories(table, Layout.of(spec), settled=set(blind))
@@ -113,7 +166,9 @@ def verdicts(people: pd.DataFrame, columns: Columns, shape: str) -> dict[str, st
     found = {}
     for name, blank in zip(columns, blind, strict=True):
         try:
-            found[name] = "dropped" if sample.leak(table[blank]) else "kept"
+            found[name] = (
+                "dropped" if blank in histories.markers or sample.leak(table[blank]) else "kept"
+            )
         except UserError as error:
             if not error.questions:
                 raise
@@ -121,15 +176,20 @@ def verdicts(people: pd.DataFrame, columns: Columns, shape: str) -> dict[str, st
     return found
 
 
-def errors(sizes: Iterable[int], seeds: int) -> Counter:
+def errors(
+    sizes: Iterable[int], seeds: int, shapes: Iterable[str] = SHAPES, first: int = FIRST_SEED
+) -> Counter:
     """Counts by truth (honest or leak), column, shape, size and verdict."""
     counts = Counter()
     for size in sizes:
-        for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+        for seed in range(first, first + seeds):
             people, honest, leaks = workforce(size, seed)
-            for shape in SHAPES:
-                for name, verdict in verdicts(people, honest | leaks, shape).items():
-                    counts["honest" if name in honest else "leak", name, shape, size, verdict] += 1
+            for shape in shapes:
+                also_honest, more = job_columns(people) if shape == "jobs" else ({}, {})
+                columns = honest | also_honest | leaks | more
+                for name, verdict in verdicts(people, columns, shape).items():
+                    truth = "leak" if name in leaks | more else "honest"
+                    counts[truth, name, shape, size, verdict] += 1
     return counts
 
 

@@ -53,7 +53,7 @@ def with_event_checked(table: Table, layout: Layout) -> Layout:
         ended = ~np.isnat(table[layout.end].dates())
         person = read_people(table, layout).codes
         is_alone = flags.known & (np.bincount(person)[person] == 1)  # a job's end may be no exit
-        agreement = _kappa(~flags.yes[is_alone], ended[is_alone])
+        agreement = kappa(~flags.yes[is_alone], ended[is_alone])
         is_reversed = agreement >= _LEAST_AGREEMENT and not any(map(says_gone, marked))
     elif layout.event in table:
         is_reversed = says_present(column.name)
@@ -197,7 +197,7 @@ def status_beside(
         is_worded = np.array([says_gone(label) for label in labels])
         is_event = bool(layout.event) and column.name == table.flag_column(layout.event or "").name
         is_plain = NAMES_A_STATUS.occur_in(column.name) and bool(is_worded.any())
-        agreement = _kappa(is_gone[codes[rows]], ended)
+        agreement = kappa(is_gone[codes[rows]], ended)
         if agreement < _LEAST_AGREEMENT or not is_gone[1:].any():
             if not is_plain:
                 continue
@@ -218,12 +218,12 @@ def columns_telling_ends(table: Table, rows: np.ndarray, ended: np.ndarray) -> l
         codes = column.groups().codes + 1 if has_few_labels(column) else column.missing
         codes = codes[rows].astype(np.intp)
         says_ended = np.bincount(codes, ended) > np.bincount(codes) / 2
-        if _kappa(says_ended[codes], ended) >= _RESTATES:
+        if kappa(says_ended[codes], ended) >= _RESTATES:
             names.append(column.name)
     return names
 
 
-def _kappa(one: np.ndarray, other: np.ndarray) -> float:
+def kappa(one: np.ndarray, other: np.ndarray) -> float:
     if not len(one):
         return 0.0
     chance = one.mean() * other.mean() + (1 - one.mean()) * (1 - other.mean())

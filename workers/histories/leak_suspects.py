@@ -1,6 +1,6 @@
 """The rows on which columns are judged as leaks, and a column's values on them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,17 @@ _MOST_PEOPLE = 20_000
 _BANDS, _MOST_LABELS = 24, 16  # a number with more codes than that is a measure
 _MOST_CHANGES = 0.02  # of a panel's rows, in a column that was joined on by person
 _NOTICE = np.timedelta64(90, "D")
+
+
+@dataclass(frozen=True)
+class JudgedJobs:
+    """Some rows of a job history."""
+
+    row: np.ndarray
+    start: np.ndarray
+    length: np.ndarray  # in days; so far, if it is open
+    has_ended: np.ndarray
+    is_last: np.ndarray  # of its spell
 
 
 class JudgedRows:
@@ -68,6 +79,20 @@ class JudgedRows:
         is_training[self._training] = True
         chosen = replace(histories, spells=histories.spells.take(is_chosen))
         return JudgedRows(self.table, chosen, np.flatnonzero(is_training[is_chosen]), len(person))
+
+    @cached_property
+    def jobs(self) -> JudgedJobs | None:
+        if (jobs := self._histories.jobs) is None:
+            return None
+        spells, until = self._histories.spells, jobs.until
+        now = spells.anchor.max()
+        is_training = np.zeros(jobs.person.max() + 1, bool)
+        is_training[spells.person[self._training]] = True
+        places = np.flatnonzero(is_training[jobs.person] & (jobs.start <= now))
+        places = subsample(places, _MOST_ROWS, np.random.default_rng(0))
+        start, until, is_last = jobs.start[places], until[places], np.append(jobs.begins[1:], True)
+        length = np.minimum(until, now) - start
+        return JudgedJobs(jobs.row[places], start, length, until <= now, is_last[places])
 
     @cached_property
     def careers(self) -> Careers:

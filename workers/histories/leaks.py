@@ -10,9 +10,10 @@ import numpy as np
 from ...shared.table import Column, Table
 from ..people.findings import Finding, Role, first_finding
 from ..people.vocabulary import is_named_for_exit
-from ..stats.association import auroc, group_means, pearson
+from ..stats.association import auroc, group_means, pearson, residuals
 from .leak_coverage import covers_by_outcome
 from .leak_growth import grows_with_tenure
+from .leak_jobs import marks_last_rows, measures_its_row
 from .leak_marks import blanks_follow_exits, marks_leavers
 from .leak_suspects import JudgedRows, Suspect, leak_found
 from .spells import Histories
@@ -83,7 +84,7 @@ def tells_time_left(suspect: Suspect) -> Finding | None:
                 _beyond_the_date(each[known], sample, known)
                 for each in (suspect.values, spells.time, keeper)
             )
-            partial = pearson(_residuals(own, so_far), _residuals(ahead, so_far))
+            partial = pearson(residuals(own, so_far), residuals(ahead, so_far))
             if abs(partial) > _TIME_LEFT_CORRELATION:
                 return leak_found("it tells when the spell will end", correlation=partial)
     return None
@@ -107,11 +108,7 @@ def _beyond_the_date(values: np.ndarray, sample: JudgedRows, rows: np.ndarray) -
     if sample.is_panel:
         return values - group_means(sample.period[rows], values)
     hired = sample.spells.origin[rows]
-    return _residuals(values - values.mean(), hired - hired.mean())
-
-
-def _residuals(values: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return values - other * (values @ other) / max(other @ other, 1e-12)
+    return residuals(values - values.mean(), hired - hired.mean())
 
 
 PANEL_RULES = (
@@ -119,6 +116,8 @@ PANEL_RULES = (
     blanks_follow_exits,
     varies_only_on_exit_rows,
     restates_period,
+    marks_last_rows,
+    measures_its_row,
     separates_leavers,
     tells_time_left,
     grows_with_tenure,

@@ -42,6 +42,11 @@ def pearson(one: np.ndarray, other: np.ndarray) -> float:
     return float(one @ other / max(np.sqrt((one @ one) * (other @ other)), 1e-6))
 
 
+def residuals(values: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Of the least-squares line through the origin, so both should be centred."""
+    return values - other * (values @ other) / max(other @ other, 1e-12)
+
+
 def group_means(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For each row, the mean of `values` among the rows with its code, which is 0 or more."""
     return (np.bincount(codes, values) / np.maximum(np.bincount(codes), 1))[codes]
