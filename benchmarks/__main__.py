@@ -14,6 +14,7 @@ BENCHMARKS: dict[str, dict[str, str]] = {
     "survival": {"fife": "--fife"},
     "contribution": {"relaimpo": "--rscript"},
     "reading": {},
+    "records": {},
     "cluster": {"dask": "--dask"},
     "ceilings": {},
     "estimators": {},

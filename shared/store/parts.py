@@ -4,7 +4,6 @@ After the empty member `MARK`, each is called `TABLE/FORM/LABEL/NAME`. Table 0 i
 rest are its joins. The same files always give the same bytes.
 """
 
-import io
 import os
 import shutil
 import tarfile
@@ -71,7 +70,7 @@ def unpack_tables(path: Path, folder: Path) -> list[StoredTable]:
                     continue
                 table.files[name] = folder / str(place)
                 with table.files[name].open("wb") as copy:
-                    shutil.copyfileobj(content, copy, io.DEFAULT_BUFFER_SIZE << 9)
+                    shutil.copyfileobj(content, copy, 1 << 20)
     except (tarfile.TarError, ValueError, KeyError):
         tables.clear()
     if not tables:

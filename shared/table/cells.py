@@ -1,6 +1,6 @@
 """A column as the file has it, held compactly: codes into its distinct texts, or plain numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from .labels import NameIndex, number_text, tidy
 from .numbering import RowNumbers
+from .serials import other_than_serials
 
 
 def code_type(count: int) -> np.dtype:
@@ -22,6 +23,7 @@ class TextCells:
     texts: list[str]
     # Cells that held a line break, as they were.
     multiline: Sequence[str] = ()
+    known_worded: list[int] | None = None  # `worded`, where the reader has found it already
 
     @classmethod
     def of(cls, cells: Iterable[str]) -> "TextCells":
@@ -36,8 +38,19 @@ class TextCells:
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.texts))
 
+    @cached_property
+    def worded(self) -> list[int]:
+        """The places of the texts that may be more than a serial number."""
+        return other_than_serials(self.texts) if self.known_worded is None else self.known_worded
+
+    def where(self, holds: Callable[[str], object]) -> np.ndarray:
+        """A mask of the texts, for a test that no serial number such as E00123 passes."""
+        found = np.zeros(len(self.texts), bool)
+        found[[place for place in self.worded if holds(self.texts[place])]] = True
+        return found
+
     def blank(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return np.array([not text for text in self.texts], bool)[self.codes[rows]]
+        return self.where(lambda text: not text)[self.codes[rows]]
 
     def at(self, row: int) -> str:
         return self.texts[self.codes[row]]

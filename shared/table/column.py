@@ -190,7 +190,7 @@ class Column(SettledCells):
         if self._taken is None:
             return self._spread(by_cell)
         blank = np.array([_BLANKS[by_cell.dtype.kind]], by_cell.dtype)
-        return np.append(self._spread(by_cell), blank)[self._taken]
+        return np.append(self._spread(by_cell), blank).take(self._taken)
 
     @property
     def _cells_taken(self) -> np.ndarray:

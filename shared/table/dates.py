@@ -43,6 +43,7 @@ _TIME = re.compile(
 )
 _ZONE = re.compile(r"(?<=^\d{4}-\d\d-\d\d)(?:z| ?[-+]\d\d:\d\d)$")  # with no time, as XML has it
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_ISO = re.compile(r"([0-9]{4})-([0-9][0-9])-([0-9][0-9])")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?|[^\W\d_]+)[-/.月] ?(\d\d?)日?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?"
@@ -92,6 +93,8 @@ def latest_year(name: str, now: int, short_years: Sequence[str] = ()) -> int:
 
 def _split(text: str) -> tuple[str, int, int, str] | None:
     """Year, month and day as if the month came first, and the mark if it might not."""
+    if found := _ISO.fullmatch(text):  # much the commonest, and quicker alone
+        return (found[1], int(found[2]), int(found[3]), "")
     text = _ZONE.sub("", fold(text))
     if ":" in text:
         text = _TIME.sub("", text)

@@ -10,8 +10,9 @@ import pyarrow as pa
 from ..errors import UserError
 from . import limits
 from .cells import Cells, NumberCells, RawTable, TextCells, Wanted
-from .gathering import LONGEST_NUMBER, TextGatherer, compact, pc, to_numpy
+from .gathering import LONGEST_NUMBER, TextGatherer, compact, to_numpy
 from .labels import tidy
+from .serials import pc
 
 if TYPE_CHECKING:
     import pandas as pd

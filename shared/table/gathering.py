@@ -8,14 +8,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute
 
 from . import limits
 from .cells import Cells, NumberCells, TextCells, code_type
 from .labels import means_no_number, tidy
-
-# Its functions are generated on import, so a type checker cannot see them.
-pc: Any = pyarrow.compute
+from .serials import other_than_serials, pc
 
 _SLAB_BATCHES = 8
 # Splitting rows is serial, and more threads than this only wait for it.
@@ -68,16 +65,20 @@ class TextGatherer:
 
     def finish(self) -> TextCells:
         merged = pc.dictionary_encode(pa.concat_arrays(self._dictionaries), null_encoding="encode")
-        raw = [text or "" for text in merged.dictionary.to_pylist()]
-        # Exports write ="007" to keep a spreadsheet from dropping the zeros.
-        texts = [tidy(t[2:-1] if t.startswith('="') and t.endswith('"') else t) for t in raw]
+        texts, worded = merged.dictionary.to_pylist(), other_than_serials(merged.dictionary)
+        raw = [texts[place] or "" for place in worded]
+        for place, text in zip(worded, raw, strict=True):
+            # Exports write ="007" to keep a spreadsheet from dropping the zeros.
+            is_formula = text.startswith('="') and text.endswith('"')
+            texts[place] = tidy(text[2:-1] if is_formula else text)
         renumber = to_numpy(merged.indices, np.int32, null=0).astype(code_type(len(texts)))
         starts = np.cumsum([0, *map(len, self._dictionaries)])
         parts = [
             renumber[start:].take(slab) for start, slab in zip(starts, self._slabs, strict=False)
         ]
         self._slabs.clear()
-        return TextCells(np.concatenate(parts), texts, [t for t in raw if "\n" in t or "\r" in t])
+        multiline = [text for text in raw if "\n" in text or "\r" in text]
+        return TextCells(np.concatenate(parts), texts, multiline, worded)
 
 
 class NumberGatherer:

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..errors import UserError
 from .kinds import Interpreter
-from .labels import fold, natural_key
+from .labels import fold
+from .serials import in_natural_order
 
 _FEW_ROUNDED = 0.05  # of the ids
 _ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d\d")
@@ -60,8 +61,9 @@ class Labelling:
     @cached_property
     def keys(self) -> list[str | None]:
         """What each text is matched on; None where it is missing."""
-        cells = zip(self._texts, self.missing.tolist(), strict=True)
-        texts = [None if missing else text for text, missing in cells]
+        texts: list[str | None] = list(self._texts)
+        for index in np.flatnonzero(self.missing):
+            texts[index] = None
         if not self._exact:
             return [text and fold(text) for text in texts]
         # Whole numbers pick up `.0` on their way through a data frame.
@@ -73,10 +75,7 @@ class Labelling:
     def by_text(self) -> Groups:
         """The group of each distinct text, shown as its commonest spelling (of equals, the first
         in Unicode order)."""
-        keys = sorted({key for key in self.keys if key is not None})
-        keys.sort(key=natural_key)
-        index: dict[str | None, int] = {key: code for code, key in enumerate(keys)}
-        codes = np.array([index.get(key, -1) for key in self.keys], np.int32)
+        codes, keys = in_natural_order(self.keys)
         if self._exact:
             return Groups(codes, keys)
         return Groups(codes, self.spellings(codes, len(keys)))
@@ -105,7 +104,7 @@ class Labelling:
     def groups(self) -> Groups:
         column = self._column
         if self._exact:
-            rounded = np.array([bool(_ROUNDED_ID.fullmatch(text)) for text in self._texts])
+            rounded = column.cells.where(_ROUNDED_ID.fullmatch)
             if rounded.any() and not self._are_harmless(rounded):
                 raise UserError(
                     f"column {column.name!r} has {column.first(rounded)}, an id that a "

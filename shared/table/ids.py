@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .serials import places_among
+
 _WHOLE = re.compile(r"0*([0-9]+)(?:\.0+)?")
 
 
@@ -19,8 +21,7 @@ def match_ids(ids: Sequence[str], known: Sequence[str]) -> np.ndarray:
 
     Ids that differ as written match only where no other id of either list is as near.
     """
-    place_of = {text: place for place, text in enumerate(known)}
-    places = np.array([place_of.get(text, -1) for text in ids], np.int32)
+    places = places_among(ids, known)
     if (places >= 0).all():
         return places
     own, theirs = list(map(loose_id, ids)), list(map(loose_id, known))

@@ -116,7 +116,7 @@ class Interpreter:
     def blank(self) -> np.ndarray:
         """Which texts are missing even among labels."""
         texts = self.cells.texts
-        blank = np.array([is_no_value(text) for text in texts], bool)
+        blank = self.cells.where(is_no_value)
         if given := self._given_missing:
             blank |= [fold(text) in given for text in texts]
             blank |= np.isin(parse_numbers(texts).values, parse_numbers(list(given)).values)
@@ -125,9 +125,8 @@ class Interpreter:
     @cached_property
     def absent(self) -> np.ndarray:
         """Which texts are missing among numbers, dates or yes/no."""
-        texts = self.cells.texts
-        words = [not text[-1:].isdigit() and fold(text) in MISSING_WORDS for text in texts]
-        return self.blank | np.array(words, bool)
+        words = self.cells.where(lambda t: not t[-1:].isdigit() and fold(t) in MISSING_WORDS)
+        return self.blank | words
 
     @cached_property
     def scale(self) -> Scale | None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date
 from pathlib import PurePosixPath
 
@@ -102,4 +101,4 @@ class _Page:
                     texts[index] = plain_number(texts[index], _MARKS[choice])
                 else:
                     texts[index] = period_labels(parsed.by_convention[choice][[index]], "day")[0]
-            self._raw.columns[place] = replace(column.cells, texts=texts)
+            self._raw.columns[place] = TextCells(column.cells.codes, texts)

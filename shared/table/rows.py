@@ -58,7 +58,7 @@ def _repeated_headers(raw: RawTable) -> np.ndarray:
     in_place = np.zeros(len(raw.columns[0]), np.int32)
     anywhere = in_place.copy()
     for name, cells in worded:
-        if isinstance(cells, TextCells):
+        if isinstance(cells, TextCells) and _may_hold_a_name(cells, names):
             texts = [text.casefold() for text in cells.texts]
             if not names.isdisjoint(texts):
                 in_place += np.array([text == name for text in texts])[cells.codes]
@@ -72,6 +72,12 @@ def _repeated_headers(raw: RawTable) -> np.ndarray:
             f"columns ({cells[:60]}); give both the same columns in the same order, or keep one"
         )
     return rows[in_place[rows] == len(worded)]
+
+
+def _may_hold_a_name(cells: TextCells, names: set[str]) -> bool:
+    """A name such as Q1 looks like a serial number."""
+    has_digits = any(character.isdigit() for name in names for character in name)
+    return has_digits or bool(cells.where(lambda text: text.casefold() in names).any())
 
 
 def _import_ids(raw: RawTable) -> list[int]:

@@ -180,7 +180,7 @@ class SettledCells:
 
     def _spread(self, by_cell: np.ndarray) -> np.ndarray:
         source = self._source
-        return by_cell if isinstance(source, NumberCells) else by_cell[source.cells.codes]
+        return by_cell if isinstance(source, NumberCells) else by_cell.take(source.cells.codes)
 
     @property
     def _text(self) -> Interpreter:

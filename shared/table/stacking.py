@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -45,5 +44,5 @@ def _as_text(part: Cells | None, size: int, *, is_id: bool) -> TextCells:
         return TextCells(np.zeros(size, np.uint8), [""] if size else [])
     cells = part.as_text()
     if isinstance(part, NumberCells) and not is_id:
-        return replace(cells, texts=[plain_number(text, ".") for text in cells.texts])
+        return TextCells(cells.codes, [plain_number(text, ".") for text in cells.texts])
     return cells

@@ -205,14 +205,13 @@ class Join:
         # Each column splits the groups further, and only rows that still share one are kept on.
         is_copy = np.zeros(len(self.person), bool)
         shared = rows
-        for name in [None, *self.names]:
-            if name:
-                codes = self.table[name].groups().codes[shared] + 1
-                group = group * (int(codes.max()) + 1) + codes
+        for name in self.names:
+            codes = self.table[name].groups().codes[shared] + 1
+            group = group * (int(codes.max(initial=0)) + 1) + codes
+            if np.diff(np.sort(group)).all():
+                return rows
             _, group, sizes = np.unique(group, return_inverse=True, return_counts=True)
             shared, group = shared[sizes[group] > 1], group[sizes[group] > 1]
-            if not len(shared):
-                return rows
         is_copy[np.delete(shared, np.unique(group, return_index=True)[1])] = True
         return rows[~is_copy[rows]]
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import UserError
-from .gathering import pc
+from .serials import pc
 
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")

@@ -1,5 +1,7 @@
 """One true workforce, and the ways in which HR systems write it out."""
 
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -37,6 +39,7 @@ class Export:
     options: dict
     truths: dict = field(default_factory=dict)  # the right answers, should there be questions
     slack: int = 0  # exits that the export leaves in doubt
+    joins: dict = field(default_factory=dict)  # further frames, by the name of each one's file
 
 
 def with_status(frame, rng):
@@ -160,6 +163,45 @@ def durations(spells, rng):
         frame["active"] = (frame.pop("tila") == there).astype(int)
         options["event"], truths = "active", {"event": "active=0"}
     return Export(written(frame.drop(columns=["start", "end"]), rng), options, truths)
+
+
+def with_exits_apart(spells, rng):
+    """A list of hires or of changes, and a table of exits in which some ids match nothing."""
+    frame = spells if rng.random() < 0.5 else true_jobs(spells, rng).drop(columns="is_last")
+    exits = spells.dropna()[["who", "end"]]
+    exits = pd.concat([exits, exits[:3].assign(who=["X1", "X2", "X3"]), exits[:2]])
+    if rng.random() < 0.5:
+        exits["who"] = exits["who"].str.lower()
+    joins = {"exits.csv": written(exits, rng)}
+    options = {"start": "start", "end": "end"}
+    return Export(written(frame.drop(columns="end"), rng), options, joins=joins)
+
+
+def as_file(export, folder, rng):
+    export.frame.to_csv(folder / "data.csv", sep=str(rng.choice([",", ";", "\t"])), index=False)
+    return folder / "data.csv", {}
+
+
+def as_database(export, folder, rng):
+    with closing(sqlite3.connect(folder / "hr.db")) as connection:
+        export.frame.to_sql("staff", connection, index=False)
+    return f"sqlite:///{folder}/hr.db", {"query": "SELECT * FROM staff"}
+
+
+def as_folder(export, folder, rng):
+    """A monthly export's snapshots, each in a format, order and spelling of its own."""
+    (folder := folder / "rosters").mkdir()
+    (folder / "Thumbs.db").touch()
+    form = str(rng.choice(["staff %Y-%m", "%b %Y", "HC_%d.%m.%Y", "%Y%m%d_export"]))
+    dates = pd.to_datetime(export.frame["date"].str[:11].str.rstrip("-"), format="mixed")
+    for date, rows in export.frame.drop(columns="date").groupby(dates):
+        rows = rows.assign(**{f"note {date.year}": "x"}).sample(frac=1, axis=1, random_state=rng)
+        rows = rows.rename(columns=str.upper if date.year < 2022 else str)
+        if rng.random() < 0.5:
+            rows.to_parquet(folder / f"{date.strftime(form)}.parquet", index=False)
+        else:
+            rows.to_csv(folder / f"{date.strftime(form)}.csv", index=False)
+    return folder, {"period": "file_date"}
 
 
 SHAPES = [spell_rows, from_and_to, actions, monthly, durations]

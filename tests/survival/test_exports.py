@@ -8,19 +8,19 @@ from muster.shared.errors import UserError
 from muster.shared.questions import asking
 from muster.workers.stats.arrays import starts_of_runs
 from tests.survival import exports
-from tests.survival.cases import DATES, DURATIONS, careers, histories, prepared, saved
+from tests.survival.cases import DATES, DURATIONS, careers, histories, joined, prepared, saved
 from tests.survival.exports import MONTH_ENDS, TODAY, YEARLY_RATE, days, rosters, true_spells
 
 SPELLS = true_spells()
 MANY = true_spells(2500, seed=1)
 
 
-def settled(frame, options, truths):
+def settled(frame, options, truths, read=histories):
     """The histories, once each question has had its true answer. Any other question fails."""
     for _ in range(3):
         try:
             with asking(options):
-                return histories(frame, **options)
+                return read(frame, **options)
         except UserError as error:
             assert error.questions, error
             for question in error.questions:
@@ -53,6 +53,35 @@ def rate(found):
 def test_every_export_gives_the_true_counts(shape, seed):
     export = shape(SPELLS, np.random.default_rng(seed))
     found = settled(export.frame, {"id": "who", **export.options}, export.truths)
+    assert_true_counts(found, export)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("shape", "kept"),
+    [
+        (exports.monthly, exports.as_folder),
+        (exports.with_exits_apart, exports.as_file),
+        (exports.with_exits_apart, exports.as_database),
+        (exports.spell_rows, exports.as_file),
+        (exports.from_and_to, exports.as_database),
+        (exports.actions, exports.as_file),
+    ],
+)
+def test_every_source_gives_the_true_counts_with_or_without_ratings(shape, kept, seed, tmp_path):
+    rng = np.random.default_rng([seed, len(kept.__name__)])
+    export = shape(SPELLS, rng)
+    data, options = kept(export, tmp_path, rng)
+    joins = export.joins | ({"ratings.csv": exports.ratings(SPELLS, rng)} if seed else {})
+
+    def read(data, **options):
+        return joined(tmp_path, data, joins, **options)[1]
+
+    found = settled(data, {"id": "who", **export.options, **options}, export.truths, read)
+    assert_true_counts(found, export)
+
+
+def assert_true_counts(found, export):
     hires, exits, current = counts(found)
     assert current == sorted(SPELLS.loc[SPELLS["end"].isna(), "who"])
     assert hires == len(SPELLS)

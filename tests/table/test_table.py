@@ -1,9 +1,11 @@
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from muster.shared.errors import UserError
-from muster.shared.table import fold
+from muster.shared.table import fold, serials, table_from_frame
 
 
 def test_lookup_ignores_case_and_spaces(read):
@@ -99,3 +101,13 @@ def test_a_newer_files_own_evidence_beats_the_record(read):
     )
     with pytest.raises(UserError, match="'high' in row 2, which is not a number"):
         read("hired,pay\n2021-01-01,high\n", like=record)["pay"].positions()
+
+
+@pytest.mark.parametrize("forms", [["E{:06}"], ["{}", "a{}", "B-0{}"], ["{}", "x{}y", "N/A", " "]])
+def test_many_ids_are_read_as_a_few_are(forms, monkeypatch):
+    numbers = np.random.default_rng(0).integers(150, size=300)
+    frame = pd.DataFrame({"id": [forms[n % len(forms)].format(n) for n in numbers]})
+    plain = table_from_frame(frame, ids=["id"])["id"].groups()
+    monkeypatch.setattr(serials, "MANY_TEXTS", 2)
+    quick = table_from_frame(frame, ids=["id"])["id"].groups()
+    assert (quick.labels, list(quick.codes)) == (plain.labels, list(plain.codes))

@@ -10,6 +10,7 @@ from ...shared.table import Periods, Table, fold
 DAYS_A_YEAR = 365.25
 _DAYS = {"day": 1, "week": 7, "month": 365.25 / 12, "quarter": 365.25 / 4, "year": DAYS_A_YEAR}
 _STEP = re.compile(r"([1-9]\d{0,3})? ?(day|dai|week|month|quarter|year)(?:s|ly)?")
+_KEYS_APART = float(1 << 23)  # days; the years 1 to 9999 fit well within
 _ROUND = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15)
 
 
@@ -32,8 +33,15 @@ def day_label(day: float) -> str:
 
 def days_in(table: Table, name: str) -> np.ndarray:
     """A column's dates as days since 1970; NaN where it has none."""
+    if table[name].kind == "date":
+        return table[name].positions()
     dates = table[name].dates()
     return np.where(np.isnat(dates), np.nan, dates.astype(np.int64))
+
+
+def person_day_keys(person: np.ndarray, days: np.ndarray | float) -> np.ndarray:
+    """Numbers that sort by person and then by day. A blank day comes first, and no end last."""
+    return person * _KEYS_APART + np.fmin(np.fmax(days, -_KEYS_APART / 4), _KEYS_APART * 0.7)
 
 
 def days_back(last: float, first: float, step: str) -> np.ndarray:

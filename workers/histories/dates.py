@@ -131,7 +131,8 @@ def _records(table: Table, layout: Layout, person: np.ndarray, notes: list[str])
     if layout.event:
         is_exit = table.flags(layout.event, must_occur=False).yes
     records = DatedRows(np.arange(len(table)), person, start, end, is_exit, np.zeros_like(is_exit))
-    records = records.take(usable_rows(table, ~np.isnan(start), layout.start, notes))
+    if len(usable := usable_rows(table, ~np.isnan(start), layout.start, notes)) < len(table):
+        records = records.take(usable)
     return without_placeholders(records, layout.end or "", notes).in_order()
 
 
@@ -162,6 +163,8 @@ def _event_of_exit_rows(table: Table, layout: Layout, records: DatedRows) -> str
     found: list[tuple[bool, int, str, str]] = []
     for column in filter(has_few_labels, table.columns):
         groups = column.groups()
+        if not (has_no_exits or any(map(says_gone, groups.labels))):
+            continue
         codes, worded = groups.codes[records.row], []
         for code, label in enumerate(groups.labels):
             marked = codes == code

@@ -177,13 +177,14 @@ def _may_date(column: Column, join: Join, layout: Layout) -> bool:
 def _is_known_at_first(column: Column, join: Join, table: Table, layout: Layout) -> bool:
     """Such as a date of birth or of hire, which then dates nothing and may be a feature."""
     assert layout.id
-    own, rows = RowTimes.of(column), times_of_rows(table, layout)
-    if rows is None or (own.unit is None) != (rows.unit is None):
-        return rows is not None and own.unit is not None and not len(join.repeats)
+    own = RowTimes.of(column)
     days, person = own.first[join.rows], join.person[join.rows]
     if len(join.repeats):
         return bool(np.array_equal(days, own.first[join.last_row_of(person)], equal_nan=True))
-    people = table[layout.id].groups()
+    people, rows = table[layout.id].groups(), times_of_rows(table, layout)
+    assert rows
+    if (own.unit is None) != (rows.unit is None):
+        return own.unit is not None
     earliest = np.full(len(people.labels) + 1, np.nan)
     np.fmin.at(earliest, people.codes, rows.last)
     return bool(np.mean(~(days > earliest[person])) >= _NEARLY_ALL)

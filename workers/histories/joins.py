@@ -11,7 +11,7 @@ from ...shared.table import Column, Table, table_from_frame
 from ...shared.table.per_file import file_answer
 from ...shared.table.table import Join
 from ..stats.arrays import starts_of_runs
-from .calendar import days_in
+from .calendar import days_in, person_day_keys
 from .join_roles import JoinRole, PlacedJoin, RowTimes, own_column, place_joins, times_of_rows
 from .spells import Histories, Layout
 
@@ -19,7 +19,6 @@ from .spells import Histories, Layout
 _MANY_UNMATCHED, _TOO_MANY_UNMATCHED = 0.1, 1 / 3
 _MOST_TIED = 0.02  # of a dated table's rows, which share a person and date with another
 _LEAST_COVERAGE = 0.1  # of current staff, as a share of that of leavers
-_DAYS = 1 << 22  # a person's keys are this far apart, which is further than any two dates
 
 
 class JoinedRecords:
@@ -56,8 +55,8 @@ class JoinedRecords:
         Its last version keeps its place, so a forecast's `row` is still the file's.
         """
         spells, dated, rows = histories.spells, self._having(JoinRole.DATED), None
-        own = times_of_rows(self._table, self._layout) if dated else None
-        if own is None or self._layout.period or histories.layout.shape != "panel":
+        if not dated or self._layout.period or histories.layout.shape != "panel":
+            own = times_of_rows(self._table, self._layout) if dated else None
             seen = [self._latest(each, self._person, own) for each in dated if own]
         else:
             times = RowTimes(spells.anchor, spells.anchor, "day")
@@ -97,11 +96,11 @@ class JoinedRecords:
         days = days_in(join.table, placed.date.name) if gives_ends else _beside(placed, starts).last
         is_dated = ~np.isnan(days[join.rows])
         exits, keys = _in_order(join.rows[is_dated], join.person, days)
-        own = _keys(self._person, starts.first)
+        own = person_day_keys(self._person, starts.first)
         order = np.argsort(own, kind="stable")
         in_order = own[order]
         following = np.append(in_order, np.inf)[np.searchsorted(in_order, in_order, side="right")]
-        following = np.minimum(following, (self._person[order] + 1.0) * _DAYS)
+        following = np.minimum(following, person_day_keys(self._person[order], np.inf))
         first = np.searchsorted(keys, in_order)
         places = np.maximum(np.searchsorted(keys, following) - 1, first)
         found = np.empty(len(own), np.int32)
@@ -145,7 +144,7 @@ class JoinedRecords:
             rows = rows[::-1]
         rows, keys = _in_order(rows, join.person, own.last)
         self._check_ties(join, rows[~starts_of_runs(keys)] if len(keys) else rows)
-        places = np.searchsorted(keys, _keys(person, times.seeing(own)), side="right") - 1
+        places = np.searchsorted(keys, person_day_keys(person, times.seeing(own)), side="right") - 1
         found = np.append(rows, -1).astype(np.int32)[places]
         found[join.person[found] != person] = -1
         return found
@@ -211,15 +210,10 @@ def _telling_when(placed: PlacedJoin) -> list[str]:
     return names
 
 
-def _keys(person: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """These sort by person and then day. A blank day comes first."""
-    return person * float(_DAYS) + np.nan_to_num(days + _DAYS // 4, nan=0).clip(0, _DAYS - 1)
-
-
 def _in_order(
     rows: np.ndarray, person: np.ndarray, days: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    keys = _keys(person[rows], days[rows])
+    keys = person_day_keys(person[rows], days[rows])
     order = np.argsort(keys, kind="stable")
     return rows[order], keys[order]
 

@@ -10,6 +10,7 @@ from .leak_suspects import JudgedRows, Suspect, ask_when_known, leak_found
 _PURE, _FEWEST_IN_LEVEL = 0.95, 5  # the share of a level's rows that are leavers'
 # Stayers among marked rows, as a share of those expected. Rehires keep an old exit's mark.
 _FEW_STAYERS, _NO_STAYERS, _PURE_SPLIT = 0.25, 0.1, 0.97
+_FEW_BY_ODDS = 0.1  # the same, where those expected go by the marked leavers
 # The share of the unexpected exits that marked rows must hold, by how they were singled out.
 _SHARE_IN_SPLIT, _SHARE_IN_LABELS, _SHARE_IN_BANDS = 0.1, 0.15, 0.8
 _SHARE_IN_DOUBT = 0.5  # below which, with no calendar, one label may be a closed site
@@ -33,7 +34,11 @@ def marks_leavers(suspect: Suspect) -> Finding | None:
         for split, share in _splits(suspect, leaves, is_eventual=is_eventual):
             marked, marked_now = np.split(split, [len(leaves)])
             stayers, due = np.count_nonzero(marked & ~leaves), marked @ (1 - usual)
-            if stayers >= _FEW_STAYERS * due or marked @ unexpected < share * unexpected.sum():
+            are_few = stayers < _FEW_STAYERS * due
+            if sample.layout.window and leaves.any():  # So few have left that odds say more.
+                at_usual_odds = np.count_nonzero(marked & leaves) * (1 / leaves.mean() - 1)
+                are_few |= stayers < _FEW_BY_ODDS * at_usual_odds
+            if not are_few or marked @ unexpected < share * unexpected.sum():
                 continue
             size = int(np.count_nonzero(marked))
             evidence = _log_likelihood_ratio(leaves[marked], usual[marked])
@@ -158,7 +163,7 @@ def _stayers_have_several(suspect: Suspect) -> bool:
 
 def _few_due_now(sample: JudgedRows, marked: np.ndarray) -> bool:
     """By Little's law, if the marked people had been hired at a steady rate."""
-    span = sample.now if sample.has_calendar else sample.spells.time.max()
+    span = sample.now if sample.has_calendar else (sample.spells.time - sample.spells.entry).max()
     return bool(sample.spells.time[marked].sum() < _FEW_DUE * span)
 
 

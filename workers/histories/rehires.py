@@ -9,7 +9,7 @@ from ...shared.questions import ask
 from ...shared.table import Table
 from ..people.vocabulary import REHIRE
 from ..stats.arrays import golden_ratio_hash, starts_of_runs
-from .calendar import day_label, days_in
+from .calendar import day_label, days_in, person_day_keys
 from .labels import Status, status_beside
 from .spells import Layout
 
@@ -32,7 +32,13 @@ class DatedRows:
         return DatedRows(**{name: values[places] for name, values in vars(self).items()})
 
     def in_order(self) -> "DatedRows":
-        return self.take(np.lexsort((self.row, self.end, self.start, self.person)))
+        order = np.argsort(person_day_keys(self.person, self.start), kind="stable")
+        is_first = starts_of_runs(self.person[order], self.start[order])
+        # Few rows share a person and start, and only they need the slower sort by several keys.
+        tied = np.flatnonzero(~(is_first & np.append(is_first[1:], True)))
+        rows = order[tied]
+        order[tied] = rows[np.lexsort((self.row[rows], self.end[rows], np.cumsum(is_first[tied])))]
+        return self.take(order)
 
     @property
     def is_last(self) -> np.ndarray:
