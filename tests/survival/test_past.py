@@ -71,6 +71,15 @@ def test_turnover_has_the_true_counts_and_adds_up(shape):
     assert (last_year.people, last_year.leavers) == (len(then), then["end"].count())
 
 
+def test_a_post_that_many_have_held_in_turn_is_a_small_group():
+    start = pd.date_range("2019-06-01", periods=8, freq="200D")
+    chiefs = pd.DataFrame({"who": list("ABCDEFGH"), "start": start, "end": start.shift(1)})
+    turnover = movements(pd.concat([SPELLS, chiefs.assign(team="chief")]), **BY_DATES).tables[
+        "turnover"
+    ]
+    assert {"(small groups)", "chief"} & set(turnover["group"]) == {"(small groups)"}
+
+
 def test_a_period_that_nobody_has_is_spanned():
     frame = panel(120).query("year != 2021")
     turnover = movements(frame, **PANEL).tables["turnover"].set_index("period")

@@ -118,6 +118,14 @@ def test_without_ids_the_total_is_reviewed(run_job):
     assert "movers" not in later
 
 
+def test_a_job_history(run_job):
+    jobs = exports.true_jobs(STAFF[["who", "start", "end", "team"]], np.random.default_rng(0))
+    jobs = jobs.drop(columns="is_last")
+    options = {"id": "who", "by": "team", "model": "cox", "step": "quarter", "horizons": 3}
+    trained = run_job("survival", jobs, **DATES, **options, as_of="2024-06-30")
+    assert_reviews(run_job("predict", jobs, model=trained, as_of="2024-12-31"), trained, 2)
+
+
 def test_snapshots_and_lengths_of_service(run_job):
     options = {"id": "who", "by": "team", "model": "cox", "horizons": 3}
     trained = run_job("survival", snapshots(THEN), period="date", **options)

@@ -60,7 +60,7 @@ def finish(job: JobContext[PredictSpec], model: RetentionForecaster) -> Results:
         )
     else:
         trust.append("No column has drifted from the people who were current in the model's data.")
-    if model.concordance is not None:
+    if model.concordance is not None and not model.issued:
         trust.append(
             f"The model's concordance on its own held-out people was {model.concordance:.3f}; "
             "its own report has the evidence."

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ....shared.table.writing import frame_of
-from ...histories.calendar import count_of
 from ...models.retention.forecaster import CurrentStaff, RetentionForecaster
 from ...models.retention.hazard_model import DECIMALS
 from ...models.retention.issued import IssuedForecast
-from ...models.retention.outlook import HIGH_RISK, Outlook, band_of, rank_of
+from ...models.retention.outlook import HIGH_RISK, Outlook, band_of, rank_of, span_words
 from ...people.groups import SMALLEST_GROUP, members_of
 from ...people.impact import select
 from ...report import Grid, Section
@@ -52,10 +51,11 @@ def review(model: RetentionForecaster, staff: CurrentStaff, outlook: Outlook) ->
 
     horizons = int(issued.headcount["horizon"].to_numpy().max())
     span = fates.elapsed if fates.elapsed <= horizons + _OVERRUN else float(horizons)
+    words = span_words(round(span, 1), staff.histories)
     has_left = fates.latest <= span + _ROUNDING
     if (~has_left & (fates.earliest < span)).any():
         why = (
-            f"The model's own forecast is not reviewed: it ran for {count_of(span, model.step)}, "
+            f"The model's own forecast is not reviewed: it ended after {words}, "
             "and this file does not show who had left by then. Add the leavers' rows, with dates."
         )
         return Review(tables, moved, [why])
@@ -66,7 +66,7 @@ def review(model: RetentionForecaster, staff: CurrentStaff, outlook: Outlook) ->
     )
     is_whole = not is_outside.iloc[0]
     if is_whole:
-        answer = [_verdict(compared.iloc[0], model, span), *_missing(compared, is_outside)]
+        answer = [_verdict(compared.iloc[0], model, words), *_missing(compared, is_outside)]
     else:
         total, compared = compared.iloc[0], compared.loc[~is_outside]
         answer = [
@@ -74,6 +74,12 @@ def review(model: RetentionForecaster, staff: CurrentStaff, outlook: Outlook) ->
             "forecast, so their total is not reviewed. If they have left, add their rows with the "
             "exit; if not, check that ids are written as they were."
         ]
+    layout = staff.histories.layout
+    if layout.start and not layout.as_of and (fates.earliest < fates.latest).any():
+        answer.append(
+            f"That takes this file to be from {staff.histories.now_label}, the latest date in it. "
+            "If it was exported later, give that day as --as-of: more leavers were then due."
+        )
     answer += _groups_astray(compared)
     figures: dict[str, Any] = {}
     if is_whole:
@@ -126,11 +132,11 @@ def _forecast_at(forecast: pd.DataFrame, span: float) -> tuple[float, int, int]:
     return round(expected, 6), max(low, 0), min(high, people)
 
 
-def _verdict(total: pd.Series, model: RetentionForecaster, span: float) -> str:
+def _verdict(total: pd.Series, model: RetentionForecaster, span: str) -> str:
     when = f"as of {model.as_of}" if model.as_of else "in the model's file"
     sentence = (
         f"Of the {total.current:,} people there {when}, {total.actual:,} left within "
-        f"{count_of(round(span, 1), model.step)}, where the model expected {total.expected:,.0f} "
+        f"{span}, where the model expected {total.expected:,.0f} "
         f"(90% interval {total.low:,} to {total.high:,})."
     )
     if total.held:

@@ -17,7 +17,7 @@ from ...stats.cox import fit_cox
 from ...stats.intervals import Z_90
 from .tables import levels_of
 
-MOST_ROWS, MOST_TERMS = 200_000, 60
+MOST_ROWS, MOST_TERMS = 100_000, 60
 _LEAVERS_A_TERM = 5
 _LEAST_NEW = 0.1  # of a column's variance in any direction; a variance inflation factor of 10
 _WIDEST_ERROR = 5.0  # of a term's log ratio; with more, nobody left on one side of it

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ....shared.specs.survival import SurvivalSpec
+from ....shared.table import Groups
 from ...histories.periods_ahead import steps_a_year
 from ...kind import JobContext, Unit
 from ...models.retention.fitting.workforce import Workforce
-from ...people.groups import SMALLEST_GROUP, merge_small
 from .curves import curves_table, early_attrition_table, tenures_of
 from .hazard_ratios import MOST_ROWS, MOST_TERMS, AdjustedRatios, adjusted_ratios
 from .stints import stints_of
@@ -71,8 +72,10 @@ def count_movements(job: JobContext[SurvivalSpec]) -> Movements:
 def movements_of(workforce: Workforce) -> Movements:
     histories, by, inputs = workforce.histories, workforce.by, workforce.for_report
     person = histories.spells.person
-    if histories.jobs:
+    if histories.jobs and _are_within(by, person, inputs.job_groups, histories.jobs.person):
         by, person = inputs.job_groups, histories.jobs.person
+    else:
+        histories = replace(histories, jobs=None)
     stints = None if histories.layout.shape == "durations" else stints_of(histories)
     tenures = tenures_of(histories, stints, by, inputs.unmarked)
     tables = {
@@ -81,9 +84,21 @@ def movements_of(workforce: Workforce) -> Movements:
     }
     if stints is None:
         return Movements(tables, [])
-    pooled = {name: merge_small(groups, person) for name, groups in by.items()}
-    if len(set(person.tolist())) < SMALLEST_GROUP:
-        pooled = {}
-    turnover = turnover_table(stints, pooled).assign(as_of=histories.facts["as_of"])
+    turnover = turnover_table(stints, by, person).assign(as_of=histories.facts["as_of"])
     recent = recent_leavers(stints, max(round(steps_a_year(histories.step) or 1), 1))
     return Movements({"turnover": turnover} | tables, recent)
+
+
+def _are_within(
+    by: dict[str, Groups], person: np.ndarray, job_groups: dict[str, Groups], job_person: np.ndarray
+) -> bool:
+    """Whether a job history's own rows show everyone's groups. A joined table may hold moves."""
+
+    def pairs(groups: Groups, people: np.ndarray) -> np.ndarray:
+        return people.astype(np.int64) * 2**32 + groups.codes
+
+    return all(
+        groups.labels == job_groups[name].labels
+        and np.isin(pairs(groups, person), pairs(job_groups[name], job_person)).all()
+        for name, groups in by.items()
+    )

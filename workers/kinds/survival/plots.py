@@ -7,6 +7,7 @@ import pandas as pd
 
 from ...histories.calendar import count_of
 from ...models.retention.outlook import horizon_axis
+from ...people.groups import SMALL_GROUPS
 from ...report import BLUE, GREY, ORANGE
 from ...report.wording import shortened
 from .curves import COHORT
@@ -40,13 +41,16 @@ def turnover(figure: "Figure", total: pd.DataFrame, window: int) -> None:
 def curves(figure: "Figure", frame: pd.DataFrame, names: list[str], unit: str) -> None:
     panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
     for axes, name in zip(panels, names, strict=True):
-        groups = frame.loc[frame["by"] == name].groupby("group", sort=False)
+        own = frame.loc[frame["by"] == name]
+        if own["group"].nunique() > _CURVES:
+            own = own.loc[own["group"] != SMALL_GROUPS]
+        groups = own.groupby("group", sort=False)
         sizes = groups["at_risk"].max()
         shown = sizes.tail(_CURVES) if name == COHORT else sizes.nlargest(_CURVES)
         lines = []
         for label in shown.index:
-            own = groups.get_group(label)
-            lines += axes.step(own["tenure"], own["staying"], where="post", linewidth=1.4)
+            curve = groups.get_group(label)
+            lines += axes.step(curve["tenure"], curve["staying"], where="post", linewidth=1.4)
         if name != "all":
             axes.legend(lines, [shortened(str(label)) for label in shown.index], fontsize=8)
         axes.set(title="Everyone" if name == "all" else shortened(f"By {name}"), ylim=(0, 1.02))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ....shared.table import Groups
+from ...people.groups import SMALLEST_GROUP, merge_small, with_missing
 from ...stats.arrays import last_of_run, starts_of_runs
 from .stints import Stints
 
@@ -26,7 +27,7 @@ class PastLeavers:
         return self.leavers / self.people
 
 
-def turnover_table(stints: Stints, by: dict[str, Groups]) -> pd.DataFrame:
+def turnover_table(stints: Stints, by: dict[str, Groups], person: np.ndarray) -> pd.DataFrame:
     """Someone who changes group in a period counts, for all of it, in the group they ended in.
 
     `moves` is what that adds to the group's last closing. Time worked goes to the group of the day.
@@ -34,11 +35,21 @@ def turnover_table(stints: Stints, by: dict[str, Groups]) -> pd.DataFrame:
     everyone = Groups(np.zeros(len(stints.start), np.int32), ["all"])
     frames = [_flows(stints, everyone).assign(by="all")]
     for name, groups in by.items():
-        flows = _flows(stints, groups)
+        flows = _flows(stints, _pooled(stints, groups, person))
         is_staffed = flows[["opening", "hires", "moves"]].any(axis=1)
         frames.append(flows.loc[is_staffed].assign(by=name))
     frame = pd.concat(frames, ignore_index=True)
     return frame.loc[:, ["by", *frame.columns[:-1]]]
+
+
+def _pooled(stints: Stints, groups: Groups, person: np.ndarray) -> Groups:
+    """A group that never had five people at once is small, however many have passed through it."""
+    every = with_missing(groups)
+    there = _flows(stints, every)[["opening", "closing"]].to_numpy()
+    peak = there.reshape(len(every.labels), -1).max(axis=1)[every.codes]
+    # In such a group its few posts are counted, and not the people who have held them.
+    post = person.max() + 1 + every.codes * SMALLEST_GROUP + person % np.maximum(peak, 1)
+    return merge_small(groups, np.where(peak < SMALLEST_GROUP, post, person))
 
 
 def _flows(stints: Stints, groups: Groups) -> pd.DataFrame:
