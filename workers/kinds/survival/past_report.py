@@ -24,6 +24,7 @@ Blocks = list[str | Plot | Grid]
 _GROUPS_SHOWN, _COLUMNS_PLOTTED = 10, 2
 _RATIOS_SHOWN, _LEVELS_SHOWN = 25, 4
 _MOST_STEPS = 365
+_NEARLY_A_YEAR = 0.02
 
 
 def results_without_model(workforce: Workforce, past: WhatHappened) -> Results:
@@ -61,10 +62,12 @@ def last_year(past: WhatHappened, histories: Histories, steps: int) -> list[str]
         return []
     last, *before = past.movements.recent
     span = count_of(last.steps, histories.step)
-    lead = "Last year" if last.steps == round(steps_a_year(histories.step) or 0) else "Lately"
+    years = last.steps / (steps_a_year(histories.step) or math.inf)
+    lead = "Last year" if abs(years - 1) < _NEARLY_A_YEAR else "Lately"
+    since = last.since if histories.dated else f"{histories.layout.period} {last.since}"
     sentence = (
-        f"{lead}, {last.leavers:,} of the {last.people:,} people there as of {last.since} left "
-        f"within {span} ({last.share:.1%})."
+        f"{lead}, {last.leavers:,} of the {counted(last.people, 'person', 'people')} there as of "
+        f"{since} left within {span} ({last.share:.1%})."
     )
     if shares := [f"{each.share:.1%}" for each in before if each.steps == last.steps]:
         sentence += f" Before that it was {', and before that '.join(shares)}."
