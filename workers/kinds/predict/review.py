@@ -109,7 +109,8 @@ def _compared(
     for name, groups in issued.groups.items():
         members |= {(name, label): rows for label, rows in members_of(groups).items()}
     rows = []
-    for key, forecast in issued.headcount.groupby(["by", "group"], sort=False):
+    for _, forecast in issued.headcount.groupby(["by", "group"], sort=False):
+        key = forecast["by"].iloc[0], forecast["group"].iloc[0]
         if (own := members.get(key)) is not None:
             counts = int(has_left[own].sum()), len(own), int(fates.is_missing[own].sum())
             rows.append((*key, *_forecast_at(forecast, span), *counts))
@@ -121,13 +122,13 @@ def _forecast_at(forecast: pd.DataFrame, span: float) -> tuple[float, int, int]:
     """Between two horizons the expected count grows evenly, and so does its variance."""
     people, last = int(forecast["current"].iloc[0]), len(forecast)
 
-    def at(values: pd.Series) -> float:
+    def at(values: np.ndarray) -> float:
         within = np.interp(span, np.arange(last + 1), np.append(0, values))
         return float(within * max(span / last, 1))
 
-    leavers = forecast["leavers"]
+    leavers, lows, highs = forecast[["leavers", "low", "high"]].to_numpy().T
     expected = min(at(leavers), people)
-    below, above = (math.sqrt(at((forecast[end] - leavers) ** 2)) for end in ("low", "high"))
+    below, above = (math.sqrt(at((ends - leavers) ** 2)) for ends in (lows, highs))
     low, high = math.floor(expected - below + _ROUNDING), math.ceil(expected + above - _ROUNDING)
     return round(expected, 6), max(low, 0), min(high, people)
 

@@ -106,7 +106,7 @@ class _CoxDesign:
         if not x.shape[1]:
             return False
         shared = self._basis[: self.width] @ np.linalg.qr(x - x.mean(axis=0))[0]
-        return not self.width or 1 - np.linalg.norm(shared, 2) ** 2 >= _LEAST_NEW
+        return not self.width or 1 - float(np.linalg.norm(shared, 2)) ** 2 >= _LEAST_NEW
 
     def add(self, x: np.ndarray) -> None:
         basis, centred = self._basis[: self.width], x - x.mean(axis=0)
