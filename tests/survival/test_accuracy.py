@@ -1,13 +1,11 @@
 import numpy as np
-import pandas as pd
 import pytest
 from lifelines import AalenJohansenFitter, KaplanMeierFitter
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from muster.shared.table import Groups
 from muster.workers.kinds.survival.accuracy import Followed, causes_table, metrics_table
-from muster.workers.models.retention.headcount import RateError, headcount_table, rate_error
-from tests.survival.cases import PANEL, histories, panel
+from muster.workers.models.retention.headcount import RateError, headcount_table
 
 RNG = np.random.default_rng
 
@@ -50,21 +48,3 @@ def test_with_an_exact_model_the_interval_is_that_of_chance():
     assert [row.low, row.high] == pytest.approx(np.quantile(counts, [0.05, 0.95]), abs=1.5)
     assert row.expected == pytest.approx(stay.sum())
     assert row.leavers + row.expected == pytest.approx(400)
-
-
-def test_an_unsteady_past_widens_the_interval():
-    def drift(frame):
-        found = histories(frame, **PANEL)
-        return rate_error(found.spells, found.now, 3, {}, panel=True).drift[0] ** 0.5
-
-    steady = panel(1500, 10)
-    laid_off = steady.query("year == 2020")["employee"].iloc[::4]
-    assert drift(steady) < 0.1
-    assert drift(steady[~(steady["employee"].isin(laid_off) & (steady["year"] > 2020))]) > 0.25
-
-
-def test_a_backtests_miss_widens_that_horizon_and_later_ones():
-    columns = {"horizon": [1, 2], "current": 1000, "expected": [900, 800], "actual": [900, 700]}
-    error = RateError(np.full(3, 0.05**2), 500, {})
-    widened = error.widened(pd.DataFrame({**columns, "held": [True, False]}))
-    assert widened.drift**0.5 == pytest.approx([0.05, *[np.log(1.5) / 1.645] * 2], abs=0.002)

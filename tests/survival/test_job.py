@@ -114,6 +114,8 @@ def test_the_backtest_knows_nothing_of_what_followed(run_job, tmp_path):
     expected = [list(each["backtest"]["expected"]) for each in (calm, shocked)]
     assert expected[1] == pytest.approx(expected[0], rel=0.03)
     assert not shocked["backtest"]["held"].any()
+    records = [each["track_record"].query("origin <= '2021'") for each in (calm, shocked)]
+    assert list(records[1]["last_rate"]) == list(records[0]["last_rate"])
 
 
 def test_held_out_people_shape_only_the_final_forecast(run_job, tmp_path):

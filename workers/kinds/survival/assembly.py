@@ -13,15 +13,16 @@ from ...models.files import write_model
 from ...models.retention.fitting.study import SurvivalStudy
 from ...models.retention.fitting.training import Blend
 from ...models.retention.forecaster import Forecast, RetentionForecaster
-from ...models.retention.headcount import headcount_table, rate_error
 from ...models.retention.outlook import Outlook, headline_horizon, stay_table
 from ...people.groups import taken
 from . import accuracy, tables
 from .accuracy import Followed
+from .backtesting import OriginRecord, backtest_table
 from .drivers import FeatureImportance, drivers_table
 from .headline import Evidence, accuracy_ahead
 from .past import WhatHappened
 from .report import write_report
+from .track_record import track_record
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class UnitResults:
     test_stay: np.ndarray  # from each held-out row's time 0
     watched_stay: np.ndarray  # from when each was first watched
     test_by_cause: np.ndarray
-    backtest_hazards: np.ndarray | None
+    origins: list[OriginRecord]
     drivers: list[FeatureImportance]
     effects: pd.DataFrame
     losses: list[dict[str, Any]]
@@ -44,14 +45,10 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
     test, current = study.spells.take(study.test_rows), study.spells.take(study.current_rows)
     causes = computed.model.causes
     headline = headline_horizon(histories.step, study.horizons)
-    error = computed.model.error
-    then = backtest = None
-    if computed.backtest_hazards is not None:
-        then = _followed_since(study, computed.backtest_hazards)
-        backtest = _backtest_table(study, then, rng)
-        error = error.widened(backtest)
+    record = track_record(computed.origins, study.plan.record_horizon) if computed.origins else None
+    deepest = next((o for o in computed.origins if o.back == study.plan.backtest_steps), None)
     by = taken(study.by, study.current_rows)
-    model, carried = replace(computed.model, error=error), study.for_report.carried
+    model, carried = computed.model, study.for_report.carried
     outlook = Outlook.of(model, histories, current, computed.forecast, by, carried, rng)
 
     lasted = test.time - test.entry
@@ -82,16 +79,20 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         )
     if computed.losses:
         files["losses"] = pd.DataFrame(computed.losses)
-    if backtest is not None:
-        files["backtest"] = backtest
+    if record and deepest:
+        files["backtest"] = backtest_table(deepest)
+        files["track_record"] = record.table
+        if record.groups:
+            files["track_record_groups"] = record.group_table
 
     evidence = Evidence(
         concordance=followed.concordance(),
-        backtest=then.concordance() if then else None,
+        backtest=deepest.concordance if deepest else None,
         people=len(np.unique(study.spells.person)),
         test_people=len(np.unique(test.person)),
         test_leavers=len(np.unique(test.person[test.exited])),
         judged_at=judged_at,
+        record=record,
     )
     figures = _figures(study, computed, evidence) | outlook.figures | computed.past.figures
     issued = outlook.issued(accuracy_ahead(outlook, evidence, files))
@@ -105,37 +106,12 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
 
 
 def _models_table(blend: Blend) -> pd.DataFrame:
+    weights, near = (each | {"blend": 1.0} for each in (blend.ahead.weights, blend.ahead.near))
     rows = [
-        (name, 1.0 if name == "blend" else blend.weights.get(name, 0.0), loss)
+        (name, weights.get(name, 0.0), loss, near.get(name, 0.0))
         for name, loss in blend.losses.items()
     ]
-    return frame_of(rows, "model weight validation_loss")
-
-
-def _followed_since(study: SurvivalStudy, hazards: np.ndarray) -> Followed:
-    """The backtest's forecasts, and what became of those people."""
-    steps, panel = study.plan.backtest_steps, study.is_panel
-    then = study.spells.as_known_at(study.histories.now - steps, panel=panel)
-    served, since = then.served(panel=panel)[then.current], study.spells.take(then.current)
-    stay = study.grid.stay(hazards, study.ahead[:steps], served)
-    lasted = np.round(since.time - served, 9)
-    return Followed(stay, lasted, since.exited, np.full(len(stay), steps), since.person, panel)
-
-
-def _backtest_table(
-    study: SurvivalStudy, followed: Followed, rng: np.random.Generator
-) -> pd.DataFrame:
-    steps, panel = study.plan.backtest_steps, study.is_panel
-    moment = study.histories.now - steps
-    then = study.spells.as_known_at(moment, panel=panel)
-    frame = headcount_table(
-        followed.stay, {}, rate_error(then, moment, steps, {}, panel=panel), rng
-    )
-    shares = [followed.compare(horizon) for horizon in range(1, steps + 1)]
-    frame = frame.loc[[share is not None for share in shares]]
-    frame = frame.loc[:, ["horizon", "current", "expected", "low", "high"]]
-    actual = np.array([round(share["actual"] * len(followed.stay)) for share in shares if share])
-    return frame.assign(actual=actual, held=(frame["low"] <= actual) & (actual <= frame["high"]))
+    return frame_of(rows, "model weight validation_loss weight_next_year")
 
 
 def _figures(study: SurvivalStudy, computed: UnitResults, evidence: Evidence) -> dict[str, Any]:
@@ -149,5 +125,5 @@ def _figures(study: SurvivalStudy, computed: UnitResults, evidence: Evidence) ->
         "people": evidence.people,
         "test_people": evidence.test_people,
         "features": study.encoder.columns,
-        "blend": computed.blend.weights,
+        "blend": computed.blend.ahead.weights,
     }

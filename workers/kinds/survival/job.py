@@ -11,24 +11,21 @@ from ....shared.errors import UserError
 from ...histories import read_export
 from ...kind import FitResults, Prepared, Results, Stage, Unit
 from ...models.files import write_model
-from ...models.hazards import ModelFamily
 from ...models.hazards.sample import expit
-from ...models.retention.drift import profile
 from ...models.retention.fitting import memory, training
 from ...models.retention.fitting.preparation import prepare_study
-from ...models.retention.fitting.study import SurvivalStudy
-from ...models.retention.fitting.training import Blend, SurvivalJob, blend
+from ...models.retention.fitting.stages import fitted_model, model_stages, tested_hazards
+from ...models.retention.fitting.study import SurvivalJob, SurvivalStudy
+from ...models.retention.fitting.training import blend
 from ...models.retention.fitting.workforce import Workforce
 from ...models.retention.forecaster import Forecast, RetentionForecaster
-from ...models.retention.hazard_model import BLOCK, DECIMALS, HazardModel, Staff
-from ...models.retention.headcount import rate_error
+from ...models.retention.hazard_model import BLOCK, DECIMALS, Staff, Typical
 from ...models.retention.outlook import headline_horizon
+from .backtesting import follow_origin
 from .drivers import FeatureImportance, measure_drivers, typical_values
 from .past import past_units, what_happened
 from .tables import exit_rates_table
 
-_NETWORKS = ("network", "paper")
-_QUICK_ROWS = 5000
 _TEST_ROWS = 25_000  # in a unit
 _EFFECTS, _EFFECTS_A_UNIT = 40, 10  # drivers whose levels go in effects.csv
 
@@ -52,10 +49,17 @@ def stages(job: SurvivalJob) -> Iterator[Stage]:
         yield Stage("describe", past_units(workforce))
         return
     study = job.prepared_as(SurvivalStudy)
-    yield Stage("train", _training_units(study) + past_units(workforce))
-    yield Stage("blend", [Unit(blend)])
-    yield Stage("test and refit", _testing_units(job, study))
-    yield Stage("model", [Unit(final_model)])
+    starts = range(0, max(len(study.test_rows), 1), _TEST_ROWS)
+    testing = [_report_unit(study, test, start=start) for start in starts]
+    yield from model_stages(
+        job,
+        at_once=past_units(workforce),
+        once_blended=[_report_unit(study, explain), *testing],
+        once_refitted=[
+            _report_unit(study, usual_values),
+            *(_report_unit(study, follow_origin, back=back) for back in study.plan.origins),
+        ],
+    )
     starts = range(0, max(len(study.current_rows), 1), BLOCK)
     units = [_report_unit(study, forecast, start=start) for start in starts]
     starts = range(0, max(min(len(study.encoder.sources), _EFFECTS), 1), _EFFECTS_A_UNIT)
@@ -67,67 +71,6 @@ def _report_unit(study: SurvivalStudy, function: Callable[..., Any], **arguments
     return Unit(function, arguments, memory=memory.to_predict(study), for_report=True)
 
 
-def _training_units(study: SurvivalStudy) -> list[Unit]:
-    plan, folds, units = study.plan, list(range(study.plan.folds)), []
-    rows = len(training.training_rows(study, 0))
-    for family in plan.families:
-        # A network has a unit, and so checkpoints, to itself. Quick fits share one.
-        apart = family in _NETWORKS or len(study.spells) > _QUICK_ROWS
-        for group in [[fold] for fold in folds] if apart else [folds]:
-            units += _fitting_units(study, training.train, family, rows, folds=group)
-    if plan.backtests_trees_alone:  # It need not wait for the blend, and fills an idle core.
-        units += _fitting_units(study, training.backtest, "boosted", training.backtest_rows(study))
-    if study.causes:
-        need = memory.to_fit(study, "boosted", study.spells.leavers)
-        units += [Unit(training.split_exits, {"everyone": e}, memory=need) for e in (False, True)]
-    return units
-
-
-def _testing_units(job: SurvivalJob, study: SurvivalStudy) -> list[Unit]:
-    """All that needs only the blend, the longest first."""
-    plan, weights, units = study.plan, job.result_of(blend).weights, []
-    for family in plan.families:
-        if family not in weights:
-            continue
-        if plan.refits:
-            # A network stops on one fold, and other families use every row.
-            marked = study.fold_of_all > 0 if family in _NETWORKS else study.fold_of_all >= 0
-            units += _fitting_units(study, training.refit, family, len(study.informative(marked)))
-        if plan.backtest_steps and not plan.backtests_trees_alone:
-            units += _fitting_units(study, training.backtest, family, training.backtest_rows(study))
-    units.append(_report_unit(study, explain))
-    starts = range(0, max(len(study.test_rows), 1), _TEST_ROWS)
-    return units + [_report_unit(study, test, start=start) for start in starts]
-
-
-def _fitting_units(
-    study: SurvivalStudy, function: Callable[..., Any], family: ModelFamily, rows: int, **more: Any
-) -> list[Unit]:
-    """One fit on this many rows."""
-    parts = study.parts(family, rows)
-    return [
-        Unit(
-            function,
-            {"family": family, "part": part, **more},
-            gpu=family in _NETWORKS,
-            memory=memory.to_fit(study, family, rows),
-            for_report=function is training.backtest,
-        )
-        for part in (range(parts) if parts > 1 else [None])
-    ]
-
-
-def _backtest_hazards(job: SurvivalJob, study: SurvivalStudy, chosen: Blend) -> np.ndarray | None:
-    if not study.plan.backtest_steps:
-        return None
-    weights = {"boosted": 1.0} if study.plan.backtests_trees_alone else chosen.weights
-    scores = [
-        weight * np.mean(list(job.results_of(training.backtest, family=family)), axis=0)
-        for family, weight in weights.items()
-    ]
-    return expit(np.sum(scores, axis=0))
-
-
 def exit_rates(job: SurvivalJob, start: int) -> pd.DataFrame:
     study = job.prepared_as(SurvivalStudy)
     names = [driver.feature for driver in job.result_of(explain)[start : start + _EFFECTS_A_UNIT]]
@@ -135,8 +78,7 @@ def exit_rates(job: SurvivalJob, start: int) -> pd.DataFrame:
 
 
 def explain(job: SurvivalJob) -> list[FeatureImportance]:
-    ensemble = training.tested_ensemble(job, folds=2)
-    model = replace(_tested_hazards(job), ensemble=ensemble)
+    model = tested_hazards(job, folds=2)
     return measure_drivers(job.prepared_as(SurvivalStudy), model, job.rng("drivers"), job.advance)
 
 
@@ -144,11 +86,11 @@ def test(job: SurvivalJob, start: int) -> HeldOutForecast:
     study = job.prepared_as(SurvivalStudy)
     rows = study.test_rows[start : start + _TEST_ROWS]
     features, spells = study.features.take(rows), study.spells.take(rows)
-    tested = _tested_hazards(job)
+    tested = tested_hazards(job)
     scores = tested.ensemble.logits(features)
-    if study.is_panel:
-        periods = spells.origin.astype(np.intp)[:, None] + np.arange(study.horizons)
-        scores += job.result_of(blend).calendar[periods]
+    if study.is_panel and (offsets := study.sample.offsets):
+        is_past = spells.origin[:, None] + study.ahead <= study.histories.now
+        scores += np.where(is_past, offsets.of_rows(rows), 0)
     hazards, grid = expit(scores), study.grid
     stay = grid.stay(hazards, study.ahead).round(DECIMALS)
     late = spells.entry.any()
@@ -163,9 +105,7 @@ def forecast(job: SurvivalJob, start: int) -> Forecast:
     study = job.prepared_as(SurvivalStudy)
     rows = study.current_rows[start : start + BLOCK]
     served = study.spells.take(rows).served(panel=study.is_panel)
-    return job.result_of(final_model).forecast(
-        Staff(study.features.take(rows), served), job.advance
-    )
+    return _with_reasons(job).forecast(Staff(study.features.take(rows), served), job.advance)
 
 
 def finish(job: SurvivalJob) -> Results:
@@ -179,12 +119,12 @@ def finish(job: SurvivalJob) -> Results:
     tests = list(job.results_of(test))
     computed = UnitResults(
         blend=chosen,
-        model=job.result_of(final_model),
+        model=_with_reasons(job),
         forecast=Forecast.join(list(job.results_of(forecast))),
         test_stay=np.concatenate([part.stay for part in tests]),
         watched_stay=np.concatenate([part.watched for part in tests]),
         test_by_cause=np.concatenate([part.by_cause for part in tests], axis=1),
-        backtest_hazards=_backtest_hazards(job, study, chosen),
+        origins=list(job.results_of(follow_origin)),
         drivers=job.result_of(explain),
         effects=pd.concat(job.results_of(exit_rates), ignore_index=True),
         losses=training.network_losses(job),
@@ -193,58 +133,20 @@ def finish(job: SurvivalJob) -> Results:
     return assemble(study, computed, job.rng("headcount"))
 
 
-def final_model(job: SurvivalJob) -> RetentionForecaster:
-    """But for its concordance and the backtest's widening of its error, which `finish` adds."""
+def usual_values(job: SurvivalJob) -> list[Typical]:
     study = job.prepared_as(SurvivalStudy)
-    histories, panel = study.histories, study.is_panel
-    hazards = _tested_hazards(job)
-    if study.plan.refits:
-        hazards = replace(hazards, ensemble=training.refitted_ensemble(job))
     current = study.features.take(study.current_rows)
-    drivers = next(job.results_of(explain), [])
-    return RetentionForecaster(
-        hazards=replace(
-            hazards,
-            causes=next(job.results_of(training.split_exits, everyone=True), []),
-            typical=typical_values(
-                study.encoder, drivers, current if len(current) else study.features
-            ),
-        ),
-        layout=histories.layout,
-        reading=study.reading,
-        columns=study.columns,
-        step=histories.step,
-        dated=histories.dated,
-        as_of=histories.now_label,
-        causes=study.causes.labels if study.causes else [],
-        by=list(study.by),
-        error=rate_error(study.spells, histories.now, study.horizons, study.by, panel=panel),
-        profile=profile(study.encoder, current),
-        concordance=None,
-        ids=histories.ids if panel else None,
-        past=study.encoder.past(study.spells, study.features) if panel else None,
-        carry=list(study.for_report.carried),
-    )
+    drivers = job.result_of(explain)
+    return typical_values(study.encoder, drivers, current if len(current) else study.features)
+
+
+def _with_reasons(job: SurvivalJob) -> RetentionForecaster:
+    model = job.result_of(fitted_model)
+    return replace(model, hazards=replace(model.hazards, typical=job.result_of(usual_values)))
 
 
 def fit_results(job: SurvivalJob) -> FitResults:
     if shortfall := job.prepared_as(Workforce).for_report.shortfall:
         raise UserError(shortfall)
-    figures = {"blend": job.result_of(blend).weights}
-    return FitResults({}, figures, write_model(job.result_of(final_model)))
-
-
-def _tested_hazards(job: SurvivalJob) -> HazardModel:
-    """The model that never saw the held-out people."""
-    study, ensemble = job.prepared_as(SurvivalStudy), training.tested_ensemble(job)
-    causes = next(job.results_of(training.split_exits, everyone=False), [])
-    return HazardModel(
-        study.encoder,
-        study.grid,
-        study.horizons,
-        ensemble,
-        causes,
-        [],
-        study.is_panel,
-        is_last_unmarked=study.causes is not None and study.causes.is_last_unmarked,
-    )
+    figures = {"blend": job.result_of(blend).ahead.weights}
+    return FitResults({}, figures, write_model(job.result_of(fitted_model)))

@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 from enum import Enum
 
+import numpy as np
 import pandas as pd
+
+from ...stats.intervals import Z_90
+from .backtesting import OriginRecord
+
+_COLUMNS = ["origin", "horizon", "expected", "low", "high", "actual", "auroc"]
+_FURTHER = ["current", "last_rate", "held"]
+_FEWEST_LEAVERS = 20  # to judge a ranking by
+_MOST_MISSES = 1  # of three 90% intervals, two miss by chance 3 times in 100
+_GROSS_MISS = 2.0  # times as far from the expected count as the interval's end
 
 
 class Verdict(Enum):
@@ -46,3 +56,50 @@ class TrackRecord:
     groups: list[Record]
     table: pd.DataFrame
     group_table: pd.DataFrame
+
+
+def track_record(origins: list[OriginRecord], horizon: int) -> TrackRecord | None:
+    """`origins` come oldest first. None if nobody could be followed for `horizon` steps."""
+    rows = pd.concat([each.table for each in origins], ignore_index=True)
+    is_total, is_judged = rows["is_total"], rows["horizon"] == horizon
+    if not (is_total & is_judged).any():
+        return None
+    groups = rows.loc[~is_total].groupby(["by", "group"], sort=False)
+    return TrackRecord(
+        horizon=horizon,
+        overall=_record(rows.loc[is_total & is_judged]),
+        groups=[_record(own) for _, own in groups],
+        table=rows.loc[is_total, _COLUMNS + _FURTHER].reset_index(drop=True),
+        group_table=rows.loc[~is_total, ["by", "group", *_COLUMNS, *_FURTHER]],
+    )
+
+
+def _record(rows: pd.DataFrame) -> Record:
+    latest, ranked = rows.iloc[-1], rows.loc[rows["is_ranked"]]
+    misses = int((~rows["held"]).sum())
+    margin = max(latest.high - latest.expected, 1)
+    if latest.actual < latest.expected:
+        margin = max(latest.expected - latest.low, 1)
+    is_gross = abs(latest.actual - latest.expected) > _GROSS_MISS * margin
+    area = riskiest = ranks_hold = None
+    if leavers := ranked["actual"].sum():
+        share = ranked["actual"] / leavers
+        area, riskiest = float(share @ ranked["auroc"]), float(share @ ranked["riskiest_fifth"])
+        if leavers >= _FEWEST_LEAVERS:
+            pairs = (ranked["actual"] * (ranked["current"] - ranked["actual"])).clip(lower=1)
+            variance = share**2 @ ((ranked["current"] + 1) / (12 * pairs))  # Mann and Whitney's
+            ranks_hold = bool(area - Z_90 * np.sqrt(variance) > 0.5)
+    return Record(
+        by=latest["by"],
+        group=latest["group"],
+        origins=len(rows),
+        held=len(rows) - misses,
+        expected=float(rows["expected"].sum()),
+        actual=int(rows["actual"].sum()),
+        error=float((rows["expected"] - rows["actual"]).abs().mean()),
+        last_rate_error=float((rows["last_rate"] - rows["actual"]).abs().mean()),
+        auroc=area,
+        riskiest_fifth=riskiest,
+        counts_hold=misses <= _MOST_MISSES and not is_gross,
+        ranks_hold=ranks_hold,
+    )

@@ -11,7 +11,7 @@ are dicts of arrays, which go into a bundle as they are and predict without Ligh
 
 from .ensemble import Ensemble, Member, ModelFamily, fit, predict
 from .grid import TimeGrid
-from .sample import Exposure, Features, HazardSample
+from .sample import Exposure, Features, HazardSample, Offsets
 
 __all__ = [
     "Ensemble",
@@ -20,6 +20,7 @@ __all__ = [
     "HazardSample",
     "Member",
     "ModelFamily",
+    "Offsets",
     "TimeGrid",
     "fit",
     "predict",

@@ -110,11 +110,19 @@ class Ensemble:
     members: list[Member]
     weights: list[float]
     shift: float = 0.0
+    # The first intervals may have weights of their own, and members that know no others.
+    near_weights: list[float] | None = None
+    near_intervals: int = 0
 
     def logits(self, features: Features) -> np.ndarray:
-        total = np.asarray(self.shift, np.float64)
-        for member, weight in zip(self.members, self.weights, strict=True):
-            total = total + weight * logits(member, features)
+        intervals, near = max(len(member["shift"]) for member in self.members), self.near_intervals
+        total = np.full((len(features), intervals), self.shift, np.float64)
+        weights = zip(self.weights, self.near_weights or self.weights, strict=True)
+        for member, (weight, near_weight) in zip(self.members, weights, strict=True):
+            scores = logits(member, features)
+            total[:, :near] += near_weight * scores[:, :near]
+            if weight:
+                total[:, near:] += weight * scores[:, near:]
         return total
 
     def hazards(self, features: Features) -> np.ndarray:
@@ -142,7 +150,7 @@ def shifts(
     cells: Cells, scores: np.ndarray, group: np.ndarray, groups: int, *, spread: float
 ) -> np.ndarray:
     """For each group of cells, the likeliest shift of log odds under a normal prior."""
-    shift = np.zeros(groups)
+    shift, scores = np.zeros(groups), cells.with_offset(scores)
     for _ in range(8):
         hazard = expit(scores + shift[group])
         slope = np.bincount(group, cells.weight * (cells.exit - hazard), groups)

@@ -142,7 +142,7 @@ class _Problem:
         cells = self.cells
         baseline, weights = self._split(values)
         effects = self.design.times(weights).take(cells.row, axis=1)
-        score = baseline[cells.interval] + (effects * self.terms).sum(axis=0)
+        score = cells.with_offset(baseline[cells.interval] + (effects * self.terms).sum(axis=0))
         if self.model["proportional"]:
             rate = np.exp(score.clip(-13, 2.5))
             hazard = -np.expm1(-rate)
@@ -150,7 +150,7 @@ class _Problem:
         else:
             hazard = expit(score)
             slope = hazard - cells.exit
-        return cells.loss(hazard), self._gather(slope * cells.weight)
+        return cells.log_loss(hazard), self._gather(slope * cells.weight)
 
     def _gather(self, by_cell: np.ndarray, *, squared: bool = False) -> np.ndarray:
         """Carries a value for each cell to the baselines and weights that act on it."""

@@ -47,6 +47,7 @@ def fit_neural(
         survived=survived.astype(np.int32),
         exited=exposure.exited,
         entered=np.minimum(np.floor(exposure.entry + nudge), survived).astype(np.int32),
+        offsets=sample.offsets and sample.offsets.of_rows(np.arange(len(features))),
     )
     trained = network.train(
         examples,

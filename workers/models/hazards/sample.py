@@ -1,6 +1,6 @@
 """What the models learn from: features, outcomes, and the cells in which rows are at risk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,14 +41,24 @@ class Cells:
     interval: np.ndarray
     exit: np.ndarray
     weight: np.ndarray
+    offset: np.ndarray | None = None  # what the calendar added to the log odds
 
     def __len__(self) -> int:
         return len(self.row)
 
     def take(self, chosen: np.ndarray) -> "Cells":
+        offset = None if self.offset is None else self.offset[chosen]
         return Cells(
-            self.row[chosen], self.interval[chosen], self.exit[chosen], self.weight[chosen]
+            self.row[chosen], self.interval[chosen], self.exit[chosen], self.weight[chosen], offset
         )
+
+    def with_offset(self, scores: np.ndarray) -> np.ndarray:
+        """Log odds for each cell in its own time, from a model's, which are for an average time."""
+        return scores if self.offset is None else scores + self.offset
+
+    def in_their_time(self, hazard: np.ndarray) -> np.ndarray:
+        """Likewise for hazards."""
+        return hazard if self.offset is None else expit(logit(hazard) + self.offset)
 
     def subsample(self, limit: int, rng: np.random.Generator) -> "Cells":
         """About `limit` cells, up to half of them exits, weighted to stand for all."""
@@ -59,18 +69,24 @@ class Cells:
         chance = np.where(
             self.exit, kept_exits / max(exits, 1), (limit - kept_exits) / max(len(self) - exits, 1)
         ).clip(max=1)
-        thinned = Cells(self.row, self.interval, self.exit, self.weight / chance)
-        return thinned.take(rng.random(len(self)) < chance)
+        return replace(self, weight=self.weight / chance).take(rng.random(len(self)) < chance)
 
     def baseline(self, intervals: int) -> np.ndarray:
         """The life table's hazards. Each gets one exit's worth of the overall hazard."""
         exits = np.bincount(self.interval, self.weight * self.exit, intervals)
-        at_risk = np.bincount(self.interval, self.weight, intervals)
+        weight = self.weight
+        if self.offset is not None:
+            weight = np.where(self.exit, weight, weight * np.exp(self.offset))
+        at_risk = np.bincount(self.interval, weight, intervals)
         overall = (exits.sum() + 0.5) / (at_risk.sum() + 1)
         return (exits + 1) / (at_risk + 1 / overall)
 
     def loss(self, hazard: np.ndarray) -> float:
-        """The negative log-likelihood of one hazard for each cell (Gensheimer and Narasimhan)."""
+        """The negative log-likelihood of a model's hazard for each cell."""
+        return self.log_loss(self.in_their_time(hazard))
+
+    def log_loss(self, hazard: np.ndarray) -> float:
+        """Gensheimer and Narasimhan's, of hazards that allow for the calendar already."""
         chance = np.where(self.exit, hazard, 1 - hazard).clip(min=TINY)
         return -float(self.weight @ np.log(chance))
 
@@ -99,12 +115,40 @@ class Exposure:
 
 
 @dataclass(frozen=True)
+class Offsets:
+    """What the calendar did to everyone's exit rate, so that no feature need stand in for it."""
+
+    origin: np.ndarray  # each row's time 0 on the calendar
+    knots: np.ndarray  # the time grid's
+    edges: np.ndarray  # of the calendar's periods
+    factor: np.ndarray  # in each period
+
+    def at(self, row: np.ndarray, interval: np.ndarray) -> np.ndarray:
+        """The log of the mean factor in each row's interval. It owes nothing to the row's exit."""
+        accrued = np.append(0, np.cumsum(self.factor * np.diff(self.edges)))
+        first, last, origin = self.edges[0], self.edges[-1], self.origin[row]
+        begin = (origin + self.knots[interval]).clip(first, last - TINY)
+        end = (origin + self.knots[interval + 1]).clip(begin + TINY, last)
+        within = np.interp(end, self.edges, accrued) - np.interp(begin, self.edges, accrued)
+        return np.log(within / (end - begin)).astype(np.float32)
+
+    def of_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Rows x intervals."""
+        firsts, places = np.unique(self.origin[rows], return_index=True, return_inverse=True)[1:]
+        return self.at(rows[firsts, None], np.arange(len(self.knots) - 1))[places]
+
+
+@dataclass(frozen=True)
 class HazardSample:
     features: Features
     exposure: Exposure
     people: np.ndarray  # each row's code for its person
     intervals: int
+    offsets: Offsets | None = None
 
     def cells(self, rows: np.ndarray) -> Cells:
         """The cells of these rows. Their `row` is a place in `rows`."""
-        return self.exposure.take(rows).cells(self.intervals)
+        cells = self.exposure.take(rows).cells(self.intervals)
+        if self.offsets is None:
+            return cells
+        return replace(cells, offset=self.offsets.of_rows(rows)[cells.row, cells.interval])

@@ -59,7 +59,7 @@ def fit_trees(
     def dataset(x: np.ndarray, cells: Cells, reference: Any = None) -> Any:
         lines = np.empty((len(cells), x.shape[1] + 1), np.float32)
         lines[:, :-1], lines[:, -1] = x[cells.row], cells.interval
-        usual = baseline[cells.interval]
+        usual = cells.in_their_time(baseline[cells.interval])
         if forest:  # A leaf's mean is then its ratio of exits seen to exits expected.
             return lightgbm.Dataset(lines, cells.exit / usual, weight=cells.weight * usual)
         return lightgbm.Dataset(
@@ -137,7 +137,8 @@ def _fit_risks(
     Among many categories a row gets the ratio of other people, or trees would read its own exit.
     """
     seen = np.bincount(cells.row, cells.exit, len(features))
-    expected = np.bincount(cells.row, cells.weight * baseline[cells.interval], len(features))
+    usual = cells.in_their_time(baseline[cells.interval])
+    expected = np.bincount(cells.row, cells.weight * usual, len(features))
     count = features.numbers.shape[1]
     x = np.empty((len(features), count + len(features.states)), np.float32)
     x[:, :count] = features.numbers

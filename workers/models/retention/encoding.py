@@ -9,10 +9,10 @@ import numpy as np
 
 from ....shared.table import Column, Table, fold
 from ...histories.calendar import DAYS_A_YEAR
-from ...histories.spells import Histories, Layout, Spells
+from ...histories.spells import Histories, Layout, Spells, count_people
 from ...histories.timeline import Timeline
 from ...histories.unfinished import mend
-from ...people.groups import MISSING
+from ...people.groups import MISSING, SMALLEST_GROUP
 from ...people.vocabulary import LABELS
 from ...stats.arrays import LARGEST, starts_of_runs
 from ..hazards import Features
@@ -25,7 +25,6 @@ _NUMBERED = re.compile(r"([^\W\d_]*)(?:(?<=\w)[-_. ]+)?(\d+)")
 _MAX_LABELS = 1024
 _HISTORY_CELLS, _HISTORY_COLUMNS = 2_250_000, (6, 24)  # bound the columns that get a history
 _LEAST_CHANGING = 0.01  # the share of rows that must change for a history to tell anything
-_MIN_PEOPLE = 2  # a label that only one person has would name that person
 
 
 @dataclass(frozen=True)
@@ -233,10 +232,11 @@ def _fit_source(column: Column, spells: Spells, *, relative: bool, paper: bool) 
             return Source(column.name, "number")
     groups = column.groups()
     codes = groups.codes[spells.row]
-    # Counts a person again after a change, which is near enough and spares a sort.
-    people = np.bincount(codes[starts_of_runs(spells.person, codes)] + 1, minlength=1)[1:]
+    changes = starts_of_runs(spells.person, codes)
+    people = count_people(codes[changes] + 1, spells.person[changes])[1:]
     commonest = np.argsort(-people, kind="stable")[:_MAX_LABELS]
-    kept = np.sort(commonest[people[commonest] >= _MIN_PEOPLE])
+    # A rarer label would point to the people who have it, in every copy of the saved model.
+    kept = np.sort(commonest[people[commonest] >= SMALLEST_GROUP])
     return Source(column.name, "category", [groups.labels[code] for code in kept])
 
 

@@ -135,6 +135,7 @@ class RetentionForecaster(SavedModel[Staff]):
         by = read_groups(table, [table[name].name for name in self.by if name in table], spells)
         rows = np.flatnonzero(spells.current)
         return CurrentStaff(
+            elapsed=self.error_at(histories).elapsed,
             features=encoded.features.take(rows),
             served=spells.take(rows).served(panel=self.hazards.panel),
             histories=replace(histories, spells=spells.take(rows), step=self.step),
@@ -142,6 +143,11 @@ class RetentionForecaster(SavedModel[Staff]):
             mended=list(encoded.mended),
             everyone=spells,
         )
+
+    def error_at(self, histories: Histories) -> RateError:
+        """For a forecast from the end of these records, which may be later than the model's."""
+        calendar = self.hazards.calendar
+        return self.error.after(calendar.axis.elapsed(histories)) if calendar else self.error
 
     def read_serving(self, table: Table, served: np.ndarray) -> Staff:
         """For a model of durations: every row, having `served` so far in the durations' unit."""

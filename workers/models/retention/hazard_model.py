@@ -1,7 +1,7 @@
 """From features to each person's chance of staying, and the reasons for it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ...histories.calendar import day_label
 from ...report.wording import rounded
 from ..hazards import Ensemble, Features, Member, TimeGrid, predict
 from ..saved import Explanation
+from .calendar_model import CalendarModel
 from .encoding import Encoder, Source, level_labels, own_values, with_values
 
 DECIMALS = 7  # of chances in the tables
@@ -29,11 +30,12 @@ class Typical:
 class Staff:
     features: Features
     served: np.ndarray  # in steps: where in the models' time each one's forecast begins
+    elapsed: float = field(default=0.0, kw_only=True)  # steps since the model's records ended
 
     def blocks(self) -> Iterator["Staff"]:
         for start in range(0, max(len(self.served), 1), BLOCK):
             rows = slice(start, start + BLOCK)
-            yield Staff(self.features.take(rows), self.served[rows])
+            yield Staff(self.features.take(rows), self.served[rows], elapsed=self.elapsed)
 
 
 @dataclass(frozen=True)
@@ -46,18 +48,23 @@ class HazardModel:
     typical: list[Typical]  # the main drivers, against whose usual values reasons are measured
     panel: bool
     is_last_unmarked: bool = False  # whether the last cause is the exits that `event` leaves out
+    calendar: CalendarModel | None = None  # Durations have none.
 
     def stay(self, staff: Staff) -> np.ndarray:
         """People × horizons: the chance to be there still."""
-        return self.grid.stay(self.ensemble.hazards(staff.features), self._ahead, staff.served)
+        return self._stay(self.ensemble.hazards(staff.features), staff)
+
+    def rates(self, staff: Staff) -> np.ndarray:
+        """People × horizons: each step's exit rate, before the calendar's factor."""
+        return self.grid.rates(self.ensemble.hazards(staff.features), self._ahead, staff.served)
 
     def leave_by_cause(self, staff: Staff, hazards: np.ndarray | None = None) -> np.ndarray:
         """Causes × people × horizons: the chance to have left each way."""
         if not self.causes:
             return np.empty((0, len(staff.served), self.horizons))
         hazards = self.ensemble.hazards(staff.features) if hazards is None else hazards
-        shares = self._shares(staff.features)
-        return self.grid.leave_by_cause(hazards, shares, self._ahead, staff.served)
+        shares, factors = self._shares(staff.features), self._factors(staff)
+        return self.grid.leave_by_cause(hazards, shares, self._ahead, staff.served, factors)
 
     def marked_hazards(self, features: Features) -> np.ndarray:
         """Of the exits that the user asked about, which drivers and reasons explain."""
@@ -72,7 +79,7 @@ class HazardModel:
         sources = {source.name: source for source in self.encoder.sources}
 
         def stay_with(features: Features) -> np.ndarray:
-            return self.grid.stay(self.marked_hazards(features), self._ahead, staff.served)
+            return self._stay(self.marked_hazards(features), staff)
 
         stay, texts = stay_with(staff.features), []
         added_risk = np.zeros((len(stay), len(self.typical)))
@@ -89,6 +96,12 @@ class HazardModel:
         """Causes × people × intervals: the chance that an exit is of each kind."""
         shares = np.array([predict(member, features) for member in self.causes], np.float64)
         return shares / shares.sum(axis=0)
+
+    def _stay(self, hazards: np.ndarray, staff: Staff) -> np.ndarray:
+        return self.grid.stay(hazards, self._ahead, staff.served, self._factors(staff))
+
+    def _factors(self, staff: Staff) -> np.ndarray | float:
+        return self.calendar.factors(self.horizons, staff.elapsed) if self.calendar else 1.0
 
     @property
     def _ahead(self) -> np.ndarray:

@@ -9,128 +9,127 @@ from ....shared.table import Groups, fold
 from ....shared.table.writing import frame_of
 from ...histories import Spells
 from ...people.groups import members_of
-from ...stats.intervals import Z_90
+from ..hazards.sample import TINY
+from .calendar_model import CalendarModel
 
 _DRAWS = 2000
-_UNKNOWN_DRIFT = 0.15  # of the log of the exit rate, where the records cannot show it
-_MOST_WIDENING = 0.5
+_UNKNOWN_DRIFT = 0.15  # of the log of the exit rate, where there is no calendar to show it
 _MODEL_VARIANCE = 1.5  # times that of a plain rate
 _PRIOR_LEAVERS = 10
-_PERIOD_VARIANCE = 0.05  # keeps one large period from outweighing the rest
 _GRID = np.linspace(-3.5, 3.5, 9)  # in standard deviations
+_SHARES = np.array([0, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99, 1])  # likewise, as quantiles
 
 
 @dataclass(frozen=True)
 class RateError:
-    """How far the true exit rate may be from the model's, as variances of its logarithm."""
+    """How far the true exit rate may be from the model's. Variances are of its logarithm."""
 
-    drift: np.ndarray  # by horizon: from times changing
+    drift: np.ndarray  # by horizon: a variance for times changing, where there is no `calendar`
     leavers: int  # that the model learnt from
     leavers_by: dict[str, dict[str, int]]  # by column and folded group
+    calendar: CalendarModel | None = None
+    elapsed: float = 0.0  # steps from the end of the model's records to the forecast
+
+    def after(self, elapsed: float) -> "RateError":
+        return replace(self, elapsed=elapsed)
+
+    def factors(self, steps: int) -> np.ndarray:
+        """What to expect the calendar to multiply `HazardModel.rates` by, in each step."""
+        return self.calendar.factors(steps, self.elapsed) if self.calendar else np.ones(steps)
+
+    def paths(self, steps: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Count x steps: joint futures of that factor, with the model's own error."""
+        spread = self.spread(None, "all")
+        spread = spread[np.minimum(np.arange(steps), len(spread) - 1)]
+        own = np.exp(spread * rng.standard_normal((count, 1)) - spread**2 / 2)
+        return own * self.calendar.paths(steps, count, rng, self.elapsed) if self.calendar else own
 
     def spread(self, by: str | None, group: str) -> np.ndarray:
-        variance = self.drift + _MODEL_VARIANCE / self.leavers
+        """By horizon, the standard deviation of all that the calendar's paths do not hold."""
+        plain = 1 if self.calendar else 0  # A plain rate's error is in the calendar's level.
+        variance = self.drift + (_MODEL_VARIANCE - plain) / self.leavers
         if by is not None:  # A group's own effect is known from its leavers, or else only roughly.
             variance = variance + 1 / (
                 self.leavers_by.get(by, {}).get(fold(group), 0) + _PRIOR_LEAVERS
             )
         return np.sqrt(variance)
 
-    def widened(self, backtest: pd.DataFrame) -> "RateError":
-        """Wide enough, within a bound, to have covered the backtest's misses so far."""
-        missed = backtest.loc[~backtest["held"]]
-        leavers = [missed["current"] - missed[name] + 0.5 for name in ("actual", "expected")]
-        spread = np.zeros(len(self.drift))
-        spread[missed["horizon"].to_numpy() - 1] = np.abs(np.log(leavers[0] / leavers[1])) / Z_90
-        spread = np.maximum.accumulate(spread).clip(max=_MOST_WIDENING)
-        return replace(self, drift=np.maximum(self.drift, spread**2))
+    def surprises(self, stay: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+        """Horizons x draws: the log of the rate up to each horizon, over the forecast's."""
+        if self.calendar is None or not len(stay):
+            return None
+        steps = stay.shape[1]
+        if (is_open := stay[:, -1] > 0).any():  # Known ends are no part of the rate.
+            stay = stay[is_open]
+        ratios = self.calendar.paths(steps, _DRAWS, rng, self.elapsed) / self.factors(steps)
+        rate = np.diff(-np.log(stay.mean(axis=0).clip(min=TINY)), prepend=0).clip(min=TINY)
+        return np.log(np.cumsum(ratios * rate, axis=1) / np.cumsum(rate)).T
 
 
 def rate_error(
-    spells: Spells, now: float, horizons: int, by: dict[str, Groups], *, panel: bool
+    spells: Spells,
+    calendar: CalendarModel | None,
+    horizons: int,
+    by: dict[str, Groups],
+    *,
+    panel: bool,
 ) -> RateError:
     leaves = spells.exited & ((spells.time == 1) | (not panel))
     counts = {
         name: {fold(label): int(leaves[rows].sum()) for label, rows in members_of(groups).items()}
         for name, groups in by.items()
     }
-    drift = _drift(spells, leaves, now, horizons, panel=panel)
-    return RateError(drift, max(int(leaves.sum()), 1), counts)
-
-
-def _drift(
-    spells: Spells, leaves: np.ndarray, now: float, horizons: int, *, panel: bool
-) -> np.ndarray:
-    """How far the rate over the next h steps has been from the rate before, beyond chance."""
-    steps = min(int(now), max(6 * horizons, 24))
-    edges = now - np.arange(steps, -1, -1)
-    watched = spells.time > spells.entry
-    begin = (spells.origin + spells.entry)[watched]
-    end = (spells.origin + (np.minimum(spells.time, 1) if panel else spells.time))[watched]
-    exits = np.searchsorted(np.sort(end[leaves[watched]]), edges + 1e-9)
-    worked = _time_since(begin, edges) - _time_since(end, edges)
-
-    def excess(length: int, prior: float, weight: float) -> float:
-        middle = np.arange(max(length, 2), steps - length + 1)
-        first = np.maximum(middle - max(length, steps // 5, 3), 0)
-        before, after = exits[middle] - exits[first], exits[middle + length] - exits[middle]
-        spans = worked[middle] - worked[first], worked[middle + length] - worked[middle]
-        usable = (spans[0] > 1e-6) & (spans[1] > 1e-6) & (before >= 3)
-        if not usable.any():
-            return prior
-        before, after = before[usable] + 0.5, after[usable] + 0.5
-        ratio = (after / spans[1][usable]) / (before / spans[0][usable])
-        chance = 1 / before + 1 / after
-        trust = 1 / (chance + _PERIOD_VARIANCE)
-        found = max(float(np.average(np.log(ratio) ** 2 - chance, weights=trust)), 0)
-        evidence = (
-            _PERIOD_VARIANCE * trust.sum() / length
-        )  # about how many separate, clear comparisons
-        return (evidence * found + weight * prior) / (evidence + weight)
-
-    one = excess(1, _UNKNOWN_DRIFT**2, 1)
-    return np.array(
-        [excess(length, one, 2) if length > 1 else one for length in range(1, horizons + 1)]
-    )
-
-
-def _time_since(moments: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """For each edge, the sum of how long before it the moments lie."""
-    moments = np.sort(moments)
-    count = np.searchsorted(moments, edges)
-    return count * edges - np.append(0, np.cumsum(moments))[count]
+    drift = np.full(horizons, 0.0 if calendar else _UNKNOWN_DRIFT**2)
+    return RateError(drift, max(int(leaves.sum()), 1), counts, calendar)
 
 
 def headcount_table(
-    stay: np.ndarray, by: dict[str, Groups], error: RateError, rng: np.random.Generator
+    stay: np.ndarray,
+    by: dict[str, Groups],
+    error: RateError,
+    rng: np.random.Generator,
+    *,
+    groups_at: int | None = None,
 ) -> pd.DataFrame:
-    """New hires are not counted. `low` and `high` bound a 90% interval for those who stay."""
+    """New hires are not counted. `low` and `high` bound a 90% interval for those who stay.
+
+    With `groups_at`, groups have a row for that horizon alone.
+    """
     parts: list[tuple[str | None, str, np.ndarray]] = [(None, "all", np.arange(len(stay)))]
     for name, groups in by.items():
         parts += [(name, label, rows) for label, rows in members_of(groups).items()]
-    rows = []
+    rows, surprises = [], error.surprises(stay, rng)
     for name, label, members in parts:
         spread = error.spread(name, label)
         for horizon, chances in enumerate(stay[members].T, 1):
+            if name is not None and groups_at not in (None, horizon):
+                continue
             expected, current = round(float(chances.sum()), 6), len(members)
-            low, high = np.quantile(
-                _draw_stayers(chances, spread[horizon - 1], rng), [0.05, 0.95], method="nearest"
-            )
+            surprise = None if surprises is None else surprises[horizon - 1]
+            stayers = _draw_stayers(chances, spread[horizon - 1], surprise, rng)
+            low, high = np.quantile(stayers, [0.05, 0.95], method="nearest")
             bounds = min(low, int(expected)), max(high, int(np.ceil(expected)))
             counts = current, round(current - expected, 6), expected, *bounds
             rows.append((name or "all", label, horizon, *counts))
     return frame_of(rows, "by group horizon current leavers expected low high")
 
 
-def _draw_stayers(stay: np.ndarray, spread: float, rng: np.random.Generator) -> np.ndarray:
-    """Everyone's exit rate is scaled by one log-normal factor, and then each leaves by chance.
+def _draw_stayers(
+    stay: np.ndarray, spread: float, surprise: np.ndarray | None, rng: np.random.Generator
+) -> np.ndarray:
+    """Everyone's exit rate is scaled by one factor, and then each leaves by chance.
 
-    The count of leavers is drawn from the binomial with the mean and variance of that sum.
+    The factor is log-normal, times the calendar's `surprise`. The count of leavers is drawn from
+    the binomial with the mean and variance of that sum.
     """
+    stay = stay[stay > 0]  # A known end is certain, whatever the times.
     if not len(stay):
         return np.zeros(1, np.int64)
-    leave = -np.expm1(np.exp(spread * _GRID)[:, None] * np.log(stay.clip(1e-12, 1 - 1e-12)))
-    factor = rng.standard_normal(_DRAWS)
-    mean, squares = (np.exp(np.interp(factor, _GRID, np.log(v.sum(1)))) for v in (leave, leave**2))
+    factor, grid = spread * rng.standard_normal(_DRAWS), spread * _GRID
+    if surprise is not None:
+        factor += surprise
+        grid = np.quantile(factor, _SHARES)
+    leave = -np.expm1(np.exp(grid)[:, None] * np.log(stay.clip(1e-12, 1 - 1e-12)))
+    mean, squares = (np.exp(np.interp(factor, grid, np.log(v.sum(1)))) for v in (leave, leave**2))
     trials = np.clip(np.ceil(mean**2 / squares - 1e-9), 1, len(stay)).astype(np.int64)
     return len(stay) - rng.binomial(trials, np.minimum(mean / trials, 1))

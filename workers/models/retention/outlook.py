@@ -77,7 +77,8 @@ class Outlook:
         labels = {name: np.array([*g.labels, MISSING], object)[g.codes] for name, g in by.items()}
         labels |= {name: np.array(carried[name], object) for name in carried if name not in by}
         people = forecast_table(histories, current, forecast, risk, labels, causes)
-        tables = {"headcount": headcount_table(forecast.stay, pooled, model.error, rng)}
+        error = model.error_at(histories)
+        tables = {"headcount": headcount_table(forecast.stay, pooled, error, rng)}
         if causes:
             tables["exits"] = exits_table(forecast, causes)
         tables = {name: _dated(frame, histories) for name, frame in tables.items()}

@@ -42,17 +42,19 @@ _MEMBER = (
 _SOURCE = record(
     name=str, form=str, labels=NAMES, has_history=bool, numbers=list[int], code=int | None
 )
+_ENSEMBLE = record(members=list_of(_MEMBER), weights=list[float], shift=float)
 _FORECASTER = record(
     encoder=record(sources=list_of(_SOURCE), settled_period=float | None),
     clock=record("knots"),
     horizons=int,
-    ensemble=record(members=list_of(_MEMBER), weights=list[float], shift=float),
+    ensemble=_ENSEMBLE,
     causes=list_of(_MEMBER),
     typical=list_of(record("numbers codes", feature=str)),
     panel=bool,
 )
 _OPTIONS = ["id", "period", "start", "end", "duration", "event", "reason", "step", "as_of"]
 _LAYOUT = record(shape=str, repeats=str, observed_from=TEXT, **dict.fromkeys(_OPTIONS, TEXT))
+_ERROR = record("drift", leavers=int, leavers_by=dict[str, dict[str, int]])
 _SURVIVAL = record(
     layout=_LAYOUT,
     reading=READING,
@@ -63,7 +65,7 @@ _SURVIVAL = record(
     forecaster=_FORECASTER,
     causes=NAMES,
     by=NAMES,
-    error=record("drift", leavers=int, leavers_by=dict[str, dict[str, int]]),
+    error=_ERROR,
     profile=by_name(record("edges counts")),
     concordance=float | None,
     ids=NAMES | None,
@@ -76,7 +78,17 @@ _NEW_IN_LAYOUT: dict[str, Any] = {
 }
 _LAYOUT_2 = create_model("Record", __base__=_LAYOUT, **_NEW_IN_LAYOUT)
 _NEW_IN_MODEL: dict[str, Any] = {"carry": (NAMES, []), "issued": (issued.SCHEMA, None)}
-_FORECASTER_2 = create_model("Record", __base__=_FORECASTER, is_last_unmarked=(bool, False))
+_CALENDAR = record(
+    axis=record(today=float, step=float, a_year=float, is_monthly=bool),
+    posterior=record("level walk jump_rate shock outlier_rate"),
+    season=record("factor error"),
+)
+_NEW_IN_HAZARDS: dict[str, Any] = {"is_last_unmarked": (bool, False), "calendar": (_CALENDAR, None)}
+_NEW_IN_ENSEMBLE: dict[str, Any] = {"near_weights": (list[float], None), "near_intervals": (int, 0)}
+_ENSEMBLE_2 = create_model("Record", __base__=_ENSEMBLE, **_NEW_IN_ENSEMBLE)
+_FORECASTER_2 = create_model(
+    "Record", __base__=_FORECASTER, ensemble=_ENSEMBLE_2, **_NEW_IN_HAZARDS
+)
 _SURVIVAL_2 = create_model(
     "Record", __base__=_SURVIVAL, layout=_LAYOUT_2, forecaster=_FORECASTER_2, **_NEW_IN_MODEL
 )
@@ -84,11 +96,11 @@ SCHEMAS = {1: _SURVIVAL, 2: _SURVIVAL_2}
 
 
 def to_fields(model: RetentionForecaster) -> dict[str, Any]:
-    fields = {name: each for name, each in vars(model).items() if name not in _NEW_IN_MODEL or each}
-    hazards = dict(vars(fields.pop("hazards")))
+    fields = _in_use(model, _NEW_IN_MODEL)
+    hazards = _in_use(fields.pop("hazards"), _NEW_IN_HAZARDS)
+    hazards["ensemble"] = _in_use(hazards["ensemble"], _NEW_IN_ENSEMBLE)
     hazards["clock"] = hazards.pop("grid")
-    if not model.hazards.is_last_unmarked:
-        del hazards["is_last_unmarked"]
+    fields["error"] = {name: vars(model.error)[name] for name in _ERROR.model_fields}
     fields["forecaster"] = hazards
     fields["layout"] = {
         name: value
@@ -98,8 +110,14 @@ def to_fields(model: RetentionForecaster) -> dict[str, Any]:
     return fields
 
 
+def _in_use(part: object, new: dict[str, Any]) -> dict[str, Any]:
+    """Its fields, less those new to format 2 that it does without."""
+    return {name: each for name, each in vars(part).items() if name not in new or each}
+
+
 def from_fields(fields: dict[str, Any]) -> RetentionForecaster:
     """From a file of any format."""
     fields["hazards"] = fields.pop("forecaster")
     fields["hazards"]["grid"] = fields["hazards"].pop("clock")
+    fields["error"]["calendar"] = fields["hazards"].get("calendar")
     return as_type(RetentionForecaster, fields)

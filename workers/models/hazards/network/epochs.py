@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from .....shared.bundle import as_type
+from ..sample import expit, logit
 from .examples import Checkpoints, Epoch, Examples, Trained
 from .feed import Feed
 from .inference import Weights, predict
@@ -114,6 +115,8 @@ class TrainingLoop:
         if self._settings.recalibrate:
             rows = self._at_most(_CALIBRATION_SAMPLE, self._training)
             hazards = predict(weights, self._examples.codes[rows], self._examples.numbers[rows])
+            if self._examples.offsets is not None:
+                hazards = expit(logit(hazards) + self._examples.offsets[rows])
             weights["layers"][-1]["bias"] += calibrating_shifts(hazards, self._spans[rows])
         return weights
 

@@ -24,6 +24,7 @@ class Examples:
     survived: np.ndarray  # how many consecutive later periods the row's person was seen
     exited: np.ndarray  # whether an exit followed those periods
     entered: np.ndarray | None = None  # the first horizon at risk, for delayed entry
+    offsets: np.ndarray | None = None  # rows x horizons, float32: added to logits in the loss
 
     def check(self) -> None:
         """Refuse what would otherwise read another category's embedding, or train on NaN."""

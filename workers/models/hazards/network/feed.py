@@ -16,6 +16,7 @@ class Batch:
     numbers: Tensor  # float32
     at_risk: Tensor  # rows x horizons, 0 or 1
     leaves: Tensor  # likewise
+    offsets: Tensor | None
 
 
 class Feed:
@@ -29,6 +30,8 @@ class Feed:
                 torch.from_numpy(array).to(device)
                 for array in (examples.codes.view(f"i{size}"), examples.numbers, spans)
             )
+            offsets = examples.offsets
+            self._offsets = None if offsets is None else torch.from_numpy(offsets).to(device)
         self._horizons = torch.arange(horizons, dtype=torch.int32, device=device)
 
     def take(self, rows: Tensor) -> Batch:
@@ -38,4 +41,5 @@ class Feed:
             numbers=self._numbers.index_select(0, rows).float(),
             at_risk=((first <= self._horizons) & (self._horizons < end)).float(),
             leaves=(self._horizons == leaves).float(),
+            offsets=None if self._offsets is None else self._offsets.index_select(0, rows),
         )

@@ -23,6 +23,8 @@ _EPSILON = 1e-5  # batch norm's
 
 def survival_loss(logits: Tensor, batch: Batch) -> Tensor:
     """The negative log-likelihood of Gensheimer and Narasimhan (2019), summed over all rows."""
+    if batch.offsets is not None:
+        logits = logits + batch.offsets
     return functional.binary_cross_entropy_with_logits(
         logits, batch.leaves.expand_as(logits), batch.at_risk, reduction="sum"
     )

@@ -1,7 +1,7 @@
 """About how many bytes a unit takes at its peak, beyond an idle process."""
 
-from ...hazards import ModelFamily
 from ...hazards.linear import MAX_ENTRIES as LINEAR_ENTRIES
+from .mixing import NEXT_YEAR
 from .study import SurvivalStudy
 
 _MB = 2**20
@@ -17,13 +17,15 @@ def to_predict(study: SurvivalStudy) -> int:
     return _study(study) + _TREE_LIBRARIES
 
 
-def to_fit(study: SurvivalStudy, family: ModelFamily, rows: int) -> int:
+def to_fit(study: SurvivalStudy, family: str, rows: int) -> int:
     width, intervals = study.width, study.grid.intervals
     exposure = study.sample.exposure
     cells_a_row = float((exposure.time.clip(max=intervals) - exposure.entry).clip(0).mean()) + 1
     if family in ("network", "paper"):
         fit = _TORCH + 3 * _FLOAT * width * len(study.spells)
-    elif family in ("boosted", "forest"):
+        if study.past_factors is not None:
+            fit += _FLOAT * intervals * len(study.spells)
+    elif family in ("boosted", "forest", NEXT_YEAR):
         rows = min(rows, _TREE_CELLS // intervals)
         matrix = min(3 * _FLOAT * width * rows * cells_a_row, _TREE_MATRIX)
         fit = _TREE_LIBRARIES + matrix + rows * (2 * _FLOAT * width + _CELL * cells_a_row / 2)

@@ -13,6 +13,8 @@ from ....histories.tenure import in_steps
 from ....kind import Prepared
 from ....people.findings import Role
 from ...hazards import TimeGrid
+from ..calendar_counts import PastPeriods
+from ..calendar_model import CalendarAxis
 from ..drift import drift, profile
 from ..encoding import Encoded, Encoder, fit_encoder
 from ..forecaster import read_groups
@@ -55,6 +57,10 @@ def prepare_study(
         notes += _last_period_drift(encoder, encoded, histories)
 
     plan = plan_training(spec, histories, known, len(encoder.columns), horizons)
+    past_factors = None
+    if plan.has_offsets:
+        periods = PastPeriods(known, CalendarAxis.of(histories), histories.now)
+        past_factors = periods.offsets(grid, rng("offsets"))
     folds = FOLDS if plan.refits else 2 * FOLDS
     used = [*layout.columns, *encoder.columns, *roles.by]
     flat = roles.having(Role.CONSTANT, Role.EMPTY)
@@ -77,6 +83,7 @@ def prepare_study(
         columns=[name for name in table.names if name not in flat],
         leaks=roles.having(Role.LEAK),
         plan=plan,
+        past_factors=past_factors,
         for_report=report_inputs(table, spec, histories, causes, names),
     )
     work = (

@@ -1,38 +1,60 @@
 """What `prepare` works out, and every later unit reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .....shared.specs.survival import SurvivalSpec
 from .....shared.table import Groups
 from ....histories import Histories, Spells
-from ...hazards import Features, HazardSample, ModelFamily, TimeGrid
+from ....histories.periods_ahead import steps_a_year
+from ....kind import JobContext
+from ...hazards import Features, HazardSample, Member, ModelFamily, TimeGrid, fit
 from ...hazards.network import sized_to
+from ..calendar_counts import offsets_of
+from ..calendar_model import CalendarAxis
 from ..encoding import Encoder
 from .causes import Causes
+from .mixing import NEXT_YEAR
+from .origins import choose_origins
 from .workforce import ReportInputs
 
+SurvivalJob = JobContext[SurvivalSpec]
+
 HELD_OUT, FOLDS = -1, 5
+NETWORKS = ("network", "paper")
 _LARGE = 120_000  # training rows, past which more of them add little
 _SMALL = 25_000  # rows, under which the slower families are tried too
 _USUAL_WIDTH = 24  # columns; a wider row counts as more than one against those two
 # More folds give a steadier blend and test, which matters less the more rows there are.
 _FOLDS_UNDER = {10_000: FOLDS, _SMALL: 3, 50_000: 2}
 _NETWORK_ROWS, _NETWORK_LEAVERS = 4000, 400
-_BACKTEST_LEAVERS, _BACKTEST_PEOPLE = 20, 10
 _ROWS_FOR_PARTS = 30_000  # with fewer, folds give units enough, and networks are quicker together
 _MOST_PARTS = 3  # as accurate as four side by side, for no more work
 
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    families: list[ModelFamily]
+    families: list[str]  # each a `ModelFamily`, or `NEXT_YEAR`
     folds: int  # how many of the folds each take a turn as the validation people
     refits: bool  # whether the forecast's models are fitted again, on everyone
-    backtest_steps: int  # how long before the end the backtest's records stop; 0 for no backtest
+    origins: list[int]  # how many steps before the end each backtest's records stop, oldest first
+    backtest_steps: int  # the origin of backtest.csv; 0 if there is none
+    a_year: int  # in steps, within the horizons
+    has_offsets: bool  # whether models train under the calendar's offsets
+
+    @property
+    def record_horizon(self) -> int:
+        """The horizon that every origin tries: a year, if the records are long enough."""
+        return min(self.a_year, *self.origins)
+
+    @property
+    def backtest_families(self) -> list[str]:
+        if self.backtests_trees_alone:
+            return [family for family in self.families if family in ("boosted", NEXT_YEAR)]
+        return self.families
 
     @property
     def backtests_trees_alone(self) -> bool:
@@ -56,6 +78,7 @@ class SurvivalStudy:
     reading: dict[str, Any]  # `Table.record`
     columns: list[str]  # those of the file's that vary
     plan: TrainingPlan
+    past_factors: np.ndarray | None  # by period, from the training people: `PastPeriods.offsets`
     leaks: list[str]  # the columns that were left out for giving the outcome away
     for_report: ReportInputs
 
@@ -69,11 +92,17 @@ class SurvivalStudy:
 
     @cached_property
     def sample(self) -> HazardSample:
-        return self.sample_of(self.spells, self.features)
-
-    def sample_of(self, spells: Spells, features: Features) -> HazardSample:
+        spells, histories, offsets = self.spells, self.histories, None
+        if self.past_factors is not None:
+            axis = CalendarAxis.of(histories)
+            offsets = offsets_of(self.past_factors, spells, self.grid, axis, histories.now)
         exposure = self.grid.exposure(spells.time, spells.exited, spells.entry)
-        return HazardSample(features, exposure, spells.person, self.grid.intervals)
+        return HazardSample(self.features, exposure, spells.person, self.grid.intervals, offsets)
+
+    @property
+    def near_intervals(self) -> int:
+        """How many of the grid's first intervals the next year's forecasts draw on."""
+        return self.plan.a_year if self.is_panel else self.grid.intervals
 
     def informative(self, marked: np.ndarray) -> np.ndarray:
         """Those of the marked rows that have an outcome, as a panel's last period has not."""
@@ -84,7 +113,7 @@ class SurvivalStudy:
     def width(self) -> int:
         return self.features.numbers.shape[1] + len(self.features.states)
 
-    def parts(self, family: ModelFamily, rows: int) -> int:
+    def parts(self, family: str, rows: int) -> int:
         """How many units share a fit on this many rows: each trains one network of an ensemble."""
         if family != "network" or rows < _ROWS_FOR_PARTS:
             return 1
@@ -106,10 +135,11 @@ class SurvivalStudy:
 def plan_training(
     spec: SurvivalSpec, histories: Histories, known: Spells, columns: int, horizons: int
 ) -> TrainingPlan:
-    spells, rows = histories.spells, len(known)
+    rows, shape = len(known), histories.layout.shape
+    a_year = int(np.clip(round(steps_a_year(histories.step) or 1), 1, horizons))
     work = rows * max(columns / _USUAL_WIDTH, 1)
     folds = next((count for limit, count in _FOLDS_UNDER.items() if work < limit), 1)
-    families: list[ModelFamily]
+    families: list[str]
     if spec.preset == "paper":
         families = ["paper"]
         folds = 1
@@ -121,10 +151,33 @@ def plan_training(
             families.extend(("forest", "cox"))
         if rows >= _NETWORK_ROWS and known.leavers >= _NETWORK_LEAVERS:
             families.insert(0, "network")
-    steps = min(horizons, int(histories.now + 1) // 3)
-    if histories.layout.shape == "panel":  # The backtest cannot cross a period that nobody has.
-        steps = min(steps, int(spells.reach[spells.origin + spells.reach == histories.now].max()))
-    then = spells.as_known_at(histories.now - steps, panel=histories.layout.shape == "panel")
-    if then.leavers < _BACKTEST_LEAVERS or then.current.sum() < _BACKTEST_PEOPLE:
-        steps = 0
-    return TrainingPlan(families, folds, refits=rows < _LARGE, backtest_steps=steps)
+        if shape == "panel" and a_year < horizons:
+            families.append(NEXT_YEAR)
+    origins = choose_origins(histories, horizons, a_year)
+    return TrainingPlan(
+        families,
+        folds,
+        refits=rows < _LARGE,
+        origins=sorted(origins, reverse=True),
+        backtest_steps=origins[0] if origins else 0,
+        a_year=a_year,
+        has_offsets=shape != "durations" and spec.preset != "paper",
+    )
+
+
+def fit_family(
+    job: SurvivalJob,
+    family: str,
+    sample: HazardSample,
+    training: np.ndarray,
+    validation: np.ndarray,
+    seed: np.random.Generator,
+    *,
+    tuned: float | None = None,
+    alone: bool = False,
+) -> Member:
+    if family == NEXT_YEAR:
+        near = min(job.prepared_as(SurvivalStudy).near_intervals, sample.intervals)
+        family, sample = "boosted", replace(sample, intervals=near)
+    family = cast(ModelFamily, family)
+    return fit(family, sample, training, validation, seed=seed, tuned=tuned, host=job, alone=alone)

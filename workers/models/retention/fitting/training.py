@@ -1,22 +1,18 @@
-"""The units that fit models. Held-out people reach only the refit and the backtest."""
+"""The units that fit models. Held-out people reach only the refit and the backtests."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .....shared.specs.survival import SurvivalSpec
-from ....kind import JobContext
 from ....stats.arrays import subsample
-from ...hazards import Ensemble, Exposure, HazardSample, Member, ModelFamily, fit
-from ...hazards.ensemble import blend_weights, logits, shifts
-from ...hazards.sample import Cells, expit
-from ..encoding import settled_period
-from .study import FOLDS, HELD_OUT, SurvivalStudy
+from ...hazards import Ensemble, Exposure, HazardSample, Member, fit
+from ...hazards.ensemble import logits, shifts
+from ...hazards.sample import expit
+from .backtests import forward_trials
+from .mixing import NEXT_YEAR, Mix, ScoredCells, choose_mix
+from .study import FOLDS, HELD_OUT, NETWORKS, SurvivalJob, SurvivalStudy, fit_family
 
-SurvivalJob = JobContext[SurvivalSpec]
-
-_BACKTEST_ROWS, _QUICK_BACKTEST_ROWS = 60_000, 20_000
 _VALIDATION_ROWS, _CAUSE_ROWS = 20_000, 30_000
 # These keep a few validation exits from undoing the level that training has found.
 _SHIFT_PRIOR, _SHIFT_PRIOR_IN_FEW_FOLDS = 0.1, 0.015
@@ -26,10 +22,10 @@ _LEAVERS_FOR_TREES = 300
 
 @dataclass(frozen=True)
 class Blend:
-    weights: dict[str, float]  # by family; none is 0
+    tested: Mix  # by validation people alone, since it forecasts the held-out ones
+    ahead: Mix  # by the backtests too, for the forecast
     tuned: dict[str, float | None]  # by family: the median over the folds
     shift: float
-    calendar: np.ndarray  # in a panel, the shift of log odds that each period brought to everyone
     losses: dict[str, float]  # a validation row, by family and for `blend` and `no features`
 
 
@@ -40,16 +36,12 @@ class FoldFit:
     logits: np.ndarray  # rows × intervals, for the fold's own people, who only tuned it
 
 
-def train(
-    job: SurvivalJob, family: ModelFamily, folds: list[int], part: int | None
-) -> list[FoldFit]:
+def train(job: SurvivalJob, family: str, folds: list[int], part: int | None) -> list[FoldFit]:
     study = job.prepared_as(SurvivalStudy)
     fitted = []
     for fold in folds:
         training, validation = training_rows(study, fold), _validation(job, study, fold)
-        member = _fit_part(
-            job, family, study.sample, training, validation, job.rng("train", family, fold), part
-        )
+        member = _fit_part(job, family, training, validation, job.rng("train", family, fold), part)
         fitted.append(FoldFit(fold, [member], logits(member, study.features.take(validation))))
     return fitted
 
@@ -60,8 +52,7 @@ def training_rows(study: SurvivalStudy, fold: int) -> np.ndarray:
 
 def _fit_part(
     job: SurvivalJob,
-    family: ModelFamily,
-    sample: HazardSample,
+    family: str,
     training: np.ndarray,
     validation: np.ndarray,
     rng: np.random.Generator,
@@ -69,86 +60,49 @@ def _fit_part(
     tuned: float | None = None,
 ) -> Member:
     """The whole fit or, given a `part`, that network of its ensemble."""
+    sample = job.prepared_as(SurvivalStudy).sample
     seed = rng if part is None else rng.spawn(part + 1)[part]
-    return fit(
-        family,
-        sample,
-        training,
-        validation,
-        seed=seed,
-        tuned=tuned,
-        host=job,
-        alone=part is not None,
-    )
+    alone = part is not None
+    return fit_family(job, family, sample, training, validation, seed, tuned=tuned, alone=alone)
 
 
 def blend(job: SurvivalJob) -> Blend:
     study = job.prepared_as(SurvivalStudy)
     rows = np.concatenate([_validation(job, study, fold) for fold in range(study.plan.folds)])
-    cells = study.sample.cells(rows)
+    cells, intervals = study.sample.cells(rows), study.grid.intervals
     fitted = _by_family(job)
-    scores = np.array(
-        [
-            np.concatenate([each.logits for each in folds])[cells.row, cells.interval]
-            for folds in fitted.values()
-        ],
-        np.float64,
+    trial = ScoredCells.of(
+        cells, {name: np.concatenate([f.logits for f in folds]) for name, folds in fitted.items()}
     )
-    baseline = cells.baseline(study.grid.intervals)[cells.interval]
-    weights = blend_weights(cells, scores, baseline)
-    blended = weights @ scores
+    tested = ahead = choose_mix(trial, [], intervals, study.near_intervals)
+    if forward := forward_trials(job):
+        ahead = choose_mix(trial, forward, intervals, study.near_intervals)
+    blended = tested.scores(trial)
     spread = _SHIFT_PRIOR if study.plan.folds == FOLDS else _SHIFT_PRIOR_IN_FEW_FOLDS
     shift = float(shifts(cells, blended, np.zeros(len(cells), np.intp), 1, spread=spread)[0])
     hazards = {
-        **dict(zip(fitted, expit(scores), strict=True)),
-        "blend": expit(blended + shift),
-        "no features": baseline,
+        **{name: expit(scores) for name, scores in trial.scores.items()},
+        "blend": expit(ahead.scores(trial) + shift),
+        "no features": cells.baseline(intervals)[cells.interval],
     }
     return Blend(
-        weights={family: w for family, w in zip(fitted, weights.tolist(), strict=True) if w},
+        tested=tested,
+        ahead=ahead,
         tuned={family: _median_tuned(folds) for family, folds in fitted.items()},
         shift=shift,
-        calendar=_calendar(study, rows, cells, blended + shift),
         losses={name: cells.loss(hazard) / len(rows) for name, hazard in hazards.items()},
     )
 
 
-def refit(job: SurvivalJob, family: ModelFamily, part: int | None) -> Member:
+def refit(job: SurvivalJob, family: str, part: int | None) -> Member:
     """With everyone, at the settings that validation chose. A network still needs its fold."""
     study = job.prepared_as(SurvivalStudy)
-    tuned = job.result_of(blend).tuned[family]
+    tuned = None if family in NETWORKS else job.result_of(blend).tuned[family]
     stops = study.fold_of_all == 0 if tuned is None else np.zeros(len(study.spells), bool)
-    if tuned and family == "boosted":
+    if tuned and family in ("boosted", NEXT_YEAR):
         tuned *= _REFIT_TREES
     rows, seed = study.informative(~stops), job.rng("refit", family)
-    return _fit_part(job, family, study.sample, rows, study.informative(stops), seed, part, tuned)
-
-
-def backtest_rows(study: SurvivalStudy) -> int:
-    """About how many the backtest trains on."""
-    moment = study.histories.now - study.plan.backtest_steps
-    then = study.spells.as_known_at(moment, panel=study.is_panel)
-    return min(int((then.time > then.entry).sum()), _BACKTEST_ROWS) * (FOLDS - 1) // FOLDS
-
-
-def backtest(job: SurvivalJob, family: ModelFamily, part: int | None) -> np.ndarray:
-    """Log odds for those who were there at an earlier time, learnt from what was known by then."""
-    study = job.prepared_as(SurvivalStudy)
-    moment = study.histories.now - study.plan.backtest_steps
-    then = study.spells.as_known_at(moment, panel=study.is_panel)
-    rng = job.rng("backtest", family)
-    most = _QUICK_BACKTEST_ROWS if study.plan.backtests_trees_alone else _BACKTEST_ROWS
-    known = subsample(np.flatnonzero(then.time > then.entry), most, rng)
-    rows = np.concatenate([known, np.flatnonzero(then.current)])
-    features = study.features.take(rows)
-    if study.encoder.settled_period is not None:
-        features.numbers[:, -1] = np.minimum(then.anchor[rows], settled_period(then, moment))
-    sample = study.sample_of(then.take(rows), features)
-    stops = study.fold_of_all[known] < (study.fold_of_all.max() + 1) // FOLDS
-    member = _fit_part(
-        job, family, sample, np.flatnonzero(~stops), np.flatnonzero(stops), rng, part
-    )
-    return logits(member, features.take(slice(len(known), None)))
+    return _fit_part(job, family, rows, study.informative(stops), seed, part, tuned)
 
 
 def split_exits(job: SurvivalJob, *, everyone: bool) -> list[Member]:
@@ -184,21 +138,16 @@ def tested_ensemble(job: SurvivalJob, *, folds: int | None = None) -> Ensemble:
         family: [member for each in fits[:folds] for member in each.members]
         for family, fits in _by_family(job).items()
     }
-    return _blended(job.result_of(blend), members)
-
-
-def refitted_ensemble(job: SurvivalJob) -> Ensemble:
     chosen = job.result_of(blend)
-    return _blended(chosen, {f: list(job.results_of(refit, family=f)) for f in chosen.weights})
+    return chosen.tested.ensemble(members, chosen.shift)
 
 
-def _blended(chosen: Blend, by_family: dict[str, list[Member]]) -> Ensemble:
-    members, weights = [], []
-    for family, weight in chosen.weights.items():
-        own = by_family[family]
-        members += own
-        weights += [weight / len(own)] * len(own)
-    return Ensemble(members, weights, chosen.shift)
+def forecasting_ensemble(job: SurvivalJob) -> Ensemble:
+    if not job.prepared_as(SurvivalStudy).plan.refits:
+        return tested_ensemble(job)
+    chosen = job.result_of(blend)
+    members = {name: list(job.results_of(refit, family=name)) for name in chosen.ahead.families}
+    return chosen.ahead.ensemble(members, chosen.shift)
 
 
 def network_losses(job: SurvivalJob) -> list[dict[str, Any]]:
@@ -228,26 +177,3 @@ def _median_tuned(folds: list[FoldFit]) -> float | None:
 
 def _validation(job: SurvivalJob, study: SurvivalStudy, fold: int) -> np.ndarray:
     return subsample(study.informative(study.fold == fold), _VALIDATION_ROWS, job.rng("fold", fold))
-
-
-def _calendar(
-    study: SurvivalStudy, rows: np.ndarray, cells: Cells, scores: np.ndarray
-) -> np.ndarray:
-    """What a layoff or an early-retirement offer added to everyone's odds of leaving in its period.
-
-    It applies to the past alone. Shifts shrink to 0 unless periods differ by more than chance.
-    """
-    calendar = np.zeros(int(study.histories.now) + study.horizons + 1)
-    if not study.is_panel:
-        return calendar
-    is_next = cells.interval == 0  # Each exit is counted once.
-    cells, scores = cells.take(is_next), scores[is_next]
-    period = study.spells.origin[rows][cells.row].astype(np.intp)
-    hazard = expit(scores)
-    excess_exits, variance = (
-        np.bincount(period, v) for v in (cells.exit - hazard, hazard * (1 - hazard))
-    )
-    excess = (excess_exits**2 - variance).sum() / (variance**2).sum()
-    if excess <= 0:
-        return calendar
-    return shifts(cells, scores, period, len(calendar), spread=excess**0.5)

@@ -1,0 +1,121 @@
+"""The forecast from one earlier origin, against what followed and against last year's rate."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ....shared.table import Groups
+from ....shared.table.writing import frame_of
+from ...histories import Histories
+from ...histories.calendar import day_label
+from ...models.retention.fitting.backtests import model_at, staff_at
+from ...models.retention.fitting.origins import Origin
+from ...models.retention.fitting.study import SurvivalJob, SurvivalStudy
+from ...models.retention.headcount import headcount_table
+from ...models.retention.outlook import HIGH_RISK
+from ...people.groups import members_of, merge_small, taken
+from ...people.impact import select
+from ...stats.association import auroc
+from ...stats.concordance import Concordance
+from .accuracy import Followed
+
+_COLUMNS = (
+    "is_total by group origin horizon current expected low high actual held last_rate "
+    "is_ranked auroc riskiest_fifth"
+)
+
+
+@dataclass(frozen=True)
+class OriginRecord:
+    back: int  # steps before the records end
+    table: pd.DataFrame  # leavers: in all by horizon, and by group at the record's horizon
+    concordance: Concordance | None
+
+
+def follow_origin(job: SurvivalJob, back: int) -> OriginRecord:
+    study, model = job.prepared_as(SurvivalStudy), job.result_of(model_at, back=back)
+    origin, year = Origin.of(study.histories, back), study.plan.record_horizon
+    stay = np.concatenate([model.hazards.stay(each) for each in staff_at(study, origin).blocks()])
+    followed = _followed(study.histories, origin, stay)
+    by = {name: merge_small(groups) for name, groups in taken(study.by, origin.rows).items()}
+    forecast = headcount_table(stay, by, model.error, job.rng("intervals", back), groups_at=year)
+    members = {name: members_of(groups) for name, groups in by.items()}
+    last_year = _YearBefore(study, origin)
+    label = day_label(origin.axis.today)
+    if study.is_panel:
+        label = study.histories.calendar[int(origin.moment)]
+    rows = []
+    for place, (name, group, horizon, current, expected, _, fewest, most) in enumerate(
+        forecast.itertuples(index=False)
+    ):
+        is_total = place < stay.shape[1]
+        own = followed if is_total else followed.take(members[name][group])
+        if (share := _share_gone(own, horizon)) is None:
+            continue
+        actual, low, high = round(share * current), current - most, current - fewest
+        before = last_year.share_gone(horizon, None if is_total else study.by[name], group)
+        counts = expected, low, high, actual, low <= actual <= high, round(before * current, 6)
+        rows.append(
+            (is_total, name, group, label, horizon, current, *counts, *_ranks(own, horizon))
+        )
+    concordance = followed.concordance() if back == study.plan.backtest_steps else None
+    return OriginRecord(back, frame_of(rows, _COLUMNS), concordance)
+
+
+def backtest_table(origin: OriginRecord) -> pd.DataFrame:
+    """The same figures, counting those who stay."""
+    rows = origin.table.loc[origin.table["is_total"]]
+    leavers = {"expected": "expected", "low": "high", "high": "low", "actual": "actual"}
+    stayers = {name: (rows["current"] - rows[gone]).round(6) for name, gone in leavers.items()}
+    return rows.loc[:, ["horizon", "current"]].assign(**stayers, held=rows["held"])
+
+
+class _YearBefore:
+    """What became of those who were there a year before an origin, as far as it was known."""
+
+    def __init__(self, study: SurvivalStudy, origin: Origin) -> None:
+        self._steps = study.plan.record_horizon
+        known = replace(study.histories, spells=origin.then, now=origin.moment)
+        # Further back only if a panel lacks that period.
+        for back in range(self._steps, max(int(origin.moment), self._steps) + 1):
+            earlier = Origin.of(known, back)
+            if len(earlier.rows):
+                self._rows = earlier.rows
+                self._all = _followed(known, earlier, np.ones((len(self._rows), self._steps)))
+                if self._all.time.any():
+                    return
+        self._rows = origin.rows[:0]
+        self._all = _followed(known, origin, np.ones((len(origin.rows), 1))).take(self._rows)
+
+    def share_gone(self, horizon: int, groups: Groups | None, label: str) -> float:
+        """Had every year been like it. A group that had nobody then gets everyone's rate."""
+        own = self._all
+        if groups is not None and label in groups.labels:
+            members = np.flatnonzero(groups.codes[self._rows] == groups.labels.index(label))
+            own = own.take(members) if len(members) else own
+        years, rest = divmod(horizon, self._steps)
+        whole, part = (_share_gone(own, steps) or 0.0 for steps in (self._steps, rest))
+        return 1 - (1 - whole) ** years * (1 - part)
+
+
+def _followed(histories: Histories, origin: Origin, stay: np.ndarray) -> Followed:
+    since, steps = histories.spells.take(origin.rows), stay.shape[1]
+    whole = int(np.ceil(histories.now - origin.moment)) + 1
+    lasted, reach = origin.lasted(histories.spells, whole), np.full(len(stay), steps)
+    return Followed(stay, lasted, since.exited, reach, since.person, origin.panel)
+
+
+def _share_gone(followed: Followed, horizon: int) -> float | None:
+    """Kaplan and Meier's, since some may be lost to view."""
+    weights = followed.weights(horizon)
+    return float(np.average(followed.left_by(horizon), weights=weights)) if weights.any() else None
+
+
+def _ranks(followed: Followed, horizon: int) -> tuple[bool, float, float]:
+    """Whether there were leavers and stayers to rank, the AUROC, and the riskiest fifth's share."""
+    risk, left = 1 - followed.stay[:, horizon - 1], followed.left_by(horizon)
+    area = auroc(risk, left, followed.weights(horizon))
+    if area is None:
+        return False, np.nan, np.nan
+    return True, area, float(select(risk, HIGH_RISK)[left].mean())

@@ -1,0 +1,149 @@
+"""The units that fit models at each earlier origin, from only what was known by then."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ....stats.arrays import subsample
+from ...hazards import Features, HazardSample, Member, TimeGrid
+from ...hazards.ensemble import logits
+from ...hazards.sample import Cells
+from ..calendar_counts import PastPeriods, offsets_of
+from ..encoding import settled_period
+from ..hazard_model import HazardModel, Staff
+from ..headcount import RateError, rate_error
+from .mixing import ScoredCells, choose_mix
+from .origins import Origin
+from .study import FOLDS, SurvivalJob, SurvivalStudy, fit_family
+
+_ROWS, _QUICK_ROWS = 30_000, 20_000
+_ROWS_FOR_ONE_NETWORK = 4000  # with fewer, only an ensemble of them is steady
+
+
+@dataclass(frozen=True)
+class OriginFit:
+    members: dict[str, Member]
+    validation: ScoredCells  # other people, before the origin
+    forward: ScoredCells  # those who were there at the origin, in the year after it
+
+
+@dataclass(frozen=True)
+class PastModel:
+    hazards: HazardModel
+    error: RateError
+    moment: float  # on the calendar of `Spells`
+
+
+def backtest_rows(study: SurvivalStudy, back: int) -> int:
+    """About how many an origin's models train on."""
+    then = Origin.of(study.histories, back).then
+    return min(int((then.time > then.entry).sum()), _ROWS) * (FOLDS - 1) // FOLDS
+
+
+def fit_at(job: SurvivalJob, back: int, families: list[str]) -> OriginFit:
+    study = job.prepared_as(SurvivalStudy)
+    origin, grid = Origin.of(study.histories, back), _grid(study, back)
+    then, rng = origin.then, job.rng("origin", back)
+    factor = None
+    if study.plan.has_offsets:
+        factor = PastPeriods(then, origin.axis, origin.moment).offsets(grid, rng)
+    most = _QUICK_ROWS if study.plan.backtests_trees_alone else _ROWS
+    known = subsample(np.flatnonzero(then.time > then.entry), most, rng)
+    spells = then.take(known)
+    sample = HazardSample(
+        features_at(study, origin, known),
+        grid.exposure(spells.time, spells.exited, spells.entry),
+        spells.person,
+        grid.intervals,
+        offsets_of(factor, spells, grid, origin.axis, origin.moment),
+    )
+    # Dealt afresh, since the study's folds know who has left since.
+    people, person = np.unique(spells.person, return_inverse=True)
+    has_left = np.bincount(person, spells.exited) > 0
+    stops = np.argsort(np.lexsort((rng.random(len(people)), has_left)))[person] % FOLDS == 0
+    training, validation = np.flatnonzero(~stops), np.flatnonzero(stops)
+    members = {
+        family: fit_family(
+            job,
+            family,
+            sample,
+            training,
+            validation,
+            job.rng("origin", back, family),
+            alone=family == "network" and len(training) >= _ROWS_FOR_ONE_NETWORK,
+        )
+        for family in families
+    }
+
+    def trial(cells: Cells, features: Features) -> ScoredCells:
+        return ScoredCells.of(
+            cells, {name: logits(each, features) for name, each in members.items()}
+        )
+
+    since, served = study.spells.take(origin.rows), origin.served
+    year = served + origin.axis.time_after(np.array([study.plan.record_horizon]))
+    ahead = grid.exposure(np.minimum(since.time, year), since.exited & (since.time <= year), served)
+    return OriginFit(
+        members,
+        trial(sample.cells(validation), sample.features.take(validation)),
+        trial(ahead.cells(grid.intervals), features_at(study, origin, origin.rows)),
+    )
+
+
+def model_at(job: SurvivalJob, back: int) -> PastModel:
+    """Blended as today's is, by the origins that came before it."""
+    study = job.prepared_as(SurvivalStudy)
+    origin, grid, fitted = Origin.of(study.histories, back), _grid(study, back), _joined(job, back)
+    earlier = [_joined(job, each).forward for each in study.plan.origins if each > back]
+    near = min(study.near_intervals, grid.intervals)
+    ensemble = choose_mix(fitted.validation, earlier, grid.intervals, near).ensemble(
+        {name: [member] for name, member in fitted.members.items()}, 0.0
+    )
+    calendar = PastPeriods(origin.then, origin.axis, origin.moment).calendar(
+        grid, ensemble, lambda rows: features_at(study, origin, rows), job.rng("calendar", back)
+    )
+    horizons, panel = min(study.horizons, back), study.is_panel
+    return PastModel(
+        HazardModel(study.encoder, grid, horizons, ensemble, [], [], panel, calendar=calendar),
+        rate_error(origin.then, calendar, horizons, study.by, panel=panel),
+        origin.moment,
+    )
+
+
+def forward_trials(job: SurvivalJob) -> list[ScoredCells]:
+    """None unless every family was tried, since they could not be compared."""
+    plan = job.prepared_as(SurvivalStudy).plan
+    if plan.backtests_trees_alone:
+        return []
+    return [_joined(job, back).forward for back in plan.origins]
+
+
+def staff_at(study: SurvivalStudy, origin: Origin) -> Staff:
+    return Staff(features_at(study, origin, origin.rows), origin.served)
+
+
+def features_at(study: SurvivalStudy, origin: Origin, rows: np.ndarray) -> Features:
+    features = study.features.take(rows)
+    if study.encoder.settled_period is not None:
+        settled = settled_period(origin.then, origin.moment)
+        features.numbers[:, -1] = np.minimum(origin.then.anchor[rows], settled)
+    return features
+
+
+def _grid(study: SurvivalStudy, back: int) -> TimeGrid:
+    """A panel's models learn only the horizons that can be checked."""
+    return TimeGrid.regular(min(study.horizons, back)) if study.is_panel else study.grid
+
+
+def _joined(job: SurvivalJob, back: int) -> OriginFit:
+    """From the units of all the families."""
+    parts = list(job.results_of(fit_at, back=back))
+
+    def merged(trials: list[ScoredCells]) -> ScoredCells:
+        return replace(trials[0], scores={k: v for t in trials for k, v in t.scores.items()})
+
+    return OriginFit(
+        {name: member for part in parts for name, member in part.members.items()},
+        merged([part.validation for part in parts]),
+        merged([part.forward for part in parts]),
+    )
