@@ -21,6 +21,7 @@ from ...stats.intervals import Z_90
 from ...stats.redundancy import adjusted_wallace, rank_correlation
 from .tables import shown_labels
 
+UNCLEAR = "unclear"
 _FEW_PEOPLE, _MANY_PEOPLE = 2500, 20_000  # each reason costs a forecast of everyone
 _MOST_REASONS, _MOST_REASONS_AMONG_MANY = 8, 5
 _LEAST_IMPORTANCE = 0.08  # for a reason, as a share of the first driver's
@@ -51,7 +52,7 @@ def measure_drivers(
     sources = study.encoder.sources
     rows = study.informative(study.fold == HELD_OUT)
     if not len(rows) or not sources:
-        return [FeatureImportance(source.name, 0.0, "unclear", 0.0) for source in sources]
+        return [FeatureImportance(source.name, 0.0, UNCLEAR, 0.0) for source in sources]
     size = int(np.clip(_PREDICTIONS // len(sources), 400, 3000))
     rows = np.tile(subsample(rows, size, rng), int(np.clip(size // len(rows), 1, 8)))
     features, spells, cells = (
@@ -150,7 +151,7 @@ def _direction(
     candidates = [(own, words.get(source.form, ("lower", "higher")))]
     if source.has_history:
         candidates.append((features.numbers[:, source.numbers[1]], ("a fall", "a rise")))
-    best, direction = 0.0, "unclear"
+    best, direction = 0.0, UNCLEAR
     for values, (down, up) in candidates:
         known = ~np.isnan(values)
         if known.sum() < 2:
@@ -179,12 +180,12 @@ def _riskiest(
     shown = shown_labels(study, source)
     is_named = np.isin(codes, [code for code in staffed if labels[code] in shown])
     if not is_named.any():
-        return "unclear"
+        return UNCLEAR
     codes, added_risk = codes[is_named], added_risk[is_named] - added_risk[is_named].mean()
     counts = np.bincount(codes)
     risk = np.bincount(codes, added_risk) / (counts + 0.01 * len(codes))
     if np.count_nonzero(counts) == 1:  # The others are too few to name, or all gone.
-        return "unclear"
+        return UNCLEAR
     return riskiest_words(labels[int(np.where(counts > 0, risk, -np.inf).argmax())])
 
 

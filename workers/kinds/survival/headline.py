@@ -8,6 +8,7 @@ from ...models.retention.fitting.study import SurvivalStudy
 from ...models.retention.outlook import Outlook
 from ...report.wording import counted, listed
 from ...stats.concordance import Concordance
+from .drivers import UNCLEAR
 from .past import WhatHappened
 from .past_report import last_year
 from .track_record import Record, TrackRecord
@@ -67,7 +68,7 @@ def accuracy_ahead(outlook: Outlook, evidence: Evidence, tables: Tables) -> list
     if overall.ranks_hold is not None:
         ranking = _ranking_ahead(overall)
     return [
-        _counting(overall, outlook.after(record.horizon)),
+        _counting(overall, outlook.after(record.horizon).removeprefix("1 ")),
         ranking,
         *_weak_groups(record, outlook),
     ]
@@ -145,8 +146,14 @@ def _weak_groups(record: TrackRecord, outlook: Outlook) -> list[str]:
     return sentences
 
 
+def named_drivers(drivers: pd.DataFrame) -> pd.DataFrame:
+    """The first main ones that point some way."""
+    is_named = drivers["main"].astype(bool) & (drivers["direction"] != UNCLEAR)
+    return drivers.loc[is_named].head(_DRIVERS_NAMED)
+
+
 def _main_drivers(outlook: Outlook, evidence: Evidence, drivers: pd.DataFrame) -> list[str]:
-    main = drivers.loc[drivers["main"].astype(bool)].head(_DRIVERS_NAMED)
+    main = named_drivers(drivers)
     if not evidence.ranks_hold or main.empty:
         return []
     named = (

@@ -10,14 +10,14 @@ from ...report import Grid, Plot, Report, Section
 from ...report.wording import listed
 from . import plots
 from .drivers import riskiest_words
-from .headline import Evidence, answer, leavers_scored, trust
+from .headline import Evidence, answer, leavers_scored, named_drivers, trust
 from .past import WhatHappened
 from .past_report import past_blocks, ratio_blocks
 
 Tables = dict[str, pd.DataFrame]
 Blocks = list[str | Plot | Grid]
 
-_DRIVERS_SHOWN, _EFFECTS_SHOWN, _LEVELS_SHOWN = 12, 3, 6
+_DRIVERS_SHOWN, _LEVELS_SHOWN = 12, 6
 _FEWEST_FOR_AUROC = 10
 _ORIGINS_SHOWN = 12
 
@@ -82,7 +82,7 @@ def _drivers(study: SurvivalStudy, outlook: Outlook, tables: Tables) -> Blocks:
         ),
     ]
     effects = tables["effects"]
-    main = drivers.loc[drivers["main"].astype(bool)].head(_EFFECTS_SHOWN)
+    main = named_drivers(drivers)
     shown = []
     for name, direction in zip(main["feature"], main["direction"], strict=True):
         own = effects.loc[effects["feature"] == name]
