@@ -181,6 +181,11 @@ def shown_ratio(ratios: ArrayLike) -> np.ndarray:
     return _kept_below(ratios, FOUR_FIFTHS, 0.79)
 
 
+def shown_bound(lows: ArrayLike) -> np.ndarray:
+    """The same for the low end of its interval, which has a threshold of its own too."""
+    return _kept_below(shown_ratio(lows), LEAST_BOUND_TO_PASS, 0.59)
+
+
 def shown_p(p_values: ArrayLike) -> np.ndarray:
     """For printing with two digits: a p below 0.05 never rounds up to it."""
     return _kept_below(p_values, SIGNIFICANT, 0.049)

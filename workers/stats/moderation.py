@@ -11,6 +11,8 @@ from scipy.special import chdtrc, expit, stdtr
 
 from .binary import logistic_fit
 
+_MEMBER = 2  # its place among the terms
+_LEAST_EXPECTED = 2  # of each outcome in each group, without which chi-square is a poor guide
 _NOTHING_LEFT = 1e-10  # a share of a sum of squares
 
 
@@ -24,7 +26,7 @@ def cohens_d(one: np.ndarray, other: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class LineComparison:
-    """Two-sided p's, which are NaN where the data cannot tell a term from the others."""
+    """Two-sided p's, which are NaN where the data are too few to tell a term from the others."""
 
     gap: float  # members' mean residual from the common line, less the others'
     intercept_p: float  # under a common slope
@@ -78,7 +80,8 @@ def _score_test(design: np.ndarray, yes: np.ndarray) -> float:
     chance = expit(others @ logistic_fit(others, yes))
     variance = chance * (1 - chance)
     term = _residual(design[:, -1], others, variance)
-    if term is None:
+    expected = [np.bincount(design[:, _MEMBER] > 0, each) for each in (chance, 1 - chance)]
+    if term is None or np.min(expected) < _LEAST_EXPECTED:
         return math.nan
     statistic = (term @ (yes - chance)) ** 2 / (term**2 @ variance)
     return float(chdtrc(1, statistic))

@@ -15,6 +15,7 @@ _FEWEST_FOR_VALIDITY = 10
 _COLUMNS = [
     *["column", "group", "n", "predicted", "actual", "d", "intercept_p", "slope_p"],
     *["compared_with", "gap", "d_actual", "validity", "low", "high"],
+    *["predicted_sd", "actual_sd"],
 ]
 
 
@@ -50,6 +51,7 @@ def _groups(cases: Cases, groups: Groups) -> list[dict[str, object]]:
 def _alone(cases: Cases, own: np.ndarray) -> dict[str, float]:
     predicted, actual = cases.predicted[own], cases.actual[own]
     row = {"n": len(own), "predicted": predicted.mean(), "actual": actual.mean()}
+    row |= {"predicted_sd": predicted.std(ddof=1), "actual_sd": actual.std(ddof=1)}
     if len(own) >= _FEWEST_FOR_VALIDITY:
         found = score(
             predicted[:, None], actual[:, None], "yes/no" if cases.is_yes_no else "number"

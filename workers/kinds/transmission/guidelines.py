@@ -119,7 +119,7 @@ def _sample(study: TransmissionStudy, tables: Tables) -> str:
         return f"{text} The table has no protected column, so its make-up is unknown."
     groups = tables["impact"].drop_duplicates(["column", "group"])
     for column, rows in groups.groupby("column", sort=False):
-        counts = [f"{n:,} {group}" for group, n in zip(rows["group"], rows["n"], strict=True)]
+        counts = [f"{group} ({n:,})" for group, n in zip(rows["group"], rows["n"], strict=True)]
         text += f" By {column}: {listed(counts, _MOST_NAMED)}."
     return text
 
@@ -146,7 +146,7 @@ def _results(study: TransmissionStudy, tables: Tables) -> str:
     if "validity" in tables:
         text += " validity.csv has the corrected figures."
     if "fairness" in tables:
-        return f"{text} fairness.csv has means, validity and differential prediction by group."
+        return f"{text} fairness.csv has means, spreads, validity and regressions by group."
     return f"{text} Impact and fairness were not studied; name the groups with --protected."
 
 

@@ -9,12 +9,13 @@ from ...report import Grid, Plot, Section
 from ...report.wording import listed
 from . import plots
 from .model_report import model_section
-from .results import Gathered
+from .results import ALPHA, Gathered
 from .study import TransmissionStudy
 from .validation_report import ValidationReport
 
 _MOST_ROWS = 15
 _MOST_PANELS = 6
+_OVER_ALPHA = 0.051  # a p that is not significant never rounds down to one that is
 _NAMES = {
     "transmission": "T (bits)",
     "percent_entropy": "% of entropy",
@@ -126,4 +127,7 @@ def _best(subsets: pd.DataFrame) -> Section:
 
 
 def _grid(frame: pd.DataFrame, caption: str, formats: dict[str, str] | None = None) -> Grid:
+    for name in frame.columns.intersection(["p_familywise", "p_gain"]):
+        is_near = frame[name].between(ALPHA, _OVER_ALPHA, inclusive="neither")
+        frame = frame.assign(**{name: frame[name].mask(is_near, _OVER_ALPHA)})
     return Grid(frame.rename(columns=_NAMES), caption, _FORMATS | (formats or {}))

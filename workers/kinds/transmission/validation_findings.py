@@ -27,7 +27,7 @@ _CORRECTED_FOR = {
 
 
 def outcome_text(value: float, target: CodedOutcome) -> str:
-    return rounded(value) if target.form == "number" else f"{value:.0%}"
+    return rounded(value) if target.form == "number" else f"{value:.1%}"
 
 
 def group_names(rows: pd.DataFrame) -> pd.Series:
@@ -39,15 +39,19 @@ def judged_groups(cuts: pd.DataFrame) -> pd.DataFrame:
     return cuts.loc[cuts["verdict"] != ""]
 
 
-def across_cuts(cuts: pd.DataFrame, target: CodedOutcome) -> list[str]:
-    """For each end at which some cut fails, the group that fails at most of them."""
+def across_cuts(cuts: pd.DataFrame, target: CodedOutcome, *, only_clear: bool = False) -> list[str]:
+    """For each end at which some cut fails, the group that fails at most of them.
+
+    Of so many tests, one often fails by luck. `only_clear` applies Bonferroni's correction.
+    """
     sentences = []
     for label, own in by_class(cuts):
         for end in reported_ends(target):
             rows = judged_groups(at_end(own, end))
             names = group_names(rows)
             fails = rows["verdict"] == ImpactVerdict.FAILS
-            if not fails.any():
+            level = SIGNIFICANT / max(len(rows), 1)
+            if not fails.any() or (only_clear and rows.loc[fails, "p_value"].min() >= level):
                 continue
             name = names[fails].value_counts().sort_index().idxmax()
             ratios = at_end(own, end).loc[group_names(own) == name, "impact_ratio"]
@@ -55,9 +59,10 @@ def across_cuts(cuts: pd.DataFrame, target: CodedOutcome) -> list[str]:
             others = sorted(set(names[fails]) - {name})
             also = f" Some cuts also fail for {listed(others, _MOST_NAMED)}." if others else ""
             sentences.append(
-                f"Over {len(ratios)} cuts that take the {end.name} predicted "
-                f"{predicted_name(target, label)}, the impact ratio of {name} runs from {low:.2f} "
-                f"to {high:.2f}, and fails at {(fails & (names == name)).sum()}.{also}"
+                f"Among people whom the model did not see, {(fails & (names == name)).sum()} of "
+                f"{len(ratios)} cuts that take the {end.name} predicted "
+                f"{predicted_name(target, label)} would fail for {name}, whose impact ratio runs "
+                f"from {low:.2f} to {high:.2f}.{also}"
             )
     return sentences
 
@@ -75,12 +80,18 @@ def unequal_lines(fairness: pd.DataFrame, target: CodedOutcome) -> list[str]:
         what = predicted_name(target, row.get("class", ""))
         if by_level:
             is_over = row["gap"] < 0
+            is_other = (fairness["column"] == row["column"]) & (fairness["group"] == other)
+            if "class" in fairness:
+                is_other &= fairness["class"] == row["class"]
+            own, theirs = (
+                [outcome_text(each[name], target) for name in ("predicted", "actual")]
+                for each in (row, fairness.loc[is_other].iloc[0])
+            )
             sentences.append(
-                f"Against {other}, the model {'over' if is_over else 'under'}predicts "
+                f"The model {'over' if is_over else 'under'}predicts "
                 f"{'' if target.form == 'number' else 'the '}{what} for {who}"
-                f"{_whose_favour(target, is_over=is_over)}: it predicts "
-                f"{outcome_text(row['predicted'], target)} where the outcome is "
-                f"{outcome_text(row['actual'], target)}."
+                f"{_whose_favour(target, is_over=is_over)}: {own[0]} where the outcome is "
+                f"{own[1]}, against {theirs[0]} and {theirs[1]} for {other}."
                 f"{' The slopes differ too.' if by_slope else ''}"
             )
         elif by_slope:
@@ -159,10 +170,14 @@ def stand_ins(proxies: pd.DataFrame) -> list[str]:
 
 def corrected_validity(validity: pd.DataFrame) -> list[str]:
     figures = validity.set_index("correction")["validity"]
+    figures = figures.dropna()
     parts = [f"{value:.2f} for {_CORRECTED_FOR[str(name)]}" for name, value in figures[1:].items()]
     if not parts:
         return []
-    return [
+    text = (
         f"The correlation with the outcome is {figures[NONE]:.2f} uncorrected. Corrected, it is "
         f"{listed(parts)}."
-    ]
+    )
+    if abs(figures.get(RELIABILITY, 0.0)) == 1:
+        text += " It would be over 1, so the reliability that you gave is too low for these data."
+    return [text]

@@ -69,7 +69,7 @@ class ValidationReport:
             return answer + self._among_applicants()
         answer += self._audit.sentences(tables["impact"])
         answer += self._among_applicants()
-        answer += findings.across_cuts(tables["cuts"], target)[:1]
+        answer += findings.across_cuts(tables["cuts"], target, only_clear=True)[:1]
         answer += findings.unequal_lines(tables["fairness"], target)[:_MOST_IN_HEADLINE]
         failing = [
             end
@@ -236,7 +236,8 @@ class ValidationReport:
         rows = rows.loc[rows["on_frontier"] | (rows["chosen"] != "") | (rows["form"] == 1)]
         columns = ["form", "size", "dropped", "added", "score", "impact_ratio", "on_frontier"]
         caption = f"Taking the {end.name}. Form 1 is the saved model."
-        return _grid(rows.loc[:, [*columns, "chosen"]].sort_values("impact_ratio"), caption)
+        shown = rows.loc[:, [*columns, "chosen"]].sort_values("impact_ratio")
+        return _grid(shown.loc[:, (shown != "").any()], caption, {"score": ".3f"})
 
     def _proxies(self) -> str | Grid:
         table = self.tables["proxies"]

@@ -14,6 +14,7 @@ from ...people.impact import (
     first_rows,
     judged_impact,
     select,
+    shown_bound,
     shown_p,
     shown_ratio,
 )
@@ -128,8 +129,9 @@ class ImpactAudit:
             "The impact ratio is a group's selection rate over the highest group's, and low and "
             "high bound its 90% interval. A group fails the four-fifths rule if its ratio is below "
             "0.80 and an exact test puts the gap beyond chance (p below 0.05). It passes if its "
-            "ratio is 0.80 or more and the interval stays above 0.60. Otherwise there are too few "
-            f"people to say. {unseen} model never saw these columns, but others can stand in for "
+            "ratio is 0.80 or more and its low is 0.60 or more. Otherwise there are too few people "
+            "to say. A gap that passes but has a small p may still count in law. "
+            f"{unseen} model never saw these columns, but others can stand in for "
             "them. Groups of under five are merged."
         )
         if len(reported_ends(self.target)) > 1:
@@ -140,8 +142,9 @@ class ImpactAudit:
         grids = []
         for who, rows in self._choices(impact):
             shown = rows.loc[:, ["column", "group", "n", *_FIGURES, *_TESTS]].head(_MOST_ROWS)
-            for name in ("impact_ratio", "low", "high"):
+            for name in ("impact_ratio", "high"):
                 shown[name] = shown_ratio(shown[name])
+            shown["low"] = shown_bound(shown["low"])
             shown["p_value"] = shown_p(shown["p_value"])
             grids.append(Grid(shown.rename(columns=_HEADINGS), f"Taking {who}.", _FORMATS))
         return grids
