@@ -78,8 +78,8 @@ def guidelines_section(study: TransmissionStudy, spec: TransmissionSpec, tables:
         ),
         (
             "Source data",
-            "holdout.csv has the prediction and outcome of each held-out row, and summary.json "
-            "the options and seed.",
+            "holdout.csv has the prediction and outcome of each row that was scored, and "
+            "summary.json the options and seed.",
             "Keep the table itself, with each person's group, answers and outcome.",
         ),
         ("Contact", "", "The name, address and telephone number of someone who can answer for it."),
@@ -111,10 +111,10 @@ def _criterion(study: TransmissionStudy, spec: TransmissionSpec) -> str:
 
 
 def _sample(study: TransmissionStudy, tables: Tables) -> str:
-    text = (
-        f"{study.everyone.head_count:,} people with a known outcome, of whom "
-        f"{study.held_out.head_count:,} were held out at random."
-    )
+    scored = f"of whom {study.held_out.head_count:,} were held out at random"
+    if study.cv_repeats:
+        scored = "each scored by models that were built without them"
+    text = f"{study.everyone.head_count:,} people with a known outcome, {scored}."
     if "impact" not in tables:
         return f"{text} The table has no protected column, so its make-up is unknown."
     groups = tables["impact"].drop_duplicates(["column", "group"])
@@ -131,6 +131,8 @@ def _procedure(study: TransmissionStudy, tables: Tables) -> str:
         f"A score from {len(selected):,} of {counted(len(features), 'feature')} that were tried: "
         f"{listed(selected, _MOST_NAMED)}."
     )
+    if "key" in tables:
+        text += " key.csv has the points for each answer."
     if used := [name for name in study.protected_features if name in selected]:
         return f"{text} It depends on {listed(used)}, which is protected."
     return f"{text} It reads no protected column."

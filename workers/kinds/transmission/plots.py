@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ...models.selection.model import corrected
 from ...people.groups import SMALLEST_GROUP, head_counts
 from ...people.impact import FOUR_FIFTHS
 from ...people.target import Form
@@ -89,7 +88,7 @@ def interactions(
         excess = np.nan_to_num(mean - outcome.mean())
         reach = 1.6 * np.abs(excess).max() or 1
         axes.pcolormesh(excess, cmap=colours, vmin=-reach, vmax=reach)
-        for (row, column), value in np.ndenumerate(corrected(mean, study.target)):
+        for (row, column), value in np.ndenumerate(mean):
             if not np.isnan(value):
                 place = (column + 0.5, row + 0.5)
                 axes.text(

@@ -50,7 +50,10 @@ def gather(job: TransmissionJob, study: TransmissionStudy) -> Gathered:
         tables |= model_tables(study, saved, models, unseen)
     if saved is not None and study.protected:
         audit = ImpactAudit(study.target, job.spec.selection_ratio)
+        # A model of few people partly repeats their outcomes, and so the gaps in those.
         predicted = saved.model.predict(study.everyone)
+        if unseen is not None and study.cv_repeats:
+            predicted = unseen.predicted
         tables["impact"] = audit.table(study.protected, predicted, study.everyone.people)
     if study.by and study.everyone.head_count >= SMALLEST_GROUP:
         tables["by"] = _by(study, unseen)

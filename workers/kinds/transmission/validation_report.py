@@ -71,12 +71,7 @@ class ValidationReport:
         answer += self._among_applicants()
         answer += findings.across_cuts(tables["cuts"], target, only_clear=True)[:1]
         answer += findings.unequal_lines(tables["fairness"], target)[:_MOST_IN_HEADLINE]
-        failing = [
-            end
-            for end in reported_ends(target)
-            if (at_end(tables["impact"], end)["verdict"] == ImpactVerdict.FAILS).any()
-        ]
-        if failing:
+        if failing := self._failing_ends:
             answer += findings.stand_ins(tables["proxies"])[:_MOST_IN_HEADLINE]
         if failing and "alternatives" in tables:
             answer += findings.better_forms(tables["alternatives"], target, failing[0])
@@ -105,6 +100,14 @@ class ValidationReport:
         return ImpactAudit(self.study.target, self.spec.selection_ratio)
 
     @property
+    def _failing_ends(self) -> list[ScoreEnd]:
+        return [
+            end
+            for end in reported_ends(self.study.target)
+            if (at_end(self.tables["impact"], end)["verdict"] == ImpactVerdict.FAILS).any()
+        ]
+
+    @property
     def _outcome_format(self) -> str:
         return ",.4g" if self.study.target.form == "number" else ".1%"
 
@@ -115,9 +118,10 @@ class ValidationReport:
         return [f"Among all applicants: {sentence}" for sentence in sentences]
 
     def _whose_impact(self) -> str:
+        scorer = "a model that did not see them" if self.study.cv_repeats else "the saved model"
         return (
-            f"That is the saved model's effect on all {self.study.everyone.head_count:,} people of "
-            "the study. If they were hired, its effect on applicants is often larger; "
+            f"These are all {self.study.everyone.head_count:,} people of the study, scored by "
+            f"{scorer}. If they were hired, the impact on applicants is often larger; "
             "--applicants, with the protected columns, measures that."
         )
 
@@ -128,6 +132,8 @@ class ValidationReport:
             "The first row is what was measured. The others are estimates, which hold only as far "
             "as their premises do."
         )
+        if self.study.cv_repeats:
+            text += " All are from the first repeat of the cross-validation."
         if self.spec.criterion_reliability is not None:
             text += " The reliability is the one that you gave, and its own error is not counted."
         if (applicants := self.study.applicants) is not None:
@@ -168,6 +174,11 @@ class ValidationReport:
             "whom the model did not see; cuts.csv has the full table.",
             *findings.across_cuts(self.tables["cuts"], target),
         ]
+        if self.study.cv_repeats:
+            blocks.append(
+                "Their scores are from cross-validation, so with the saved model a cut will pass "
+                "about the same share, and not exactly."
+            )
         for label, own in by_class(self.tables["cuts"])[:_MOST_CLASSES]:
             panels = {}
             for end in reported_ends(target):
@@ -175,6 +186,7 @@ class ValidationReport:
                 caption = f"Taking the {end.name} predicted {predicted_name(target, label)}."
                 if len(findings.judged_groups(rows)):
                     caption += " The group is the one that fares worst, and p is Fisher's."
+                if (rows["verdict"] == ImpactVerdict.FAILS).any():
                     panels[f"Taking the {end.name}"] = rows
                 blocks.append(_grid(_by_cut(rows), caption, {"outcome": self._outcome_format}))
             if panels and not label:
@@ -216,13 +228,14 @@ class ValidationReport:
             ends = reported_ends(target)
             for end in ends:
                 blocks += [" ".join(findings.better_forms(table, target, end)), self._forms(end)]
-            panels = {f"Taking the {end.name}": at_end(table, end) for end in ends}
+            panels = {f"Taking the {end.name}": at_end(table, end) for end in self._failing_ends}
             draw = partial(plots.frontier, panels=panels, score_name=score_name(target.form))
             caption = (
                 "Every form, numbered as in the tables. The line joins the frontier, where no "
                 "other form is as good on both figures. The saved model is in orange."
             )
-            blocks.append(Plot(draw, caption, 3.0))
+            if panels:
+                blocks.append(Plot(draw, caption, 3.0))
         elif target.form == "labels":
             blocks.append("Other forms are compared for one label: give --target COLUMN=VALUE.")
         return Section("Less discriminatory alternatives", [*blocks, self._proxies()])
