@@ -61,8 +61,10 @@ def test_the_stand_in_is_found_and_a_form_without_it_is_confirmed(study):
 def test_a_file_of_applicants_gives_back_their_validity(run_job, tmp_path, hired_on):
     everyone = applicants(6000).drop(columns=["district", "sex"])
     hired = everyone[everyone["test"] > 0.4].drop(columns="race")
-    everyone.drop(columns="errors").to_csv(tmp_path / "all.csv", index=False)
-    options = {"applicants": tmp_path / "all.csv", "hired_on": hired_on}
+    pd.concat([everyone, everyone[:500]]).drop(columns="errors").to_csv(
+        tmp_path / "all.csv", index=False
+    )
+    options = {"applicants": tmp_path / "all.csv", "hired_on": hired_on, "id": "person"}
     results = run_job("transmission", hired, target="errors", **options, **QUICK)
     plain, corrected = results["validity"]["validity"]
     truth = -everyone["test"].corr(everyone["errors"])

@@ -28,7 +28,7 @@ _MOST_SPARE, _MOST_PROPOSING_ROWS = 24, 20_000
 
 
 def alternative_units(study: TransmissionStudy) -> list[Unit]:
-    if not study.protected or study.target.form == "labels":
+    if study.target.form == "labels":
         return []
     width = sum(len(coding.labels) for coding in study.codings)
     rows = len(study.everyone)

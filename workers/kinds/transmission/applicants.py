@@ -55,6 +55,7 @@ def read_applicants(
     rows: np.ndarray,
     codings: list[Coding],
     protected: list[str],
+    id: str | None,
 ) -> ApplicantPool | None:
     """`rows` are those of `hired` that the study has, in its order."""
     spec = job.spec
@@ -62,12 +63,10 @@ def read_applicants(
         return None
     names = [coding.name for coding in codings]
     like = hired.record([*names, *filter(None, [spec.hired_on])])
-    table = read_table(
-        job.input("applicants"), label=spec.applicants.name, like=like, ids=[spec.id]
-    )
+    table = read_table(job.input("applicants"), label=spec.applicants.name, like=like, ids=[id])
     once = np.arange(len(table))
-    if spec.id and spec.id in table:
-        once = first_rows(identify(table, spec.id).codes, once)
+    if id and id in table:
+        once = first_rows(identify(table, id).codes, once)
     if len(once) < _FEWEST:
         raise UserError(
             f"{table.label} has {len(once)} applicants, and a correction needs {_FEWEST}; "

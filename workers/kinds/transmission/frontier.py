@@ -33,13 +33,13 @@ class _Sample:
     """Some of the study's people, among whom forms are compared."""
 
     def __init__(self, study: TransmissionStudy, places: np.ndarray, share: float) -> None:
-        self.places, self._share, self._form = places, share, study.target.form
+        self.places, self._share, self._target = places, share, study.target
         self._once = each_once(study, places)
         self._cases: Cases = cases_of(study, places, np.zeros((len(places), 1)))[0]
         self._groups = [members_of(audited_groups(each)) for each in self._cases.protected.values()]
 
     def score(self, predicted: np.ndarray) -> Score | None:
-        return score(predicted[self._once, None], self._cases.actual[:, None], self._form)
+        return score(predicted[self._once, None], self._cases.actual[:, None], self._target.form)
 
     def selected(self, predicted: np.ndarray, end: ScoreEnd) -> np.ndarray:
         return taken_from(end, predicted[self._once], self._share)
@@ -166,4 +166,4 @@ def on_frontier(scores: np.ndarray, ratios: np.ndarray) -> np.ndarray:
     """Marks the forms that no other matches on both figures and betters on one."""
     ratios = np.nan_to_num(ratios)
     matches = np.greater_equal.outer(scores, scores) & np.greater_equal.outer(ratios, ratios)
-    return ~(matches & ~matches.T).any(axis=0)
+    return np.logical_not((matches & ~matches.T).any(axis=0))

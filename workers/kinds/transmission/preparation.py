@@ -66,6 +66,7 @@ def prepare(job: TransmissionJob) -> Prepared:
     data = Dataset(answers.codes[searched], coded.classes[searched])
     plan = make_plan(data, spec)
     everyone = np.concatenate([searched, held_out])
+    id = people.column.name if people.column and people.is_sure else None
     study = TransmissionStudy(
         codings=codings,
         target=coded.target,
@@ -75,11 +76,11 @@ def prepare(job: TransmissionJob) -> Prepared:
         groups=_feature_groups(table, spec, codings),
         by={name: breakdown(table[name], everyone) for name in roles.by},
         protected=roles.protected_groups(table, everyone),
-        id=people.column.name if people.column and people.is_sure else None,
+        id=id,
         leaks=roles.having(Role.LEAK),
         record=table.record(coding.name for coding in codings),
         protected_columns=roles.protected,
-        applicants=read_applicants(job, table, everyone, codings, roles.protected),
+        applicants=read_applicants(job, table, everyone, codings, roles.protected, id),
         swamping_row=_swamping_row(table, outcomes, usable),
         cv_repeats=_cv_repeats(spec, people.codes[searched], people.codes[held_out]),
         listed_answers=[list_answers(table[each.name], each, everyone) for each in codings],

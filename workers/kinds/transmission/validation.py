@@ -1,5 +1,7 @@
 """The validation study's units and tables. Its scores are of people whom the model did not see."""
 
+from functools import partial
+
 import pandas as pd
 
 from ...kind import Unit
@@ -17,16 +19,14 @@ from .unseen import saved_fit, unseen
 
 def validation_units(job: TransmissionJob, study: TransmissionStudy) -> list[Unit]:
     """None, where nothing is protected and no correction is asked for."""
-    calls = [(find_proxies, {"column": column}) for column in study.protected]
+    unit = partial(Unit, for_report=True, memory=search_memory(study.data))
+    units = [unit(correct_validity)] if job.spec.corrects_validity else []
     if study.protected:
-        calls.insert(0, (study_scores, {}))
-    if job.spec.corrects_validity:
-        calls.insert(0, (correct_validity, {}))
+        units += [*alternative_units(study), unit(study_scores)]
+        units += [unit(find_proxies, {"column": column}) for column in study.protected]
     if study.applicants is not None and study.applicants.protected:
-        calls.append((audit_applicants, {}))
-    memory = search_memory(study.data)
-    units = [Unit(function, each, for_report=True, memory=memory) for function, each in calls]
-    return [*alternative_units(study), *units]
+        units.append(unit(audit_applicants))
+    return units
 
 
 def study_scores(job: TransmissionJob) -> dict[str, pd.DataFrame]:

@@ -1,5 +1,7 @@
 """What the validation study's tables say, in sentences."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -19,6 +21,7 @@ from .scores import score_name
 from .significance import holm
 
 _MOST_NAMED = 3
+_LEAST_SPREAD_RATIO = 0.9
 _CORRECTED_FOR = {
     RELIABILITY: "the criterion's reliability",
     RANGE: "range restriction",
@@ -53,7 +56,7 @@ def across_cuts(cuts: pd.DataFrame, target: CodedOutcome, *, only_clear: bool = 
             level = SIGNIFICANT / max(len(rows), 1)
             if not fails.any() or (only_clear and rows.loc[fails, "p_value"].min() >= level):
                 continue
-            name = names[fails].value_counts().sort_index().idxmax()
+            name = names.loc[fails].value_counts().sort_index().idxmax()
             ratios = at_end(own, end).loc[group_names(own) == name, "impact_ratio"]
             low, high = shown_ratio([ratios.min(), ratios.max()])
             others = sorted(set(names[fails]) - {name})
@@ -111,7 +114,7 @@ def _whose_favour(target: CodedOutcome, *, is_over: bool) -> str:
 def fairness_summary(fairness: pd.DataFrame, target: CodedOutcome) -> list[str]:
     if found := unequal_lines(fairness, target):
         return found
-    if fairness["intercept_p"].isna().all():
+    if fairness["intercept_p"].dropna().empty:
         return ["No two groups could be compared, so differential prediction is untested."]
     return [
         "No group's intercept or slope differs by more than chance explains. With groups of under "
@@ -131,12 +134,13 @@ def better_forms(alternatives: pd.DataFrame, target: CodedOutcome, end: ScoreEnd
         )
         return [start + text if start else text.capitalize()]
     sentences = []
-    for _, row in chosen.iterrows():
+    for row in chosen.to_dict("records"):
         before, after = shown_ratio([saved["impact_ratio"], row["impact_ratio"]])
         if row["chosen"] == UNPROTECTED:
             verdict = "Unlike the saved model, it reads no protected column."
         elif not row["confirmed"]:
-            verdict = "The held-out people do not confirm it as an alternative."
+            hope = "as valid and fairer" if row["chosen"] == AS_VALID else "fair enough to pass"
+            verdict = f"It seemed {hope} among the searched people, but that is not confirmed."
         elif row["chosen"] == AS_VALID:
             verdict = "That is less impact for much the same validity."
         else:
@@ -149,7 +153,7 @@ def better_forms(alternatives: pd.DataFrame, target: CodedOutcome, end: ScoreEnd
     return sentences
 
 
-def _changes(form: pd.Series) -> str:
+def _changes(form: dict[str, Any]) -> str:
     parts = [
         f"{word} {listed(form[column].split(' + '), _MOST_NAMED)}"
         for word, column in (("without", "dropped"), ("with", "added"))
@@ -169,15 +173,17 @@ def stand_ins(proxies: pd.DataFrame) -> list[str]:
 
 
 def corrected_validity(validity: pd.DataFrame) -> list[str]:
-    figures = validity.set_index("correction")["validity"]
-    figures = figures.dropna()
-    parts = [f"{value:.2f} for {_CORRECTED_FOR[str(name)]}" for name, value in figures[1:].items()]
+    figures = dict(zip(validity["correction"], validity["validity"], strict=True))
+    plain = figures.pop(NONE)
+    parts = [f"{value:.2f} for {_CORRECTED_FOR[name]}" for name, value in figures.items()]
     if not parts:
         return []
     text = (
-        f"The correlation with the outcome is {figures[NONE]:.2f} uncorrected. Corrected, it is "
+        f"The correlation with the outcome is {plain:.2f} uncorrected. Corrected, it is "
         f"{listed(parts)}."
     )
     if abs(figures.get(RELIABILITY, 0.0)) == 1:
         text += " It would be over 1, so the reliability that you gave is too low for these data."
+    if validity["spread_ratio"].min() < _LEAST_SPREAD_RATIO:
+        text += " The applicants vary less than those hired: check that their table has them all."
     return [text]

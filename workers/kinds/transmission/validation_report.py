@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from ....shared.specs.transmission import TransmissionSpec
@@ -245,7 +246,7 @@ class ValidationReport:
         rows = rows.assign(form=rows.index + 1, impact_ratio=shown_ratio(rows["impact_ratio"]))
         for name in ("dropped", "added"):
             rows[name] = [shortened(each, _NAMES_WIDTH) for each in rows[name]]
-        rows["chosen"] += rows["confirmed"].map({True: ", confirmed", False: ""})
+        rows["chosen"] += np.where(rows["confirmed"], ", confirmed", "")
         rows = rows.loc[rows["on_frontier"] | (rows["chosen"] != "") | (rows["form"] == 1)]
         columns = ["form", "size", "dropped", "added", "score", "impact_ratio", "on_frontier"]
         caption = f"Taking the {end.name}. Form 1 is the saved model."
@@ -254,7 +255,7 @@ class ValidationReport:
 
     def _proxies(self) -> str | Grid:
         table = self.tables["proxies"]
-        if not table["stands_in"].any():
+        if not table["stands_in"].to_numpy().any():
             tested = listed(table["column"].unique())
             if not tested:
                 return "The groups are too small to tell whether a feature stands in for one."
