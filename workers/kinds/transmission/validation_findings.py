@@ -13,7 +13,7 @@ from ...people.impact import (
     ImpactVerdict,
     shown_ratio,
 )
-from ...report.wording import counted, listed, rounded
+from ...report.wording import listed, rounded
 from .corrections import BOTH, NONE, RANGE, RELIABILITY
 from .fairness import OTHERS
 from .frontier import AS_VALID, UNPROTECTED
@@ -129,8 +129,8 @@ def better_forms(alternatives: pd.DataFrame, target: CodedOutcome, end: ScoreEnd
     start = f"For taking the {end.name}, " if len(reported_ends(target)) > 1 else ""
     if chosen.empty:
         text = (
-            f"none of {counted(len(rows) - 1, 'other form')} has clearly less impact and as much "
-            "validity, or reaches four fifths and keeps half of it."
+            f"no other form, of {len(rows) - 1} tried, has clearly less impact and as much "
+            "validity, or reaches four fifths with half of that validity."
         )
         return [start + text if start else text.capitalize()]
     sentences = []

@@ -220,7 +220,7 @@ class ValidationReport:
         target, blocks = self.study.target, []
         if (table := self.tables.get("alternatives")) is not None:
             blocks.append(
-                f"{len(table) - 1} other forms were drawn up, fitted as keys and compared among "
+                "Other forms were drawn up, fitted as keys and compared among "
                 "the searched people. The figures are from the held-out ones, taking "
                 f"{100 * self.spec.selection_ratio:.4g}%. No other form reads a protected column. "
                 "To use one, run the job again with its --features, from alternatives.csv, and "
