@@ -77,7 +77,9 @@ def test_a_post_that_many_have_held_in_turn_is_a_small_group():
     turnover = movements(pd.concat([SPELLS, chiefs.assign(team="chief")]), **BY_DATES).tables[
         "turnover"
     ]
-    assert {"(small groups)", "chief"} & set(turnover["group"]) == {"(small groups)"}
+    assert {label[0] for label in turnover["group"]} == set("abc")  # no team loses its name
+    assert turnover["group"].str.endswith(" + (small groups)").any()
+    assert not turnover["group"].str.contains("chief").any()
 
 
 def test_a_period_that_nobody_has_is_spanned():

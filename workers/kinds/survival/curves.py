@@ -12,7 +12,8 @@ from ...histories import Histories, Spells
 from ...histories.calendar import DAYS_A_YEAR, step_days
 from ...histories.periods_ahead import size_and_unit, steps_a_year
 from ...histories.spells import Jobs
-from ...people.groups import SMALLEST_GROUP, members_of, merge_small, taken
+from ...people.groups import SMALLEST_GROUP, members_of, taken
+from ...people.impact import audited_groups
 from ...stats.life_tables import LifeTable
 from .stints import Stints, has_snapshots
 
@@ -143,7 +144,7 @@ def _parts(tenures: Tenures) -> Iterator[tuple[str, str, np.ndarray]]:
     if tenures.cohorts:
         columns[COHORT] = tenures.cohorts, np.flatnonzero(is_watched & (tenures.cohorts.codes >= 0))
     for name, (groups, rows) in columns.items():
-        pooled = merge_small(Groups(groups.codes[rows], groups.labels), tenures.person[rows])
+        pooled = audited_groups(Groups(groups.codes[rows], groups.labels), tenures.person[rows])
         for label, places in members_of(pooled).items():
             members = rows[places]
             from_start = tenures.person[members[tenures.entry[members] < 0]]

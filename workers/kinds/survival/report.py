@@ -211,9 +211,9 @@ def _model(study: SurvivalStudy, tables: Tables) -> Blocks:
     blocks: Blocks = [
         f"Models were tuned and weighed on validation people, never on held-out ones. {refit}",
         Grid(
-            tables["models"].rename(columns={"validation_loss": "validation loss"}),
+            tables["models"].rename(columns=lambda name: name.replace("_", " ")),
             "The loss is the negative log-likelihood of a row; lower is better.",
-            {"weight": ".0%", "validation loss": ".4f"},
+            {"weight": ".0%", "weight next year": ".0%", "validation loss": ".4f"},
         ),
     ]
     if (epochs := tables.get("losses")) is not None:

@@ -11,8 +11,8 @@ from ...models.retention.encoding import Source, level_labels, own_values
 from ...models.retention.fitting.study import SurvivalStudy
 from ...models.retention.outlook import HIGH_RISK
 from ...people.effects import effects_table
-from ...people.groups import SMALLEST_GROUP, members_of, merge_small
-from ...people.impact import impact_table, select
+from ...people.groups import SMALLEST_GROUP, members_of
+from ...people.impact import audited_groups, impact_table, select
 from ...report.wording import rounded
 from ...stats.arrays import golden_ratio_hash
 from ...stats.bands import band_cuts
@@ -75,7 +75,7 @@ def levels_of(source: Source, values: np.ndarray, person: np.ndarray) -> Groups:
 def _pooled(groups: Groups, person: np.ndarray) -> Groups:
     people = count_people(groups.codes + 1, person)
     is_small = (people > 0) & (people < SMALLEST_GROUP)
-    return merge_small(groups, person) if is_small.any() else groups
+    return audited_groups(groups, person) if is_small.any() else groups
 
 
 def flags_table(risk: np.ndarray, protected: dict[str, Groups]) -> pd.DataFrame:

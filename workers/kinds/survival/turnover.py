@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ....shared.table import Groups
-from ...people.groups import SMALLEST_GROUP, merge_small, with_missing
+from ...people.groups import SMALLEST_GROUP, with_missing
+from ...people.impact import audited_groups
 from ...stats.arrays import last_of_run, starts_of_runs
 from .stints import Stints
 
@@ -49,7 +50,7 @@ def _pooled(stints: Stints, groups: Groups, person: np.ndarray) -> Groups:
     peak = there.reshape(len(every.labels), -1).max(axis=1)[every.codes]
     # In such a group its few posts are counted, and not the people who have held them.
     post = person.max() + 1 + every.codes * SMALLEST_GROUP + person % np.maximum(peak, 1)
-    return merge_small(groups, np.where(peak < SMALLEST_GROUP, post, person))
+    return audited_groups(groups, np.where(peak < SMALLEST_GROUP, post, person))
 
 
 def _flows(stints: Stints, groups: Groups) -> pd.DataFrame:

@@ -11,7 +11,8 @@ from ....shared.table.writing import frame_of
 from ...histories import Histories, Spells
 from ...histories.calendar import count_of
 from ...histories.periods_ahead import dates_ahead, size_and_unit, steps_a_year
-from ...people.groups import MISSING, SMALL_GROUPS, SMALLEST_GROUP, merge_small
+from ...people.groups import MISSING, SMALL_GROUPS, SMALLEST_GROUP
+from ...people.impact import audited_groups
 from ...report import BLUE, ORANGE, Grid, Plot, Section
 from ...report.wording import counted
 from ...stats.association import midranks
@@ -71,7 +72,7 @@ class Outlook:
         if model.hazards.is_last_unmarked:
             risk, marked = forecast.leave_by_cause[:-1, :, headline - 1].sum(axis=0), causes[:-1]
         risk = risk.round(DECIMALS)
-        pooled = {name: merge_small(groups) for name, groups in by.items()}
+        pooled = {name: audited_groups(groups) for name, groups in by.items()}
         if len(current) < SMALLEST_GROUP:  # Even their pool would be too small to name.
             pooled = {}
         labels = {name: np.array([*g.labels, MISSING], object)[g.codes] for name, g in by.items()}
