@@ -11,7 +11,7 @@ from ...models.selection.scorecard import key_table
 from .comparison import ON_ALL_FEATURES
 from .cross_validation import FoldPredictions
 from .procedure import Fitted
-from .scores import Score, mean_score, score
+from .scores import Score, cross_validated, score
 from .study import TransmissionStudy
 from .unseen import Unseen
 
@@ -45,7 +45,8 @@ def score_methods(
         count = _feature_count(study, first.method, size)
         same = [fold.methods[place].features == fold.methods[0].features for fold in folds]
         is_same = count == size and (size == len(study.codings) or 2 * sum(same) >= len(same))
-        scored.append(Scored(first.method, count, is_same, mean_score(scores)))
+        found = cross_validated(scores, study.target.form) if study.cv_repeats else scores[0]
+        scored.append(Scored(first.method, count, is_same, found))
     return scored
 
 

@@ -167,8 +167,6 @@ def with_trends(ranking: Ranking, values: np.ndarray, outcome: np.ndarray) -> Ra
 
 def tell_together(views: Sequence[Dataset], features: np.ndarray) -> bool:
     """Whether these features' own transmissions, summed, are more than luck."""
-    if not len(features):
-        return False
     totals = _g(views[-1], features[:, None]).sum(axis=1)
     return bool(_deviate(totals[_EXCESS], totals[_VARIANCE]) > _MORE_THAN_LUCK)
 

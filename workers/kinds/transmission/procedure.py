@@ -23,6 +23,7 @@ _SIMPLEST_FIRST: tuple[ModelFamily, ...] = ("key", "network", "boosted")
 _SIZES = (2, 4, 8, 16, 32, 64)
 _AS_GOOD_AS_PERFECT = 0.01  # a loss, as a share of the outcome's variance
 _AS_GOOD_AS_BEST = 0.005  # a share of the least loss
+_CLEAR = 2  # standard errors
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,10 @@ class Procedure:
         return [self.rank_in(fold) for fold in self.folds]
 
     def rank_in(self, fold: Fold) -> Ranking:
-        """Each fold ranks the features again, from its own rows."""
+        """Each fold ranks the features again, from its own rows and the coarser classes."""
         if self.job.spec.rank_by != "standardised":
             return self.ranking
-        ranking = rank_features(views_of(self.study, fold.training), self.ranking)
+        ranking = rank_features(views_of(self.study, fold.training)[-1:], self.ranking)
         return with_trends(ranking, fold.training.values, fold.training.outcome)
 
     @property
@@ -200,22 +201,30 @@ class Procedure:
         return (both, key.setting) if both.loss < tuned.loss else (tuned, None)
 
     def _best_size(self, by_size: dict[int, Tuned]) -> int:
-        """The fewest features within half a percent of the least loss, if selection pays.
+        """All the features where selection does not pay, else the fewest that do as well as any.
 
-        It does if they beat all the features by a standard error, or if the features that do not
-        stand out tell nothing even together. Otherwise it would throw away many small effects.
+        Cross-validation is too noisy to see many small effects. So unless it is clear, all are
+        kept if those that do not stand out still tell something together.
         """
         spec, count = self.job.spec, len(self.study.codings)
-        least = min(by_size.values(), key=lambda each: each.loss)
-        enough = max((1 + _AS_GOOD_AS_BEST) * least.loss, self._perfect_loss)
-        fewest = min(size for size, each in by_size.items() if each.loss <= enough)
-        if spec.sizes or spec.model == "network" or count not in by_size:
-            return fewest
-        whole = by_size[count]
-        if least.loss <= self._perfect_loss or whole.loss - least.loss > self._error(whole, least):
-            return fewest
+        if spec.sizes or spec.model == "network" or len(by_size) == 1:
+            return self._fewest(by_size)
+        fewer = {size: each for size, each in by_size.items() if size < count}
+        size = self._fewest(fewer)
+        if by_size[size].loss <= self._perfect_loss:
+            return size
+        cost = by_size[count].loss - by_size[size].loss
+        if abs(cost) > _CLEAR * self._error(by_size[count], by_size[size]):
+            return size if cost > 0 else count
         others = np.setdiff1d(np.arange(count), union(self.ranking.solid))
-        return count if tell_together(views_of(self.study, self.study.searched), others) else fewest
+        if not len(others) or tell_together(views_of(self.study, self.study.searched), others):
+            return count
+        return size
+
+    def _fewest(self, by_size: dict[int, Tuned]) -> int:
+        least = min(each.loss for each in by_size.values())
+        enough = max((1 + _AS_GOOD_AS_BEST) * least, self._perfect_loss)
+        return min(size for size, each in by_size.items() if each.loss <= enough)
 
     @property
     def _perfect_loss(self) -> float:

@@ -4,6 +4,7 @@ A stage lasts as long as its longest unit. So the fits that need no search go be
 the shuffles, which nothing but the report waits for, keep idle workers busy in the later stages.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ...kind import Stage, Unit
@@ -17,23 +18,25 @@ from .sifting import peeling_steps, sift_subsets
 from .study import TransmissionJob, TransmissionStudy
 from .validation import validation_units
 
-_SHUFFLES_DONE = (0.37, 0.59)  # their shares by the end of sifting, and of trying the candidates
-
 
 def job_stages(job: TransmissionJob, study: TransmissionStudy) -> Iterator[Stage]:
     has_model_stages = len(study.held_out) > 0 and not study.cv_repeats
     fits = unranked_units(job, study) if has_model_stages else cross_validation_units(study)
     peeling = peeling_steps(job, study)
     shuffle_parts, shuffles = shuffle_units(job, study)
-    first, second = (round(len(shuffles) * share) for share in _SHUFFLES_DONE)
-    if not has_model_stages:
-        first = len(shuffles)
-
     merges, searches = merge_units(study), search_units(study) + next(peeling, [])
-    # The fits go beside the first stage that has long work of its own.
-    starts_early = bool(shuffle_parts) or (bool(merges) and not shuffles)
+    # Each stage that has fits takes an even share of the shuffles, and so does sifting.
+    names = ["sift"]
+    if has_model_stages:
+        names += ["folds", "candidates", "models"]
+    if has_model_stages and not shuffle_parts:
+        names.append("search")
+    shares = defaultdict(list, {name: shuffles[at :: len(names)] for at, name in enumerate(names)})
+    # A small sample's folds are long, so they wait for the first stage with long work of its own.
+    starts_early = has_model_stages or bool(shuffle_parts) or not shuffles
     early, late = (fits, []) if starts_early else ([], fits)
-    yield Stage("search", [*early, *shuffle_parts, *searches])
+
+    yield Stage("search", [*early, *shuffle_parts, *shares["search"], *searches])
     if merges:
         yield Stage("merge", [*next(peeling, []), *merges])
     for stage in growth_stages(job, study):
@@ -42,11 +45,12 @@ def job_stages(job: TransmissionJob, study: TransmissionStudy) -> Iterator[Stage
         yield Stage(f"peel {number}", units)
 
     sift = Unit(sift_subsets, memory=search_memory(study.data))
-    yield Stage("sift", [*late, sift, *shuffles[:first]])
+    yield Stage("sift", [*late, sift, *shares["sift"]])
     if has_model_stages:
-        yield Stage("folds", [*gain_units(study), *fold_units(job, study)])
-        yield Stage("candidates", [*trial_units(job, study), *shuffles[first:second]])
-        yield Stage("models", [*model_units(job, study), *shuffles[second:]])
+        yield Stage("folds", [*shares["folds"], *fold_units(job, study)])
+        own = [*trial_units(job, study), *gain_units(study)]
+        yield Stage("candidates", [*shares["candidates"], *own])
+        yield Stage("models", [*model_units(job, study), *shares["models"]])
     elif len(study.held_out):
         yield Stage("confirm", gain_units(study))
     if len(study.held_out) and (units := validation_units(job, study)):

@@ -11,6 +11,8 @@ from ...people.target import Form
 from ...stats.association import placements
 from ...stats.intervals import Z_90, Estimate, wilson
 
+_CV_WIDENING = 1.2  # in simulation the spread of errors was 1.0 to 1.25 times the plain formula's
+
 METHODS = {
     "transmission": "transmission",
     "all": "all features",
@@ -34,11 +36,16 @@ class Score(Estimate):
         return Estimate(difference, difference - half, difference + half)
 
 
-def mean_score(scores: Sequence[Score]) -> Score:
-    """Over repeats on the same people, which add no new ones and so leave the interval as wide."""
-    value, low, high = np.mean([(each.value, each.low, each.high) for each in scores], axis=0)
-    influence = np.mean([each.influence for each in scores], axis=0)
-    return Score(float(value), float(low), float(high), influence)
+def cross_validated(repeats: Sequence[Score], form: Form) -> Score:
+    """The mean over repeats on the same people, which add no new ones.
+
+    Each person also trains the others' models, so the error is more than a hold-out's would be.
+    """
+    value, low, high = np.mean([(each.value, each.low, each.high) for each in repeats], axis=0)
+    low, high = (value + _CV_WIDENING * (end - value) for end in (low, high))
+    influence = _CV_WIDENING * np.mean([each.influence for each in repeats], axis=0)
+    least = -1.0 if form == "number" else 0.0
+    return Score(float(value), max(float(low), least), min(float(high), 1.0), influence)
 
 
 def standard_error_of_mean(values: np.ndarray, people: np.ndarray | None) -> float:

@@ -52,9 +52,11 @@ class ElasticNet:
         lasso[: self._width] = rows * penalty * self._l1_ratio * np.sqrt(variance)
         ridge[: self._width] = rows * penalty * (1 - self._l1_ratio) * variance
         ridge[self._width : -1] = CELL_DECAY * variance
+        # Labels take their steps in turn, and so close in more slowly.
+        enough = _STEP_TOLERANCE * rows * variance / len(self._weights) ** 2
         for _ in range(_MOST_STEPS):
             gain = sum(self._step(output, lasso, ridge) for output in range(len(self._weights)))
-            if self._form == "number" or gain < _STEP_TOLERANCE * rows * variance:
+            if self._form == "number" or gain < enough:
                 break
         weights = self._weights.T.copy()
         return Coefficients(weights[: self._width], weights[self._width : -1], weights[-1])
