@@ -188,7 +188,8 @@ def _section(compared: pd.DataFrame) -> Section:
     headings = {"by": "column", "current": "there then", "actual": "left"}
     caption = (
         "Leavers since the model's own forecast, by the group they were in then. About one "
-        "interval in ten misses by chance. review.csv has every group."
+        f"interval in ten misses by chance. These are {len(shown)} of the {len(compared):,} rows "
+        "of review.csv."
     )
     grid = Grid(shown.rename(columns=headings), caption, {"expected": ",.1f"})
     return Section("The earlier forecast against what happened", [grid])

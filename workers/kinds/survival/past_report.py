@@ -107,12 +107,15 @@ def _turnover(turnover: pd.DataFrame, histories: Histories) -> Blocks:
     sums = sums.sum().reset_index()
     closing = lately.loc[lately["period"] == periods[-1], ["by", "group", "closing"]]
     sums = sums.merge(closing).query("closing > 0")
+    count = len(sums)
     sums = sums.sort_values("exits", kind="stable").groupby("by").tail(_GROUPS_SHOWN).sort_index()
     rate = (sums["exits"] - sums["lost"]) / sums["person_years"].where(sums["person_years"] > 0)
     frame = sums.loc[:, ["by", "group", "hires", "exits", "closing"]].assign(turnover=rate)
     headings = {"by": "column", "closing": "there now"}
     span = " to ".join(dict.fromkeys([periods[0], periods[-1]]))
-    caption = f"In {span}, for the groups with most exits that still have people."
+    caption = f"In {span}."
+    if len(sums) < count:
+        caption += f" Of {count:,} rows with people now, the {len(sums)} with most exits."
     return [*blocks, Grid(frame.rename(columns=headings), caption, {"turnover": ".1%"})]
 
 
@@ -147,8 +150,9 @@ def _early(early: pd.DataFrame, histories: Histories) -> Blocks:
         frame = frame.merge(shares, how="left")
     # The latest cohorts, and the largest groups.
     order = frame["hires"].where(frame["by"] != COHORT, 0).sort_values(kind="stable").index
+    count = len(frame)
     frame = frame.loc[order].groupby("by").tail(_GROUPS_SHOWN // 2).sort_index()
-    caption = "Early attrition. early_attrition.csv has every group, with intervals."
+    caption = f"Early attrition: {len(frame)} of the {count:,} groups in early_attrition.csv."
     if has_snapshots(histories):
         caption += " Those who came and went between two periods are not counted."
     formats = dict.fromkeys(frame.columns[len(keys) :], ".1%")
@@ -180,7 +184,7 @@ def ratio_blocks(ratios: AdjustedRatios, histories: Histories) -> Blocks:
     caption += " and in the period." if histories.layout.shape == "panel" else " and in service."
     caption += " A number's ratio is its average slope, which hides a rise at both ends."
     if len(table) > len(shown):
-        caption += " hazard_ratios.csv has the rest."
+        caption += f" These are {len(shown)} of the {len(table)} in hazard_ratios.csv."
     if ratios.repeating:
         caption += f" Left out, as these already say the same: {listed(ratios.repeating)}."
     if ratios.crowded_out:

@@ -77,7 +77,8 @@ def _drivers(study: SurvivalStudy, outlook: Outlook, tables: Tables) -> Blocks:
             drivers.rename(columns=headings),
             "Importance is how far a person's chance to stay moves, on average, when the column "
             "and its history are shuffled among people. A column is in people's reasons if it "
-            "helps on held-out people, matters for those here now, and repeats no column above it.",
+            "helps on held-out people, matters for those here now, and repeats no column above it. "
+            f"These are {len(drivers)} of the {len(tables['drivers'])} columns in drivers.csv.",
             {"importance": ".1%"},
         ),
     ]
@@ -181,7 +182,8 @@ def _groups(study: SurvivalStudy, outlook: Outlook, evidence: Evidence, tables: 
                     columns={"by": "column", "predicted": "predicted to stay", "actual": "stayed"}
                 ),
                 f"Held-out people, after {outlook.after(evidence.judged_at)}. Groups of under five "
-                "are merged, and a group with no leaver cannot be scored.",
+                "are merged, and a group with no leaver cannot be scored. "
+                f"These are {len(shown)} of the {len(groups):,} in groups.csv.",
                 dict.fromkeys(["concordance", "low", "high"], ".2f")
                 | dict.fromkeys(["predicted to stay", "stayed"], ".1%"),
             )
