@@ -1,5 +1,6 @@
 """A spec's fields as click options."""
 
+import re
 import typing
 from typing import Any
 
@@ -9,6 +10,7 @@ from pydantic.fields import FieldInfo
 from ..shared.errors import UserError, did_you_mean
 from ..shared.specs.base import Spec
 from ..shared.specs.parsing import shapes, split_commas, split_for
+from ..shared.text import is_url
 
 _METAVARS = {dict: "NAME=VALUE", list: "A,B", float: "NUMBER", int: "N"}
 
@@ -37,7 +39,9 @@ def swept_options(spec: type[Spec], texts: tuple[str, ...]) -> dict[str, list[An
         if name not in spec.model_fields:
             hint = did_you_mean(name, spec.model_fields)
             raise UserError(f"{spec.kind} has no option {name!r}{hint}")
-        words.setdefault(name, []).extend(split_commas(values))
+        # A password may have a comma.
+        parts = re.split(r",(?=[\w+]+://)", values) if is_url(values) else split_commas(values)
+        words.setdefault(name, []).extend(parts)
 
     def shaped(name: str, word: str) -> Any:
         field = spec.model_fields[name]

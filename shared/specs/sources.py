@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -13,12 +12,19 @@ from ..text import is_url, without_password
 _SQLITE_FILE = re.compile(r"(sqlite(?:\+\w+)?:///)([^?]+)(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True, repr=False)
 class Database:
     """A SQLAlchemy URL. As text, and so wherever a spec is stored or shown, it has no password."""
 
-    url: str
     name = "the query's result"  # in messages, where a file has its name
+
+    def __init__(self, url: str) -> None:
+        self.url = url  # Of a dataclass, pydantic would dump this field.
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Database) and self.url == other.url
+
+    def __hash__(self) -> int:
+        return hash(self.url)
 
     def __str__(self) -> str:
         return without_password(self.url)

@@ -81,9 +81,9 @@ def read_table(
                 )
             )
     table, *others = tables
-    if others and not id_names:
+    if others and like and not id_names:
         raise UserError("the model's job had no --id, so there is nothing to --join by")
-    if others:
+    if others and id_names:
         table = join_tables(table, others, id_names[0], treatments_in(like), per_file)
     if not over_time:
         require_one_row_each(table.joins, "this kind of job has no periods to place them in")
@@ -171,7 +171,10 @@ def _read_stored(
         if stored.form is Form.QUERY:
             return _read_batches(stored, options, wanted)
         with asking_about(stored.label) if is_joined else nullcontext():
-            return read_file(stored.files[stored.label], options, wanted)
+            raw = read_file(stored.files[stored.label], options, wanted)
+        if FILE_DATE in wanted.named and FILE_DATE not in raw.names and not is_joined:
+            return read_folder(stored, options, wanted, read_file)  # one more snapshot, alone
+        return raw
     except UserError as error:
         if error.questions:
             raise

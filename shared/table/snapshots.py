@@ -81,7 +81,7 @@ def _read_files(
     dates = date_files(names, options)
     if not dates and FILE_DATE in wanted.named:
         raise UserError(
-            "no file's name has a date; name them like staff-2024-03.csv, or give each a date "
+            "no file's name has a date; name each like staff-2024-03.csv, or give it a date "
             "with --per-file FILE:date=2024-03"
         )
     if dates and (undated := [name for name in names if name not in dates]):
@@ -282,7 +282,7 @@ def _stack(
         raw.columns.append(stack_cells([f.cells(key) for f in files], sizes, is_id=key == id_key))
     numbers = [(file.name, file.raw.row_numbers) for file in files]
     raw.row_numbers = StackedRowNumbers(files=numbers, starts=[0, *accumulate(sizes)])
-    raw.notes.append(f"Stacked {len(files):,} files.")
+    raw.notes.append(f"Stacked {len(files):,} files." if files[1:] else f"Read {files[0].name}.")
     if labels := [file.date.label for file in files if file.date]:
         if (_bare(FILE_DATE), 0) in names:
             raw.names[list(names).index((_bare(FILE_DATE), 0))] = f"{FILE_DATE} (as written)"

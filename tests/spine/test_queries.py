@@ -158,7 +158,9 @@ def test_no_message_has_the_password(postgres, muster, monkeypatch, capsys):
         with pytest.raises(UserError) as refusal:
             Client(home=muster.home).submit("survival", **options | given)
         assert PASSWORD not in str(refusal.value)
-    assert PASSWORD not in repr(parse_spec("survival", {"data": postgres, **options}))
+    spec = parse_spec("survival", {"data": postgres, **options})
+    assert PASSWORD not in f"{spec!r} {spec.model_dump()} {spec.model_dump_json()}"
+    assert parse_spec("survival", spec.model_dump(exclude_unset=True)).data.url == postgres
     assert PASSWORD not in muster("run", "survival", "a.csv", postgres, status=2).stderr
     monkeypatch.setattr(sys, "argv", ["muster", "run", "survival", postgres])
     show_command([])

@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 from muster.shared.errors import UserError
+from muster.shared.specs.parsing import parse_spec
+from muster.shared.store.parts import pack_tables
+from muster.shared.table import read_table
 from tests.survival import exports
 from tests.survival.cases import joined, prepared_from, questions_of, saved
 from tests.survival.exports import MONTH_ENDS, TODAY, days, ratings, rosters, true_spells
@@ -98,6 +101,18 @@ def test_a_rating_after_the_exit_is_never_seen(tmp_path):
     assert np.nanmin(table["rating"].numbers()[found.spells.row]) == 1
 
 
+def test_periods_bring_no_hindsight_from_one_row_a_person(tmp_path):
+    once, rng = SPELLS.drop_duplicates("who"), np.random.default_rng(0)
+    served = (once["end"].fillna(TODAY) - once["start"]).dt.days
+    once = once.assign(
+        promoted=once["start"] + days((served * rng.random(len(once))).round()),
+        due=once["start"] + days(rng.integers(3000, 9000, len(once))),
+    )
+    for as_of in (None, "2023-12-31"):
+        study = prepared_from(tmp_path, once, {"r.csv": RATINGS}, **DATES, as_of=as_of).data
+        assert study.encoder.columns == ["team", "due", "rating"]
+
+
 def test_facts_with_a_date_of_birth_hold_throughout_and_ids_may_lose_their_zeros(tmp_path):
     frame = SPELLS.assign(who=SPELLS["who"].str[1:].str.zfill(5))
     facts = pd.DataFrame({"who": range(510), "team": "x", "score": range(510)})
@@ -118,6 +133,38 @@ def test_each_exit_gives_its_own_spell_a_reason(tmp_path):
     last = found.spells.last_row[found.spells.exited & (found.spells.time == 1)]
     seen = zip(frame["who"].iloc[last], table["why"].text()[last], strict=True)
     assert sorted(seen) == sorted(zip(exits["who"], exits["why"], strict=True))
+
+
+def test_a_table_of_exits_says_which_of_a_panels_exits_count(tmp_path):
+    exits = SPELLS.dropna()[["who", "end"]]
+    exits["how"] = np.where(exits.index % 3, "chose", "had to")
+    frame, options = rosters(SPELLS, MONTH_ENDS)[["who", "date", "team"]], SHAPES["panel"][1]
+    study = prepared_from(tmp_path, frame, {"x.csv": exits}, **options, event="how=chose").data
+    spells = study.histories.spells
+    kinds = study.causes.codes[spells.exited & (spells.time == 1)]
+    assert list(np.bincount(kinds)) == list(exits["how"].value_counts())
+    assert study.encoder.columns == ["team"]
+
+
+def test_transmission_joins_one_row_a_person(tmp_path):
+    rng = np.random.default_rng(0)
+    tests = pd.DataFrame({"who": range(100), "score": rng.normal(size=100).round(2)})
+    options = {"data": saved(tests[::-1], tmp_path), "id": "who", "target": "score"}
+    spec = parse_spec("transmission", {**options, "join": saved(tests, tmp_path, "hr.csv")})
+    (tmp_path / "input").write_bytes(b"".join(pack_tables(spec.inputs()["data"])))
+    table = read_table(tmp_path / "input", spec, ids=["who"])
+    np.testing.assert_array_equal(table["score (hr)"].numbers(), table["score"].numbers())
+    saved(pd.concat([tests, tests.assign(score=9)]), tmp_path, "hr.csv")
+    (tmp_path / "input").write_bytes(b"".join(pack_tables(spec.inputs()["data"])))
+    with pytest.raises(UserError, match="several rows for one id, such as rows 2 and 102"):
+        read_table(tmp_path / "input", spec, ids=["who"])
+
+
+def test_a_last_snapshot_that_lacks_a_quarter_is_asked_about(tmp_path):
+    frame = rosters(SPELLS, MONTH_ENDS)[["who", "date"]].reset_index(drop=True)
+    frame = frame[(frame["date"] < TODAY) | (frame.index % 4 > 0)]
+    (question,) = questions_of(joined, tmp_path, frame, **SHAPES["panel"][1])
+    assert [each.options["as_of"] for each in question.answers] == ["2024-11-30", "2024-12-31"]
 
 
 def test_what_a_join_leaves_in_doubt_is_asked_and_each_answer_settles_it(tmp_path):

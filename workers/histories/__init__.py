@@ -96,6 +96,12 @@ def read_histories(
     """
     joined = JoinedRecords(table, layout) if table.joins else None
     table = joined.undated() if joined else table
+    if layout.period and layout.event and table.flag_column(layout.event).joined_from:
+        # The snapshots say who left, and the table of exits only says how.
+        found = read_panel(table, replace(layout, event=None, present=None), settled)
+        if found.layout.event:
+            return found
+        return replace(found, layout=replace(found.layout, event=layout.event))
     layout = with_event_checked(table, layout)
     if layout.period:
         return read_panel(table, layout, settled)

@@ -18,7 +18,7 @@ from .spells import Layout
 
 _NEARLY_ALL = 0.98  # of a column's dates are no later than the person's first row
 _MOST_UNDATED = 0.2  # of the rows, if a column is to date them
-_YEARS, _PACKED_MONTHS, _PACKED_DAYS = (1900, 2100), (190001, 210012), (19000101, 21001231)
+_FIRST_YEAR, _PACKED_MONTHS, _PACKED_DAYS = 1900, (190001, 210012), (19000101, 21001231)
 _YOUNGEST = np.timedelta64(14 * 365, "D")
 _UNITS = ("day", "week", "month", "quarter", "half", "year")
 
@@ -48,7 +48,8 @@ class RowTimes:
             years = (first - 1970).astype(int).astype("datetime64[Y]")
             first = years.astype("datetime64[D]").astype(float)
         last = last_days(first, unit) if unit else first
-        return RowTimes(*(np.append(days, np.nan)[periods.codes] for days in (first, last)), unit)
+        first, last = (np.append(days, np.nan)[periods.codes] for days in (first, last))
+        return RowTimes(first, last, unit)
 
     def seeing(self, other: "RowTimes") -> np.ndarray:
         """The latest `other.last` that each row sees.
@@ -99,11 +100,9 @@ def _place(join: Join, table: Table, layout: Layout) -> PlacedJoin:
     if end := own_column(join, table, layout.end):
         return PlacedJoin(join, JoinRole.EXITS, end)
     has_event = own_column(join, table, layout.event) is not None
-    if has_event and not (layout.end or layout.duration):
-        option = "--reason" if layout.period else "--end for its dates, and --reason"
+    if has_event and layout.start and not layout.end:
         raise UserError(
-            f"--event marks rows of DATA, but {layout.event!r} is in {join.label}; for a table of "
-            f"exits give {option} for the kind of exit instead"
+            f"{layout.event!r} is in {join.label}; give that table's column of exit dates as --end"
         )
     are_exits = has_event or own_column(join, table, layout.reason) is not None
     if layout.duration and (are_exits or len(join.repeats)):
@@ -168,7 +167,7 @@ def _may_date(column: Column, join: Join, layout: Layout) -> bool:
     low, high = np.nanmin(numbers), np.nanmax(numbers)
     if (numbers % 1 > 0).any():
         return False
-    if _YEARS[0] <= low and high <= _YEARS[1]:
+    if low >= _FIRST_YEAR and high <= join.table.today.year + 1:
         return True
     is_packed = any(least <= low and high <= most for least, most in (_PACKED_MONTHS, _PACKED_DAYS))
     return is_packed and column.periods().dated

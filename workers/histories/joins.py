@@ -70,6 +70,11 @@ class JoinedRecords:
             markers += [placed.join.names[name] for name in _telling_when(placed)]
             self._note_use(placed, found)
         markers += [each.name for each in columns if each.joined_from is None]
+        kinds = [self._layout.reason, self._layout.period and self._layout.event]
+        not_needed = {self._table.flag_column(name).name for name in kinds if name}
+        for column in columns:
+            if column.name in not_needed:  # so that `predict` does not ask for their table
+                column.joined_from = None
         notes, assumed = [*histories.notes, *self.notes], [*histories.assumed, *self.assumed]
         return (
             self._table.joined(self._table.joins, columns, rows=rows),

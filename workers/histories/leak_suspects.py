@@ -46,10 +46,13 @@ class JudgedRows:
         spells = _with_every_exit(table, histories)
         self.all_rows = spells.row
         served = np.arange(len(spells)) - first_of_run(starts_of_runs(spells.last_row))
+        self.last_anchor, self.period_days = histories.spells.anchor.max(), None
+        if self.is_panel and histories.dated:
+            self.period_days = np.ptp(histories.spells.anchor) / max(histories.now, 1)
         self.current_rows = histories.spells.row[histories.spells.current]
         watched = training[spells.reach[training] > 0]
         if self.is_panel and histories.scheduled:  # Their columns may be a leaver's already.
-            notice = histories.scheduled.day - histories.spells.anchor.max()
+            notice = histories.scheduled.day - self.last_anchor
             watched = watched[notice[spells.person[watched]] > _NOTICE.astype(float)]
         rows = subsample(watched, most, np.random.default_rng(0))
         self.spells, self.served = spells.take(rows), served[rows]
@@ -85,7 +88,7 @@ class JudgedRows:
         if (jobs := self._histories.jobs) is None:
             return None
         spells, until = self._histories.spells, jobs.until
-        now = spells.anchor.max()
+        now = self.last_anchor
         is_training = np.zeros(jobs.person.max() + 1, bool)
         is_training[spells.person[self._training]] = True
         places = np.flatnonzero(is_training[jobs.person] & (jobs.start <= now))

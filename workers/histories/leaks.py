@@ -22,6 +22,7 @@ _FEWEST_A_SIDE, _FEWEST_ENDED = 15, 30
 _PANEL_AUROC, _NUMBER_AUROC, _DATE_AUROC = 0.98, 0.97, 0.9
 _TIME_LEFT_CORRELATION = 0.9
 _DAYS_AFTER_HIRE, _SHARE_AFTER_HIRE = 45, 0.05
+_PLANNED = 0.2  # today's share of dates that lie ahead, over that in earlier periods
 
 
 class LeakSample:
@@ -34,7 +35,9 @@ class LeakSample:
         if is_named_for_exit(column.name):
             return replace(leak_found("named for an exit"), rule="named_for_exit")
         rules = PANEL_RULES if self.sample.is_panel else TENURE_RULES
-        return first_finding([covers_by_outcome, *rules], Suspect(column, self.sample))
+        # With `as_of`, the sample's table runs on to later rows of the joined ones.
+        suspect = Suspect(self.sample.table[column.name], self.sample)
+        return first_finding([covers_by_outcome, *rules], suspect)
 
 
 def varies_only_on_exit_rows(suspect: Suspect) -> Finding | None:
@@ -103,6 +106,23 @@ def dated_after_hire(suspect: Suspect) -> Finding | None:
     return None
 
 
+def dated_after_its_period(suspect: Suspect) -> Finding | None:
+    """Such as the last promotion, as of the export. A date that was planned is ahead today too."""
+    sample = suspect.sample
+    if suspect.all_values is None or not suspect.is_date or sample.period_days is None:
+        return None
+    then, today = np.split(suspect.all_values, [len(suspect.spells)])
+    slack = sample.period_days + _DAYS_AFTER_HIRE
+    later = np.mean(then > suspect.spells.anchor + slack)
+    is_planned = np.count_nonzero(today > sample.last_anchor + slack) > _PLANNED * later * len(
+        today
+    )
+    if later <= _SHARE_AFTER_HIRE or is_planned:
+        return None
+    wording = "dated after its row's period, so it shows how long the person stayed"
+    return Finding(Role.LEAK, wording, {"share": round(float(later), 4)})
+
+
 def _beyond_the_date(values: np.ndarray, sample: JudgedRows, rows: np.ndarray) -> np.ndarray:
     """What the rows' period, or their hire date, does not account for."""
     if sample.is_panel:
@@ -116,6 +136,7 @@ PANEL_RULES = (
     blanks_follow_exits,
     varies_only_on_exit_rows,
     restates_period,
+    dated_after_its_period,
     marks_last_rows,
     measures_its_row,
     separates_leavers,

@@ -18,6 +18,8 @@ from .status import ask_about_status, exit_rows
 
 _FEWEST_TO_JUDGE = 30  # people in a period
 _INCOMPLETE = 0.5  # of the usual share who stay
+# A period also looks incomplete if it loses this many times, and this much more than, any other.
+_UNHEARD_OF, _LEAST_EXCESS, _FEWEST_MISSED = 3, 0.1, 20
 _STEPS = ("year", "6 months", "quarter", "month", "week", "day")
 _STEP_TO_GAP = 1.25  # a default step is at most this many times the usual gap between snapshots
 _LEAST_CARRIED = 0.2  # of a snapshot's people are in the next; with fewer, the dates are changes'
@@ -262,7 +264,11 @@ def _check_calendar(
     if can_tell.sum() < 2:
         return
     kept = 1 - leaving / np.maximum(present, 1)
-    for step in np.flatnonzero(can_tell & (kept < _INCOMPLETE * np.median(kept[can_tell]))):
+    is_thin = kept < _INCOMPLETE * np.median(kept[can_tell])
+    *others, worst = np.sort(1 - kept[can_tell])
+    if worst > max(_UNHEARD_OF * others[-1], others[-1] + _LEAST_EXCESS):
+        is_thin |= (1 - kept == worst) & (leaving >= _FEWEST_MISSED)
+    for step in np.flatnonzero(can_tell & is_thin):
         gone = spells.person[(place == step) & vanishes]
         is_last = step + 1 == steps[-1]
         label = labels[int(np.searchsorted(steps, step + 1))]
