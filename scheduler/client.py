@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from ..shared.specs.base import Input, Spec
     from .frames import Data
 
+_TABLE_OPTIONS = ("hires", "target", "applicants")  # a file, or here a DataFrame
+
 
 class Client(Connection):
     """Runs jobs on the cluster if there is one, and otherwise in a local process pool.
@@ -72,6 +74,9 @@ class Client(Connection):
                 options["data"] = frames.data(data)
             if options.get("join") is not None:
                 options["join"] = frames.joins(options["join"])
+            for name in _TABLE_OPTIONS:
+                if hasattr(options.get(name), "columns"):
+                    options[name] = frames.table(options[name], name)
             specs = [parse_spec(kind, one) for one in combinations(options, each)]
             frames.write()
             return Sweep(self.submit_specs(specs), each)

@@ -28,13 +28,13 @@ class Frames(ExitStack):
     def data(self, data: Any) -> Any:
         if type(data).__module__.startswith("sqlalchemy."):
             return _url_text(data)
-        return self._path(data, "DataFrame")
+        return self.table(data, "DataFrame")
 
     def joins(self, joins: Any) -> list[Any]:
         if isinstance(joins, Mapping):
-            return [self._path(table, _file_name(name)) for name, table in joins.items()]
+            return [self.table(table, _file_name(name)) for name, table in joins.items()]
         tables = joins if isinstance(joins, list | tuple) else [joins]
-        return [self._path(table, f"join{number}") for number, table in enumerate(tables, 1)]
+        return [self.table(table, f"join{number}") for number, table in enumerate(tables, 1)]
 
     def write(self) -> None:
         for path, frame in self._frames.items():
@@ -47,7 +47,7 @@ class Frames(ExitStack):
     def _folder(self) -> Path:
         return self.enter_context(scratch_folder())
 
-    def _path(self, table: Any, name: str) -> Any:
+    def table(self, table: Any, name: str) -> Any:
         if isinstance(table, str | os.PathLike):
             return table
         if not isinstance(table, Mapping):

@@ -1,10 +1,9 @@
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from ..entry_points import KIND_CODE
-from .base import InputPath, PeopleSpec, ResultOf
+from .base import Input, InputPath, PeopleSpec
 
 HIGHEST_ORDER = 12
 
@@ -118,7 +117,7 @@ class TransmissionSpec(PeopleSpec):
         None, description="The column that names each person, whose rows are kept together."
     )
 
-    def inputs(self) -> dict[str, Path | ResultOf]:
+    def inputs(self) -> dict[str, Input]:
         others = {} if self.applicants is None else {"applicants": self.applicants}
         return {**super().inputs(), **others}
 

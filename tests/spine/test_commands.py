@@ -21,7 +21,6 @@ def data(muster):
     ("arguments", "message"),
     [
         ("transmission nowhere.csv --target tenure", "nowhere.csv: no such file"),
-        ("transmission . --target tenure", "is a directory"),
         ("transmission --target tenure", "needs a value for 'data'"),
         ("transmission data.csv", "needs a value for 'target'"),
         ("transmission data.csv --target tenrue", "did you mean 'tenure'?"),

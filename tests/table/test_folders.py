@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from muster.scheduler import Client
 from muster.shared.errors import UserError
 from muster.shared.specs.reading import ReadOptions
 from muster.shared.specs.sources import TableSet
@@ -133,3 +134,12 @@ def test_a_folder_that_cannot_be_used_says_why(folder):
     assert read(folder, per_file=["a.csv:date=2024-03"])["file_date"].text()[0] == "2024-03"
     with pytest.raises(UserError, match="does not read"):
         read(folder, per_file=["b.csv:use=no"])
+
+
+def test_the_client_takes_snapshots_as_a_dict_of_frames(tmp_path):
+    keys = [pd.Timestamp("2024-01-31"), date(2024, 2, 29), "2024-03-31"]
+    client = Client(home=tmp_path)
+    job = client.submit("survival", dict.fromkeys(keys, STAFF), id="id", period="file_date")
+    table = read_table(client.store.job(job.id).input("data"), ids=["id"])
+    assert table["file_date"].periods().labels == ["2024-01-31", "2024-02-29", "2024-03-31"]
+    assert list(table["id"].text()) == list(STAFF["id"]) * 3
