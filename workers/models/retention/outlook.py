@@ -194,7 +194,7 @@ class Outlook:
             formats = {"leavers": ",.1f", "share leaving": ".1%", "expected to stay": ",.1f"}
             caption = f"After {self.after(self.headline)}."
             if len(own) > _GROUPS_SHOWN:
-                caption += f" The {_GROUPS_SHOWN} of {len(own):,} with most leavers; headcount.csv has all."
+                caption += f" The {_GROUPS_SHOWN} with most leavers, of {len(own):,}."
             if name in {*frame.columns, "share leaving", "expected to stay"}:
                 del headings["group"]
             blocks.append(Grid(frame.rename(columns=headings), caption, formats))
