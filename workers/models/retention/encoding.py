@@ -14,8 +14,9 @@ from ...histories.timeline import Timeline
 from ...histories.unfinished import mend
 from ...people.groups import MISSING, SMALLEST_GROUP
 from ...people.vocabulary import LABELS
-from ...stats.arrays import LARGEST, starts_of_runs
+from ...stats.arrays import LARGEST, golden_ratio_hash, starts_of_runs
 from ..hazards import Features
+from .inflation import inflation_of
 
 OTHER, BLANK, FIRST_LABEL = 0, 1, 2  # a category's codes; OTHER is for rare and unseen labels
 SERVED = "periods on record"
@@ -23,7 +24,9 @@ SERVED = "periods on record"
 _WIDTHS = {"number": (1, 4), "category": (0, 1), "service": (2, 2)}
 _NUMBERED = re.compile(r"([^\W\d_]*)(?:(?<=\w)[-_. ]+)?(\d+)")
 _MAX_LABELS = 1024
+_ROWS_FOR_INFLATION = 20_000
 _HISTORY_CELLS, _HISTORY_COLUMNS = 2_250_000, (6, 24)  # bound the columns that get a history
+_ROUNDING = 1e-6  # of a float32 that has been scaled and scaled back
 _LEAST_CHANGING = 0.01  # the share of rows that must change for a history to tell anything
 
 
@@ -37,6 +40,11 @@ class Source:
     has_history: bool = False
     numbers: list[int] = field(default_factory=list)  # its columns; a number's own comes first
     code: int | None = None  # its column among the codes
+    growth: float = 0.0  # of a number's log for each unit of `Spells.anchor`, if it inflates
+    base: float = 0.0  # the anchor at whose level its values are then restated
+
+    def deflator(self, anchor: np.ndarray) -> np.ndarray:
+        return np.exp(self.growth * (self.base - anchor))
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,8 @@ class Encoder:
             is_absent, history = source.name in (usual or {}), []
             if usual and is_absent:
                 values = np.full(len(spells), usual[source.name], np.float32)
+                if source.growth:  # It is at the model's level already.
+                    values /= source.deflator(spells.anchor.max())
             else:
                 values = read_source(source, table, layout, spells)
             if layout.shape == "panel" and (source.has_history or not len(past.person)):
@@ -102,6 +112,9 @@ class Encoder:
             if source.code is not None:
                 codes[source.code] = values
             made = [values, *history] if source.code is None else history
+            if source.growth:
+                least, deflator = _ROUNDING * np.abs(values), source.deflator(spells.anchor)
+                made = [np.where(np.abs(each) < least, 0, each) * deflator for each in made]
             for column, values in zip(source.numbers, made, strict=True):
                 numbers[column] = values
         if self.settled_period is not None:
@@ -109,11 +122,13 @@ class Encoder:
         return Encoded(Features(_transposed(numbers), _transposed(codes), states), mended)
 
     def past(self, spells: Spells, features: Features) -> "Past":
-        values = {
-            source.name: own_values(source, features)
-            for source in self.sources
-            if source.has_history
-        }
+        values = {}
+        for source in self.sources:
+            if source.has_history:
+                own = own_values(source, features)
+                if source.growth:
+                    own = (own / source.deflator(spells.anchor)).astype(np.float32)
+                values[source.name] = own
         return Past(spells.person, spells.anchor, values)
 
 
@@ -151,6 +166,9 @@ def fit_encoder(
     has_past = layout.shape == "panel" and not paper
     room = int(np.clip(_HISTORY_CELLS // len(spells), *_HISTORY_COLUMNS)) if has_past else 0
     timeline = Timeline(spells.person, spells.anchor)
+    sampled = np.flatnonzero(golden_ratio_hash(spells.person) * len(spells) < _ROWS_FOR_INFLATION)
+    some = spells.take(sampled)
+    some_timeline = Timeline(some.person, some.anchor)
     sources: dict[str, Source] = {}
     for name in names:
         source = _fit_source(table[name], spells, relative=histories.dated, paper=paper)
@@ -163,6 +181,10 @@ def fit_encoder(
                 and (np.abs(change - np.median(change[:999])) > 0).mean() > _LEAST_CHANGING
             ):
                 source, room = replace(source, has_history=True), room - 1
+        if has_past and source.form == "number":
+            values = read_source(source, table, layout, some)
+            if growth := inflation_of(values, some.anchor, some_timeline):
+                source = replace(source, growth=growth, base=float(histories.spells.anchor.max()))
         sources[name] = source
 
     ordered = [sources[name] for name in table.names if name in sources]

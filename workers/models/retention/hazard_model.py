@@ -82,6 +82,7 @@ class HazardModel:
             return self._stay(self.marked_hazards(features), staff)
 
         stay, texts = stay_with(staff.features), []
+        since = staff.elapsed * self.calendar.axis.step if self.calendar else 0.0
         added_risk = np.zeros((len(stay), len(self.typical)))
         for place, usual in enumerate(self.typical):
             source, donors = sources[usual.feature], Features(usual.numbers, usual.codes, [])
@@ -89,7 +90,7 @@ class HazardModel:
                 changed = with_values(staff.features, source, donors, [donor])
                 added_risk[:, place] += (stay_with(changed) - stay).mean(1)
             added_risk[:, place] /= len(donors)
-            texts.append(_describe(source, staff.features, panel=self.panel))
+            texts.append(_describe(source, staff.features, since, panel=self.panel))
         return Explanation(added_risk, texts, _LEAST_REASON)
 
     def _shares(self, features: Features) -> np.ndarray:
@@ -113,7 +114,9 @@ def rmst_of(stay: np.ndarray) -> np.ndarray:
     return stay.sum(axis=1).round(DECIMALS)
 
 
-def _describe(source: Source, features: Features, *, panel: bool) -> list[str]:
+def _describe(source: Source, features: Features, since: float, *, panel: bool) -> list[str]:
+    """`since` is the time from the model's records to these, in the unit of `Spells.anchor`."""
+
     def word(value: float) -> str:
         if source.code is not None:
             return labels[int(value)]
@@ -122,7 +125,9 @@ def _describe(source: Source, features: Features, *, panel: bool) -> list[str]:
         if source.form == "years before":
             when = ("ago", "ahead") if panel else ("before hire", "after hire")
             return f"{abs(value):.1f} years {when[value < 0]}"
-        return day_label(value) if source.form == "date" else rounded(value)
+        if source.form == "date":
+            return day_label(value)
+        return rounded(value * float(np.exp(source.growth * since)))
 
     labels = level_labels(source)
     distinct, places = np.unique(own_values(source, features), return_inverse=True)

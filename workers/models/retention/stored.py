@@ -86,8 +86,11 @@ _CALENDAR = record(
 _NEW_IN_HAZARDS: dict[str, Any] = {"is_last_unmarked": (bool, False), "calendar": (_CALENDAR, None)}
 _NEW_IN_ENSEMBLE: dict[str, Any] = {"near_weights": (list[float], None), "near_intervals": (int, 0)}
 _ENSEMBLE_2 = create_model("Record", __base__=_ENSEMBLE, **_NEW_IN_ENSEMBLE)
+_NEW_IN_SOURCE: dict[str, Any] = {"growth": (float, 0.0), "base": (float, 0.0)}
+_SOURCE_2 = create_model("Record", __base__=_SOURCE, **_NEW_IN_SOURCE)
+_ENCODER_2 = record(sources=list_of(_SOURCE_2), settled_period=float | None)
 _FORECASTER_2 = create_model(
-    "Record", __base__=_FORECASTER, ensemble=_ENSEMBLE_2, **_NEW_IN_HAZARDS
+    "Record", __base__=_FORECASTER, encoder=_ENCODER_2, ensemble=_ENSEMBLE_2, **_NEW_IN_HAZARDS
 )
 _SURVIVAL_2 = create_model(
     "Record", __base__=_SURVIVAL, layout=_LAYOUT_2, forecaster=_FORECASTER_2, **_NEW_IN_MODEL
@@ -99,6 +102,8 @@ def to_fields(model: RetentionForecaster) -> dict[str, Any]:
     fields = _in_use(model, _NEW_IN_MODEL)
     hazards = _in_use(fields.pop("hazards"), _NEW_IN_HAZARDS)
     hazards["ensemble"] = _in_use(hazards["ensemble"], _NEW_IN_ENSEMBLE)
+    sources = [_in_use(source, _NEW_IN_SOURCE) for source in model.hazards.encoder.sources]
+    hazards["encoder"] = vars(model.hazards.encoder) | {"sources": sources}
     hazards["clock"] = hazards.pop("grid")
     fields["error"] = {name: vars(model.error)[name] for name in _ERROR.model_fields}
     fields["forecaster"] = hazards

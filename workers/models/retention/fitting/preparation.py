@@ -12,6 +12,7 @@ from ....histories.calendar import count_of, round_step
 from ....histories.tenure import in_steps
 from ....kind import Prepared
 from ....people.findings import Role
+from ....report.wording import listed
 from ...hazards import TimeGrid
 from ..calendar_counts import PastPeriods
 from ..calendar_model import CalendarAxis
@@ -30,6 +31,15 @@ def prepare_study(
     table: Table, spec: SurvivalSpec, rng: Callable[[str], np.random.Generator]
 ) -> Prepared:
     table, histories = with_joins(table, histories_of(table, spec, test_column=spec.test_column))
+    return study_of(table, histories, spec, rng)
+
+
+def study_of(
+    table: Table,
+    histories: Histories,
+    spec: SurvivalSpec,
+    rng: Callable[[str], np.random.Generator],
+) -> Prepared:
     if shortfall := _shortfall(histories, np.ones(len(histories.spells), bool), "the data have"):
         if spec.shape == "durations":
             histories = in_steps(histories, _duration_step(spec, histories.spells.time))
@@ -53,6 +63,11 @@ def prepare_study(
     encoder = fit_encoder(table, histories, training, names, paper=spec.preset == "paper")
     encoded = encoder.encode(table, layout, spells)
     notes += encoded.mended.values()
+    if inflated := [source.name for source in encoder.sources if source.growth]:
+        notes.append(
+            f"Earlier values of {listed(inflated)} are restated at the last period's level, in the "
+            "model and its tables, since they rise steadily for everyone."
+        )
     if histories.layout.shape == "panel":
         notes += _last_period_drift(encoder, encoded, histories)
 
