@@ -12,6 +12,7 @@ BENCHMARKS: dict[str, dict[str, str]] = {
     "transmission": {"praznik": "--rscript", "fiuncho": "--fiuncho"},
     "simulation": {},
     "survival": {"fife": "--fife"},
+    "survival_intervals": {},
     "contribution": {"relaimpo": "--rscript"},
     "reading": {},
     "records": {},

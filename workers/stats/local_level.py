@@ -5,7 +5,7 @@ are Poisson. The level is filtered on a grid (Kitagawa 1987), which is exact for
 for heavy tails, and the sizes of all four movements are averaged over by their posterior.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -40,6 +40,11 @@ class LevelPosterior:
     @property
     def mean(self) -> float:
         return float(np.exp(self.level).mean())
+
+    def blurred(self, spread: float, rng: np.random.Generator) -> "LevelPosterior":
+        """With a further normal error in the level, and the same mean."""
+        level = self.level + spread * rng.standard_normal(len(self.level))
+        return replace(self, level=level + np.log(self.mean / np.exp(level).mean()))
 
     def paths(
         self, gaps: np.ndarray, a_year: float, count: int, rng: np.random.Generator

@@ -8,7 +8,8 @@ import pandas as pd
 from ....shared.table import Groups
 from ....shared.table.writing import frame_of
 from ...models.retention.hazard_model import rmst_of
-from ...people.groups import SMALLEST_GROUP, members_of, merge_small
+from ...people.groups import SMALLEST_GROUP, members_of
+from ...people.impact import audited_groups
 from ...stats.association import auroc
 from ...stats.concordance import Concordance, concordance
 from ...stats.intervals import wilson
@@ -100,7 +101,7 @@ def groups_table(followed: Followed, columns: dict[str, Groups], horizon: int) -
     """Accuracy within each group that has a leaver to judge it by. Small ones are pooled."""
     rows = []
     for name, groups in columns.items():
-        for label, members in members_of(merge_small(groups, followed.person)).items():
+        for label, members in members_of(audited_groups(groups, followed.person)).items():
             own = followed.take(members)
             if (people := len(np.unique(own.person))) < SMALLEST_GROUP:
                 continue

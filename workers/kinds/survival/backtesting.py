@@ -14,8 +14,8 @@ from ...models.retention.fitting.origins import Origin
 from ...models.retention.fitting.study import SurvivalJob, SurvivalStudy
 from ...models.retention.headcount import headcount_table
 from ...models.retention.outlook import HIGH_RISK
-from ...people.groups import members_of, merge_small, taken
-from ...people.impact import select
+from ...people.groups import members_of, taken
+from ...people.impact import audited_groups, select
 from ...stats.association import auroc
 from ...stats.concordance import Concordance
 from .accuracy import Followed
@@ -38,7 +38,7 @@ def follow_origin(job: SurvivalJob, back: int) -> OriginRecord:
     origin, year = Origin.of(study.histories, back), study.plan.record_horizon
     stay = np.concatenate([model.hazards.stay(each) for each in staff_at(study, origin).blocks()])
     followed = _followed(study.histories, origin, stay)
-    by = {name: merge_small(groups) for name, groups in taken(study.by, origin.rows).items()}
+    by = {name: audited_groups(groups) for name, groups in taken(study.by, origin.rows).items()}
     forecast = headcount_table(stay, by, model.error, job.rng("intervals", back), groups_at=year)
     members = {name: members_of(groups) for name, groups in by.items()}
     last_year = _YearBefore(study, origin)

@@ -5,16 +5,22 @@ trained. Then, from what those models expect, it gives the level and season to f
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from ...histories import Spells
+from ...stats.arrays import subsample
 from ..hazards import Ensemble, Features, Offsets, TimeGrid
 from ..hazards.grid import rates_of
 from .calendar_model import CalendarAxis, CalendarFit, CalendarModel
 
 _TENURE_ROWS = 100_000
 _RECENT_ROWS = _EARLIER_ROWS = 25_000  # that are predicted, and stand for all
+# Features can shift without meaning what they did. So where a panel's people look riskier or safer
+# than those of its last years, this share of the difference is a standard deviation of the level.
+_DOUBTED_SHARE, _RECENT_YEARS = 0.5, 3
+_MOST_CHANGE = 1.5
 _FLAT = 0.01  # a range of log factors that is not worth allowing for
 _SCALING_ROUNDS, _MATCHING_ROUNDS = 30, 6
 _NEARLY = 1e-6
@@ -61,11 +67,17 @@ class PastPeriods:
         rates = rates_of(ensemble.hazards(features_of(rows)))
         if self._axis.is_monthly:
             per_step = weight[:, None] * rates / np.diff(grid.knots)
-            observed, expected = self._observed, self._lexis(grid, rows, per_step).sum(axis=0)
-            expected *= self._coverage(rows, weight)
-        else:
-            observed, expected = self._as_poisson(rows, weight, rates[:, 0])
-        return CalendarFit(self._axis, self._now, observed, expected).model()
+            expected = self._lexis(grid, rows, per_step).sum(axis=0) * self._coverage(rows, weight)
+            return CalendarFit(self._axis, self._now, self._observed, expected).model()
+        counts = self._as_poisson(rows, weight, rates[:, 0])
+        model = CalendarFit(self._axis, self._now, *counts).model()
+        current = subsample(np.flatnonzero(self._spells.current), _RECENT_ROWS, rng)
+        is_recent = self._end[rows] > self._end[rows].max() - _RECENT_YEARS * self._axis.a_year
+        if not len(current):
+            return model
+        today = rates_of(ensemble.hazards(features_of(current)))[:, 0]
+        change = _change_in_rate(rates[is_recent, 0], weight[is_recent], today)
+        return replace(model, posterior=model.posterior.blurred(_DOUBTED_SHARE * change, rng))
 
     def _sample(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Rows and their weights. The last year's count most towards today's level."""
@@ -145,6 +157,13 @@ class PastPeriods:
 
     def _by_period(self, rows: np.ndarray, values: np.ndarray | None) -> np.ndarray:
         return np.bincount(self._period_of(rows), values, self._count).astype(float)
+
+
+def _change_in_rate(before: np.ndarray, weight: np.ndarray, today: np.ndarray) -> float:
+    """About the log of the factor on today's rates that would give the earlier share of leavers."""
+    share, earlier = -np.expm1(-today).mean(), np.average(-np.expm1(-before), weights=weight)
+    elasticity = (today * np.exp(-today)).mean() / share
+    return float(min(abs(np.log(share / earlier)) / elasticity, _MOST_CHANGE))
 
 
 def offsets_of(
