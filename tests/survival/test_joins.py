@@ -21,7 +21,7 @@ SHAPES = {
     "spells": (SPELLS, DATES),
     "jobs": (JOBS, DATES),
     "panel": (
-        rosters(SPELLS, MONTH_ENDS[2::3])[["who", "team", "date"]],
+        rosters(SPELLS, MONTH_ENDS[5::6])[["who", "team", "date"]],
         {"id": "who", "period": "date"},
     ),
 }
@@ -111,6 +111,15 @@ def test_periods_bring_no_hindsight_from_one_row_a_person(tmp_path):
     for as_of in (None, "2023-12-31"):
         study = prepared_from(tmp_path, once, {"r.csv": RATINGS}, **DATES, as_of=as_of).data
         assert study.encoder.columns == ["team", "due", "rating"]
+
+
+def test_a_list_of_last_reviews_counts_from_their_dates(tmp_path):
+    last = RATINGS.drop_duplicates("who", keep="last")[::2]
+    everyone = SPELLS[["who"]].drop_duplicates().merge(last, how="left")
+    table, found = joined(tmp_path, JOBS, {"r.csv": everyone}, **DATES)
+    seen = ~table["rating"].missing[found.spells.row]
+    given = last.set_index("who")["on"].reindex(found.id_of(found.spells))
+    assert list(seen) == list(given <= found.spells.anchor.astype("datetime64[D]"))
 
 
 def test_facts_with_a_date_of_birth_hold_throughout_and_ids_may_lose_their_zeros(tmp_path):

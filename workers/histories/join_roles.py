@@ -155,7 +155,7 @@ def _dating_column(join: Join, table: Table, layout: Layout, *, are_exits: bool)
 
 
 def _may_date(column: Column, join: Join, layout: Layout) -> bool:
-    if column.missing.mean() > _MOST_UNDATED:
+    if column.missing.mean() > _MOST_UNDATED and not _is_blank_with_the_rest(column, join):
         return False
     if column.kind in ("date", "period"):
         return True
@@ -171,6 +171,13 @@ def _may_date(column: Column, join: Join, layout: Layout) -> bool:
         return True
     is_packed = any(least <= low and high <= most for least, most in (_PACKED_MONTHS, _PACKED_DAYS))
     return is_packed and column.periods().dated
+
+
+def _is_blank_with_the_rest(column: Column, join: Join) -> bool:
+    """As in a list of everyone's last review, in which some have had none."""
+    others = [join.table[name].missing for name in join.names if name != column.name]
+    has_values = ~np.all(others, axis=0) if others else ~column.missing
+    return bool(has_values.any() and column.missing[has_values].mean() <= _MOST_UNDATED)
 
 
 def _is_known_at_first(column: Column, join: Join, table: Table, layout: Layout) -> bool:

@@ -9,10 +9,11 @@ from scipy.special import pdtr
 
 from ..people.findings import Finding
 from ..stats.arrays import last_of_run, starts_of_runs
+from ..stats.association import group_means
 from .leak_suspects import JudgedRows, Suspect, leak_found
 
 _HARDLY_ANY = 0.15  # of those expected
-_BY_CHANCE = 1e-3
+_BY_CHANCE = 0.01
 _USUAL_WAIT = 0.98  # the quantile of the wait for a first row, past which one is overdue
 
 
@@ -25,8 +26,10 @@ def covers_by_outcome(suspect: Suspect) -> Finding | None:
     if covered.any() and not is_covered[sample.current_rows].any():
         return leak_found(f"{label} covers nobody who is still there")
     stays, usual = ~spells.exited, sample.usual[0]
-    first = _once_a_person(covered, sample)
-    if _hardly_any(stays[first], 1 - usual[first]):
+    join = next(each for each in sample.table.joins if column.name in each.names.values())
+    first = _once_a_person(join.last_row_of(spells.person) >= 0, sample)  # seen by a period or not
+    never_left = np.bincount(spells.person, spells.exited)[spells.person] == 0  # unlike rehires
+    if _hardly_any(never_left[first], group_means(sample.period, never_left)[first]):
         return leak_found(f"{label} covers hardly anyone but leavers")
 
     # Those who came back are in a system that deletes leavers, so only last spells are judged.
@@ -36,22 +39,23 @@ def covers_by_outcome(suspect: Suspect) -> Finding | None:
     expected = usual if sample.is_panel else spells.exited - sample.careers.exit_residuals
     if _hardly_any(spells.exited[with_row], expected[with_row]):
         return leak_found(f"{label} covers hardly any leavers")
-    lacking = ~covered & _are_due(covered, sample) if column.is_dated else ~covered
-    without = _once_a_person(lacking & is_final, sample)
-    if _hardly_any(stays[without], 1 - usual[without]):
-        return leak_found(f"{label} lacks hardly anyone but leavers")
+    for are_due in _are_due(covered, sample) if column.is_dated else [is_final]:
+        without = _once_a_person(~covered & are_due & is_final, sample)
+        if _hardly_any(stays[without], 1 - usual[without]):
+            return leak_found(f"{label} lacks hardly anyone but leavers")
     return None
 
 
-def _are_due(covered: np.ndarray, sample: JudgedRows) -> np.ndarray:
-    """Rows of people who have been there for longer than most wait for their first dated row.
+def _are_due(covered: np.ndarray, sample: JudgedRows) -> list[np.ndarray]:
+    """Rows of people who have waited for a first dated row longer than most did, and than any did.
 
     Newcomers, and everyone before the table's first date, have none for an honest reason.
     """
     if not covered.any() or not sample.is_panel:
-        return np.zeros(len(covered), bool)
+        return []
     waited = np.minimum(sample.served, sample.period - sample.period[covered].min())
-    return waited > np.quantile(waited[_once_a_person(covered, sample)], _USUAL_WAIT)
+    waits = waited[_once_a_person(covered, sample)]
+    return [waited > np.quantile(waits, _USUAL_WAIT), waited > waits.max()]
 
 
 def _once_a_person(among: np.ndarray, sample: JudgedRows) -> np.ndarray:
