@@ -11,6 +11,7 @@ from .matrices import MatrixOption, is_inline
 from .reading import ReadOptions
 
 MAX_CELLS = 50_000
+LARGEST_D = 5
 SMALLEST_PART = 2  # cases in a development or evaluation sample
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -32,7 +33,7 @@ _ONLY_WITH_DATA = (
 )
 _ONLY_WITH_MATRIX = (
     *("triangle", "scores", "reliabilities", "matrix_is", "group_differences", "minority_share"),
-    *("interactions", "nearest_possible", "validity_goal", "power"),
+    *("interactions", "nearest_possible", "validity_goal", "power", "beside"),
 )
 _ALSO_WITH_MATRIX = (
     *("target", "lower_is_better", "features", "exclude", "include"),
@@ -142,7 +143,7 @@ class SimulationSpec(PeopleSpec):
     lower_is_better: bool | None = Field(
         None,
         description="Whether a low target, or no, is success. "
-        "Default: only for a name such as Attrition; a doubtful one gets a question.",
+        "Default: only for a name such as Attrition. Asked if the name, or a matrix, leaves doubt.",
     )
     id: str | None = Field(
         None, description="With DATA, the person, if some have several rows. Default: an id column."
@@ -156,6 +157,11 @@ class SimulationSpec(PeopleSpec):
     triangle: Literal["lower", "upper"] | None = Field(
         None, description="The half of the matrix to use, if the two differ."
     )
+    beside: dict[str, Literal["group-differences", "reliabilities", "variable", "ignored"]] = Field(
+        {},
+        description="What a row or column beside the matrix holds, by its heading: "
+        "group-differences, reliabilities, variable or ignored. Asked if it is not plain.",
+    )
     scores: Literal["observed", "operational", "true"] | None = Field(
         None,
         description="What the matrix is corrected for: nothing (observed), the criterion's "
@@ -165,7 +171,7 @@ class SimulationSpec(PeopleSpec):
     reliabilities: dict[str, Annotated[float, Field(gt=0, le=1)]] = Field(
         {}, description="Each variable's reliability. Default: as in the matrix's file, else 1."
     )
-    group_differences: dict[str, Annotated[float, Field(ge=-5, le=5)]] = Field(
+    group_differences: dict[str, Annotated[float, Field(ge=-LARGEST_D, le=LARGEST_D)]] = Field(
         {},
         description="Each predictor's d, and the criterion's if known: the majority's observed "
         "mean less the minority's, in within-group SDs.",
@@ -198,6 +204,12 @@ class SimulationSpec(PeopleSpec):
 
     def is_changed(self, option: str) -> bool:
         return getattr(self, option) != type(self).model_fields[option].default
+
+    def unused_options(self) -> tuple[str, ...]:
+        """Those that do not apply to this job's population."""
+        if self.correlations is not None:
+            return _NOT_WITH_MATRIX
+        return (*_ONLY_WITH_MATRIX, *(_ONLY_WITH_DATA if self.data is None else _ONLY_GENERATED))
 
     @field_validator(*_FACTORS)
     @classmethod
@@ -241,10 +253,7 @@ class SimulationSpec(PeopleSpec):
 
     @model_validator(mode="after")
     def _can_be_drawn(self) -> Self:
-        unused = () if self.data is None else _ONLY_GENERATED
-        if self.correlations is not None:
-            unused = _NOT_WITH_MATRIX
-        factors = [name for name in _FACTORS if name not in unused]
+        factors = [name for name in _FACTORS if name not in self.unused_options()]
         cells = math.prod(len(getattr(self, name)) for name in factors)
         if cells > MAX_CELLS:
             raise ValueError(f"the design has {cells:,} cells, and the limit is {MAX_CELLS:,}")

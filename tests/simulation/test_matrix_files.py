@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import random
 
 import numpy as np
@@ -94,8 +95,12 @@ def is_legible(way):
     return True
 
 
-def assert_reads(rows, true, names=None):
-    matrix = read_layout(rows)
+def layout(rows, **options):
+    return read_layout(rows, parse_spec("simulation", {"correlations": "\n"} | options))
+
+
+def assert_reads(rows, true, names=None, **options):
+    matrix = layout(rows, **options)
     found = np.where(np.isnan(matrix.values), matrix.values.T, matrix.values)
     np.fill_diagonal(found, 0)
     np.testing.assert_allclose(found, true - np.diag(np.diag(true)))
@@ -129,17 +134,21 @@ FRAME = pd.DataFrame(TRUE, list("ABC"), list("ABC"))
 @pytest.mark.parametrize(
     "text",
     [
-        ",A,B\nB,.3\nC,-.2,.4",
-        ",A,B,C\nA,1\nB,.3,1\nC,-.2,.4,1\nSchnitt,3.1,2.5,4\nStreuung,.3,.2,.1",
+        ",A,B,C\nA,1\nB,.3,1\nC,-.2,.4,1\nSchnitt,31,25,40\nSD,.3,.2,.1",
         ",2,5,7\n2. A,1\n5. B,.3,1\n7. C,-.2,.4,1",
-        ",B,C\nA,.3,-.2\nB,,.4",
+        ",Ay,B,Cee\nA,1\nB,.3,1\nC,-.2,.4,1",
+        ",A,Bee,Cee\nA,1,.3,-.2\nB,.3,1,.4\nC,-.2,.4,1",
+        "   A  B\nA 1 .3\nB .3 1\nC -.2 .4\n   C\nA -.2\nB .4\nC 1",
+        "> lowerMat(r)\n   A  B\nA 1\nB .3 1\nC -.2 .4\n   C\nC 1",
+        "rownames,cov.A,cov.B,cov.C,center,n.obs\nA,1,.3,-.2,0,305\nB,.3,1,.4,0,305\n"
+        "C,-.2,.4,1,0,305",
         "A B C\nA 1 .3 -.2\nB .3 1 .4\nC -.2 .4 1",
         '"A","B","C"\n"A",1,.3,-.2\n"B",.3,1,.4\n"C",-.2,.4,1',
         ",C,A,B\nA,-.2,1,.3\nB,.4,.3,1\nC,1,-.2,.4",
         "| | A | B | C |\n|---|---|---|---|\n| A | 1 | | |\n| B | .3 | 1 | |\n| C | -.2 | .4 | 1 |",
         ",1,2,3\nPredictors\n1. A,1\n2. B,.30 ** (212),1\nCriterion\n3. C,-.20a,.40†,1",
         'Variable,1,2\n1. A\n2. B,.30**\n,"[.1, .5]"\n3. C,-.20,.40\n,"[-.3, .0]","[.2, .6]"',
-        ";Mittel;Streuung;1;2;3\n1 A;0,5;0,5;1\n2 B;0,1;0,3;,3;1\n3 C;0,9;0,3;-,2;,4;1",
+        ";Mittelwert;SD;1;2;3\n1 A;0,5;0,5;1\n2 B;0,1;0,3;,3;1\n3 C;0,9;0,3;-,2;,4;1",
         "Correlations\n,,A,B,C\nA,Pearson Correlation,1,.300**,-.200*\n,Sig. (2-tailed),,.000,.04\n"
         ",N,99,99,99\nB,Pearson Correlation,.300**,1,.400**\n,Sig. (2-tailed),.000,,.000\n"
         ",N,99,99,99\nC,Pearson Correlation,-.200*,.400**,1\n,Sig. (2-tailed),.04,.000,\n"
@@ -170,6 +179,81 @@ def test_a_matrix_from_python_or_a_job_file(given):
     spec = parse_spec("simulation", {"correlations": given})
     assert not spec.inputs()
     assert_reads(rows_of_text(spec.correlations), TRUE)
+
+
+STRAY = [0.72, 0.23, 0.43]
+
+
+def with_stray(where, labels, header, shape, diagonal, trim):
+    """TRUE, with a line that no vocabulary knows."""
+    cells = TRUE.astype(str)
+    np.fill_diagonal(cells, diagonal)
+    if shape != "full":
+        cells[np.triu_indices(3, 1) if shape == "lower" else np.tril_indices(3, -1)] = ""
+    rows = [f"{i + 1}. {name}" if labels == "numbered" else name for i, name in enumerate("ABC")]
+    frame = pd.DataFrame(cells, rows, list(header)).iloc[:, : 2 if trim else 3]
+    if where == "below":
+        frame.loc["Écart, B=W"] = STRAY
+    else:
+        frame.insert(0 if where == "left" else frame.shape[1], "Écart, B=W", STRAY)
+    return rows_of_text(frame.to_csv(index_label="Variable"))
+
+
+def stray_ways():
+    for where, (labels, header), shape, diagonal, trim in itertools.product(
+        ["left", "right", "below"],
+        [("numbered", "123"), ("names", "ABC"), ("names", "123")],
+        ["lower", "upper", "full"],
+        ["1", "", "—"],
+        [False, True],
+    ):
+        if (where, labels, header, shape, diagonal) == ("below", "names", "123", "upper", ""):
+            continue  # C is then a bare name, like a subheading, and the halves disagree
+        if not (trim and (shape != "lower" or where == "below")):
+            yield where, labels, header, shape, diagonal, trim
+
+
+def test_a_line_that_is_no_part_of_the_matrix_is_asked_about_and_each_answer_settles_it():
+    for way in stray_ways():
+        rows = with_stray(*way)
+        with pytest.raises(UserError) as caught:
+            layout(rows, target="C")
+        (question,) = caught.value.questions
+        differences, reliabilities, validities, predictor, ignored = (
+            answer.applied_to({"target": "C"}) for answer in question.answers
+        )
+        stated = dict(zip("ABC", STRAY, strict=True))
+        assert assert_reads(rows, TRUE, list("ABC"), **differences).differences == stated
+        assert assert_reads(rows, TRUE, list("ABC"), **reliabilities).reliabilities == stated
+        assert assert_reads(rows, TRUE, list("ABC"), **ignored).skipped == [question.about]
+        for options in (validities, predictor):
+            matrix = layout(rows, features=["C"], **options)
+            frame = pd.DataFrame(matrix.values, matrix.names, matrix.names)
+            assert frame.loc[question.about].dropna().to_dict() == stated
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (",A,B\nB,.3\nC,-.2,.4", {"beside": {"a": "variable"}}),
+        (",A,B\nB,.3\nC,-.2,.4", {"target": "C", "features": ["A", "B"]}),
+        (",B,C\nA,.3,-.2\nB,,.4", {"target": "C"}),
+    ],
+)
+def test_an_option_can_say_that_a_column_with_no_row_is_a_variable(text, options):
+    assert_reads(rows_of_text(text), TRUE, list("ABC"), **options)
+
+
+def test_beside_must_name_a_line():
+    with pytest.raises(UserError, match="no row or column beside the matrix; it has M"):
+        layout(rows_of_text(",M,1\n1. A,3\n2. B,3,.3"), beside={"N": "ignored"})
+
+
+def test_pandas_wraps_a_wide_matrix():
+    names = [letter * 20 for letter in "ABC"]
+    text = pd.DataFrame(TRUE, names, names).to_string(line_width=50)
+    assert "\\" in text
+    assert_reads(rows_of_text(text), TRUE, names)
 
 
 def test_names_may_hold_numbers():
@@ -210,4 +294,4 @@ def test_reliabilities_and_differences_beside_the_matrix():
 )
 def test_what_is_no_matrix_is_refused(text, says):
     with pytest.raises(UserError, match=says):
-        read_layout(rows_of_text(text))
+        layout(rows_of_text(text))

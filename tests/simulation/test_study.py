@@ -34,7 +34,7 @@ def named(matrix):
 def population(matrix=MATRIX, **options):
     text = matrix if isinstance(matrix, str) else named(matrix)
     spec = parse_spec("simulation", {"correlations": text, "target": "y"} | options)
-    return battery_of(read_layout(rows_of_text(spec.correlations)), spec).data.battery
+    return battery_of(read_layout(rows_of_text(spec.correlations), spec), spec).data.battery
 
 
 @pytest.fixture(scope="module")
@@ -92,12 +92,20 @@ def test_the_sample_needed_is_the_same_by_formula_and_by_simulation(study):
     assert formula == study.summary["sample_size_needed"]
 
 
-def test_sizes_for_power_are_the_first_to_reach_it():
-    def power(n):
-        return stats.ncf.sf(stats.f.isf(0.05, 5, n - 6), 5, n - 6, 0.15 * n)
-
-    size = planning.size_for_power(0.15, 5, 5, 0.8)
-    assert power(size - 1) < 0.8 <= power(size)
+@pytest.mark.parametrize(("effect", "tested", "terms"), [(0.25, 4, 4), (0.5, 1, 1), (0.4, 1, 5)])
+def test_sizes_for_power_have_it_in_simulated_studies(effect, tested, terms):
+    size = planning.size_for_power(effect, tested, terms, 0.8)
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((20_000, size, terms + 1))
+    x[..., -1] += np.sqrt(effect) * x[..., -2]
+    x -= x.mean(axis=1, keepdims=True)
+    # The last row of the factor splits the criterion's sum of squares among the terms, in order.
+    squares = np.linalg.cholesky(x.transpose(0, 2, 1) @ x)[:, -1] ** 2
+    freedom = size - terms - 1
+    f = squares[:, -1 - tested : -1].mean(axis=1) / (squares[:, -1] / freedom)
+    below, power = (planning.power_of(effect, tested, terms, n) for n in (size - 1, size))
+    assert below < 0.8 <= power
+    assert np.mean(f > stats.f.isf(0.05, tested, freedom)) == pytest.approx(power, abs=0.008)
     assert planning.size_for_power(0, 1, 1, 0.8) is None
 
 
@@ -223,6 +231,27 @@ def test_a_number_means_the_variable_that_the_table_gives_it():
 def test_a_protected_variable_is_no_predictor_and_needs_no_correlations():
     battery = population(",Age,a,y\nAge,1\na,,1\ny,.1,.3,1")
     assert battery.names == ["a", "y"]
+
+
+def test_the_headline_says_what_the_file_has_and_the_study_lacks():
+    spec = parse_spec("simulation", {"correlations": "\n", "target": "y"})
+    rows = rows_of_text(",d,Age,a,y\nAge,0,1\na,.5,.2,1\ny,,.1,.3,1")
+    reading = " ".join(battery_of(read_layout(rows, spec), spec).data.reading)
+    assert "protected attribute: Age" in reading
+    assert "give minority_share" in reading
+
+
+@pytest.mark.parametrize(("name", "sign"), [("y", -1), ("absences", 1)])
+def test_validities_against_the_likely_direction_get_a_question(name, sign):
+    text = f",a,b,{name}\na,1\nb,.1,1\n{name},{{0}},{{0}},1"
+    assert population(text.format(-0.3 * sign), target=name).overall[-1, 0] == 0.3
+    with pytest.raises(UserError, match="for 2 of 2 predictors") as caught:
+        population(text.format(0.3 * sign), target=name)
+    found = [
+        population(text.format(0.3 * sign), target=name, **answer.options).overall[-1, 0]
+        for answer in caught.value.questions[0].answers
+    ]
+    assert found == [0.3 * sign, -0.3 * sign]
 
 
 def test_ridge_is_scikit_learns_at_the_penalty_of_least_generalised_error():

@@ -22,6 +22,7 @@ from ...people.vocabulary import (
 from ...report.wording import counted, listed
 from .assumptions import Assumptions
 from .battery import Battery, StatedBattery
+from .battery_reading import GROUPS, PROTECTED, SCORES, how_taken, omissions
 from .coding import MAX_SAMPLE_VALUES
 from .intake import ask_for_direction
 from .matrix_cells import rows_of_file, rows_of_text
@@ -35,13 +36,6 @@ SPARE_CASES = 4  # beyond a regression's terms, as Browne's formula needs
 _SAME_WHEN_ROUNDED = 0.0051
 _NEARLY_ALL = 0.9  # of the criterion's variance
 
-_SCORES = {
-    "observed": "of observed scores",
-    "operational": "corrected for the criterion's unreliability alone",
-    "true": "of true scores, corrected for all unreliability",
-}
-_GROUPS = {"within-groups": "within each group", "overall": "among all applicants together"}
-
 
 def read_battery(job: JobContext[SimulationSpec]) -> Prepared:
     source = job.spec.correlations
@@ -52,7 +46,7 @@ def read_battery(job: JobContext[SimulationSpec]) -> Prepared:
             rows = rows_of_text(source, job.spec.separator)
         else:
             rows = rows_of_file(job.input("correlations"), job.spec)
-        matrix = read_layout(rows)
+        matrix = read_layout(rows, job.spec)
     except UserError as error:
         if error.questions:
             raise
@@ -67,14 +61,13 @@ def battery_of(matrix: StatedMatrix, spec: SimulationSpec) -> Prepared:
     correlations = _symmetric(matrix, names, spec.triangle)
     assumed = _assumptions(matrix, names, spec)
     correlations, repair = _possible(correlations, assumed, spec)
-    is_reversed = _is_lower_better(criterion, spec.lower_is_better)
+    is_reversed = _is_lower_better(criterion, correlations[-1, :-1], spec.lower_is_better)
     interactions = _interactions(matrix, predictors, spec.interactions)
     battery = assumed.battery(correlations, interactions, is_reversed=is_reversed)
     _check_room(battery, spec)
-    reading = [*_reading(assumed, battery, is_reversed=is_reversed), *repair]
+    reading = [*how_taken(assumed, battery, is_reversed=is_reversed), *repair]
+    reading += omissions(matrix, left_out, battery)
     notes = [f"The predictors are {listed(predictors, MAX_PREDICTORS)}.", *reading]
-    if matrix.skipped:
-        notes.append(f"Passed over, as not correlations: {listed(matrix.skipped, 20)}.")
     return Prepared(StatedBattery(battery, reading), describe(battery, spec), None, left_out, notes)
 
 
@@ -119,7 +112,7 @@ def _predictors(
         elif features and name not in features:
             left_out[name] = "not among features"
         elif protected_attribute(name) or is_named_for_age(name):
-            left_out[name] = "named for a protected attribute; include brings it back"
+            left_out[name] = PROTECTED
     predictors = [name for name in names if name != criterion and name not in left_out]
     if not predictors:
         raise UserError("the matrix has no variable left to predict from; see features, include")
@@ -175,10 +168,12 @@ def _assumptions(matrix: StatedMatrix, names: list[str], spec: SimulationSpec) -
             f"There are reliabilities ({listed(each)}), so it matters whether the correlations "
             "have been corrected for unreliability already. What are they?"
         )
-        answers = [Answer(f"Correlations {says}", {"scores": key}) for key, says in _SCORES.items()]
+        answers = [Answer(f"Correlations {says}", {"scores": key}) for key, says in SCORES.items()]
         ask(Question("scores", text, answers))
 
     given = matrix.differences | _by_name(matrix, spec.group_differences, "group_differences")
+    if spec.minority_share is None and not spec.group_differences:
+        given = {}  # the file's alone make no groups, and the headline says so
     differences = np.array([given.get(name, np.nan) for name in names])
     if given and (lacking := [name for name in names[:-1] if name not in given]):
         raise UserError(
@@ -194,7 +189,7 @@ def _assumptions(matrix: StatedMatrix, names: list[str], spec: SimulationSpec) -
             "within a group. Which does the matrix have?"
         )
         answers = [
-            Answer(f"Correlations {says}", {"matrix_is": key}) for key, says in _GROUPS.items()
+            Answer(f"Correlations {says}", {"matrix_is": key}) for key, says in GROUPS.items()
         ]
         ask(Question("matrix_is", text, answers))
     return Assumptions(
@@ -247,12 +242,22 @@ def _as_option(correlations: np.ndarray, assumed: Assumptions) -> str:
     return f"correlations = {{ {', '.join(rows)} }}"
 
 
-def _is_lower_better(criterion: str, given: bool | None) -> bool:
+def _is_lower_better(criterion: str, validities: np.ndarray, given: bool | None) -> bool:
+    """Predictors are mostly scored so that more is better, which their validities should show."""
     if given is not None:
         return given
-    if leaves_direction_in_doubt(criterion, is_yes_no=False):
+    is_reversed = is_unwanted(criterion)
+    against = int((validities > 0 if is_reversed else validities < 0).sum())
+    if against > np.count_nonzero(validities) / 2:
+        sign, end = ("positive", "high") if is_reversed else ("negative", "low")
+        evidence = (
+            f"The correlation with {criterion} is {sign} for {against} of "
+            f"{counted(len(validities), 'predictor')}, as if a {end} value were good."
+        )
+        ask_for_direction(criterion, "high", "low", evidence)
+    elif leaves_direction_in_doubt(criterion, is_yes_no=False):
         ask_for_direction(criterion, "high", "low")
-    return is_unwanted(criterion)
+    return is_reversed
 
 
 def _interactions(
@@ -292,23 +297,3 @@ def _check_room(battery: Battery, spec: SimulationSpec) -> None:
             f"with {counted(terms, 'term')} the largest sample size is "
             f"{MAX_SAMPLE_VALUES // terms:,}, not {max(spec.sample_sizes):,}"
         )
-
-
-def _reading(assumed: Assumptions, battery: Battery, *, is_reversed: bool) -> list[str]:
-    criterion, names = assumed.names[-1], np.array(assumed.names)
-    taken = f"The correlations were taken to be {_SCORES[assumed.scores]}"
-    if battery.has_groups:
-        taken += f", {_GROUPS['overall' if assumed.is_overall else 'within-groups']}"
-    sentences = [f"{taken}. {'Lower' if is_reversed else 'Higher'} {criterion} is better."]
-    if (assumed.attenuation < 1).any():
-        sentences.append("They were attenuated once, to give the scores that a study observes.")
-    elif (assumed.reliabilities[:-1] < 1).any():
-        sentences.append("They already reflect the predictors' unreliability, so none was added.")
-    if perfect := list(names[assumed.is_corrected & (assumed.reliabilities == 1)]):
-        sentences.append(f"Taken as measured without error: {listed(perfect)}.")
-    if battery.has_groups and np.isnan(assumed.differences[-1]):
-        sentences.append(
-            f"With no d given for {criterion}, one regression line fits both groups, which puts "
-            f"it at {-battery.differences[-1] if is_reversed else battery.differences[-1]:z.2f}."
-        )
-    return sentences

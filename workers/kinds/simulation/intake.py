@@ -144,13 +144,13 @@ def _is_lower_better(target: Target, given: bool | None) -> bool:
     return target.seems_unwanted
 
 
-def ask_for_direction(name: str, high: str, low: str) -> None:
+def ask_for_direction(name: str, high: str, low: str, evidence: str = "") -> None:
     answers = [
         Answer(f"Success is when {name} is {high}", {"lower_is_better": False}),
         Answer(f"Success is when {name} is {low}", {"lower_is_better": True}),
     ]
-    text = f"The name {name!r} leaves it open whether more is better. Which end is success?"
-    ask(Question(name, text, answers))
+    evidence = evidence or f"The name {name!r} leaves it open whether more is better."
+    ask(Question(name, f"{evidence} Which end is success?", answers))
 
 
 def _cuts(

@@ -4,6 +4,7 @@ import csv
 import re
 import zipfile
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
@@ -93,7 +94,7 @@ def _fit(rows: Rows) -> tuple[int, int]:
 
 def _split(lines: list[str], separator: str) -> Rows:
     if separator == "space":
-        lines = [re.sub(r"\s+(?=[*†])", "", tidy(line)) for line in lines]
+        lines = [re.sub(r"\s+(?=[*†])", "", tidy(line)) for line in _unwrapped(lines)]
     reader = csv.reader(lines, delimiter=_SEPARATORS[separator], skipinitialspace=True)
     rows = [[tidy(cell) for cell in row] for row in reader]
     if separator != "space":
@@ -102,6 +103,27 @@ def _split(lines: list[str], separator: str) -> Rows:
     first = next((place for place, row in enumerate(rows) if _fractions([row])), 0)
     body = [_with_whole_name(row) for row in rows[first:]]
     return [_above_the_body(row, body) for row in rows[:first]] + body
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """R and pandas print a wide matrix in blocks of columns, each under an indented header."""
+    words = [line.rstrip("\\ ").split() for line in lines]
+    heads = [i for i, line in enumerate(lines) if line[0].isspace() and not _fractions([words[i]])]
+    if len(heads) < 2:
+        return lines
+    header: list[str] = []
+    rows: dict[str, list[str]] = {}
+    for start, end in pairwise([*heads, len(lines)]):
+        body = [_with_whole_name(row) for row in words[start + 1 : end]]
+        block = {row[0]: row[1:] for row in body if len(row) > 1}
+        if not block or len(block) < sum(len(row) > 1 for row in body):
+            return lines
+        if rows and not block.keys() <= rows.keys():
+            return lines
+        header += words[start]
+        for name, cells in block.items():
+            rows.setdefault(name, []).extend(cells)
+    return [" ".join(header), *(" ".join([name, *cells]) for name, cells in rows.items())]
 
 
 def _above_the_body(row: list[str], body: Rows) -> list[str]:

@@ -96,15 +96,26 @@ def _has_data(row: list[str], following: list[str]) -> bool:
     counts = [number for cell in marks if (number := Heading.of(cell).number) is not None]
     is_counting = len(counts) == len(marks) and all(a < b for a, b in pairwise(counts))
     is_numbered_row = row[0] in marks and is_word(cell_at(row, 1))
+    is_numbered_row = is_numbered_row or (is_word(row[0]) and Heading.of(row[0]).number == 1)
     if not is_counting or is_numbered_row or counts == [0]:
         return True
     # A lone 1 is the top of a triangle if a longer row follows.
     return marks == ["1"] and len(following) > len(row)
 
 
+def _is_named_above(rows: Rows, place: int) -> bool:
+    """A variable's row, even if its numbers seem to count, as a d of 0 and a diagonal of 1 do."""
+    row = rows[place]
+    if not place or not is_word(row[0]) or is_word(row[-1]):
+        return False
+    return row[0] in rows[place - 1][1:]
+
+
 def _head_and_body(rows: Rows) -> tuple[Rows, list[Line]]:
     pairs = enumerate(pairwise([*rows, []]))
-    first = next((place for place, pair in pairs if _has_data(*pair)), None)
+    first = next(
+        (place for place, pair in pairs if _has_data(*pair) or _is_named_above(rows, place)), None
+    )
     if first is None:
         raise UserError("it has no rows of correlations")
     head, body = rows[:first], rows[first:]
@@ -124,6 +135,16 @@ def _labelled(row: list[str]) -> Line:
     return Line(heading, row[1:])
 
 
+def _without_prefix(header: list[Heading], labels: list[Heading]) -> list[Heading]:
+    """R heads the columns of a matrix in a list `cov.height`, `cov.weight` and so on."""
+    if any(each.is_among(labels) for each in header):
+        return header
+    short = [Heading(each.name.partition(".")[2]) for each in header]
+    if sum(each.is_among(labels) for each in short) < 2:
+        return header
+    return [new if new.is_among(labels) else old for new, old in zip(short, header, strict=True)]
+
+
 def _header(head: Rows, body: list[Line]) -> list[Heading]:
     """A heading for each of the rows' cells, or none."""
     labels = [row.heading for row in body]
@@ -133,6 +154,7 @@ def _header(head: Rows, body: list[Line]) -> list[Heading]:
         return []
     if not any(labels):
         return rows[-1] if width <= len(rows[-1]) <= width + 1 else []
+    rows = [_without_prefix(row, labels) for row in rows]
     header = max(reversed(rows), key=lambda row: sum(each.is_among(labels) for each in row))
     corner = header[0]
     if corner.is_among(labels) or corner.is_statistic or corner.number == 1:

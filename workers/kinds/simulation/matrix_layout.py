@@ -1,14 +1,16 @@
 """From a table's cells to the matrix that it states: names, triangles and what stands beside."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ....shared.errors import UserError
+from ....shared.specs.simulation import SimulationSpec
 from ....shared.table import fold
-from ...people.vocabulary import GROUP_DIFFERENCE, RELIABILITY
+from ...report.wording import listed
 from .matrix_cells import Rows, entry_in, is_placeholder, is_word
 from .matrix_headings import ROUNDING, Heading, Line, cell_at, header_and_rows
+from .matrix_strays import StrayMeanings, stray_columns, stray_rows
 
 _LEAST_RELIABILITY = 0.5  # for the edge of a triangle to be its diagonal, where nothing else tells
 
@@ -23,11 +25,18 @@ class StatedMatrix:
     skipped: list[str]  # headings of rows and columns that are no variable
 
 
-def read_layout(rows: Rows) -> StatedMatrix:
+def read_layout(rows: Rows, spec: SimulationSpec) -> StatedMatrix:
     header, body = header_and_rows(rows)
     body, rows_beside = _variable_rows(body, header)
-    body = _right_aligned(body, header)
+    body, meanings = _right_aligned(body, header), StrayMeanings(spec)
+    columns, _ = _variable_columns(body, header)
+    for place in reversed(stray_rows(body, columns.values())):
+        row = _within(body[place], columns)
+        if meanings.of(row, "row", may_be_last=place > 0) != "variable":
+            rows_beside.append(body.pop(place))
     columns, columns_beside = _variable_columns(body, header)
+    if not columns and not columns_beside:
+        raise UserError("it has no columns of correlations")
     labels, header = [row.heading for row in body], [each.heading for each in columns.values()]
     grid = [[column.cells[row] for column in columns.values()] for row in range(len(body))]
     row_places, column_places = _places(labels, header, grid)
@@ -36,22 +45,46 @@ def read_layout(rows: Rows) -> StatedMatrix:
     )
     values, reliabilities = _values(grid, row_places, column_places, names)
 
-    differences, skipped = {}, []
-    beside = [(line.heading, line.cells, row_places) for line in columns_beside]
-    for line in rows_beside:
-        beside.append(
-            (line.heading, [cell_at(line.cells, each) for each in columns], column_places)
-        )
-    for heading, cells, places in beside:
-        entries = zip(places, map(entry_in, cells), strict=True)
+    matrix = StatedMatrix(names, numbers, values, reliabilities, {}, [])
+    is_numbered = any(each.number is not None for each in (*labels, *header))
+    beside = [(line, "column", row_places, place) for place, line in columns_beside.items()]
+    beside += [(_within(line, columns), "row", column_places, None) for line in rows_beside]
+    for line, side, places, column in beside:
+        entries = zip(places, map(entry_in, line.cells), strict=True)
         stated = {names[place]: entry.value for place, entry in entries if entry}
-        if RELIABILITY.spell(heading.name):
-            reliabilities |= stated
-        elif GROUP_DIFFERENCE.spell(heading.name):
-            differences |= stated
-        elif stated and heading.name:
-            skipped.append(heading.name)
-    return StatedMatrix(names, numbers, values, reliabilities, differences, skipped)
+        meaning = meanings.of(line, side)
+        if meaning == "reliabilities":
+            matrix.reliabilities.update(stated)
+        elif meaning == "group-differences":
+            matrix.differences.update(stated)
+        elif meaning == "variable":
+            is_first = not is_numbered and column is not None and column < min(columns, default=1)
+            matrix = _with_variable(matrix, line, stated, is_first=is_first)
+        elif stated:
+            matrix.skipped.append(line.heading.name)
+    meanings.check_all_found()
+    return matrix
+
+
+def _within(row: Line, columns: dict[int, Line]) -> Line:
+    return Line(row.heading, [cell_at(row.cells, place) for place in columns])
+
+
+def _with_variable(
+    matrix: StatedMatrix, line: Line, stated: dict[str, float], *, is_first: bool
+) -> StatedMatrix:
+    """One whose correlations are all in one line, as a criterion's validities may be."""
+    name = line.heading.name
+    if not line.could_be_correlations:
+        raise UserError(f"{name!r} has numbers beyond -1 to 1, so they are no correlations")
+    if fold(name) in map(fold, matrix.names):
+        raise UserError(f"two of its variables are called {name!r}; rename one")
+    place = 0 if is_first else len(matrix.names)
+    names = [*matrix.names[:place], name, *matrix.names[place:]]
+    values = np.pad(matrix.values, (1, 0) if is_first else (0, 1), constant_values=np.nan)
+    values[place] = values[:, place] = [stated.get(each, np.nan) for each in names]
+    numbers = [*matrix.numbers, max(matrix.numbers) + 1]
+    return replace(matrix, names=names, numbers=numbers, values=values)
 
 
 def _variable_rows(body: list[Line], header: list[Heading]) -> tuple[list[Line], list[Line]]:
@@ -140,40 +173,35 @@ def _right_aligned(body: list[Line], header: list[Heading]) -> list[Line]:
 
 def _variable_columns(
     body: list[Line], header: list[Heading]
-) -> tuple[dict[int, Line], list[Line]]:
-    """The columns of variables, by their place, and the others."""
+) -> tuple[dict[int, Line], dict[int, Line]]:
+    """The columns of the rows' variables, and the others, by their place."""
     labels = [row.heading for row in body]
     width = max(len(header), *(len(row.cells) for row in body))
     header = [*header, *[Heading()] * (width - len(header))]
     first = next((place for place, each in enumerate(header) if each.means(labels[0])), 0)
-    if [each for each in header[first:] if each.is_among(labels)] != [
-        each for each in header if each.is_among(labels)
-    ]:
-        first = 0  # the columns are in another order than the rows
-    if first == 1 and not header[0].is_statistic and _lacks_first_row(body, header):
-        first = 0
-    variables, beside = {}, []
+    variables, beside = {}, {}
     for place, heading in enumerate(header):
         column = Line(heading, [cell_at(row.cells, place) for row in body])
         if heading.is_among(labels):
             variables[place] = column
-        elif place < first or (heading.is_statistic and not _is_a_variable(column, labels)):
-            beside.append(column)
+        elif heading.is_statistic and not _is_a_variable(column, labels):
+            beside[place] = column
         elif column.numbers or (
-            (heading or any(column.cells)) and not any(map(is_word, column.cells))
+            place >= first
+            and (heading or any(column.cells))
+            and not any(map(is_word, column.cells))
         ):
             variables[place] = column
-    return variables, beside
+    for place in stray_columns(variables, labels):
+        column = variables.pop(place)
+        name = column.heading.written or column.heading.name or f"column {place + 2}"
+        beside[place] = Line(Heading(name), column.cells)
+    return variables, dict(sorted(beside.items()))
 
 
 def _is_a_variable(column: Line, labels: list[Heading]) -> bool:
     """Where rows have no names, a column called N is a variable if it has a diagonal."""
     return not any(labels) and column.could_be_correlations and any(map(_is_diagonal, column.cells))
-
-
-def _lacks_first_row(body: list[Line], header: list[Heading]) -> bool:
-    """As when the rows are B, C and D, under the columns A, B and C."""
-    return len(body[0].numbers) == 1 and not body[-1].heading.is_among(header)
 
 
 def _places(
@@ -189,9 +217,11 @@ def _places(
         return list(range(rows)), [row for row, _ in sorted(matches, key=lambda pair: pair[1])]
     offset = offsets.pop() if offsets else _offset_by_shape(labels, header, grid)
     if abs(offset) > 1 or abs(rows - columns) > 1:
+        extra = [each.name for each in header if each.name and not each.is_among(labels)]
+        hint = f" (no row is called {listed(extra, 20)})" if extra and any(labels) else ""
         raise UserError(
             f"it has {rows} rows and {columns} columns of numbers, which is neither a square nor "
-            "a triangle; take out any row or column that is not a variable"
+            f"a triangle; take out any row or column that is not a variable{hint}"
         )
     first_row, first_column = max(offset, 0), max(-offset, 0)
     return [first_row + each for each in range(rows)], [first_column + j for j in range(columns)]
