@@ -13,6 +13,7 @@ BENCHMARKS: dict[str, dict[str, str]] = {
     "simulation": {},
     "survival": {"fife": "--fife"},
     "survival_intervals": {},
+    "plan": {},
     "contribution": {"relaimpo": "--rscript"},
     "reading": {},
     "records": {},

@@ -9,7 +9,7 @@ trap 'muster down' EXIT
 trap 'exit 130' INT TERM
 
 muster up --workers 2
-for kind in simulation transmission survival contribution; do
+for kind in simulation transmission survival plan contribution; do
     printf '\n== %s\n' "$kind"
     muster example "$kind" --out "out/demo/$kind" >/dev/null
     muster run "out/demo/$kind/job.toml" --out "out/demo/$kind"

@@ -5,7 +5,7 @@ So scheduling knows no kind of job, and `--help`, `submit` and `status` import n
 
 KIND_CODE = {
     kind: f"muster.workers.kinds.{kind}.job"
-    for kind in ("simulation", "transmission", "survival", "predict", "contribution")
+    for kind in ("simulation", "transmission", "survival", "plan", "predict", "contribution")
 }
 ESTIMATORS = {
     "RetentionModel": "muster.workers.estimators.retention:RetentionModel",

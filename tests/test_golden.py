@@ -60,6 +60,9 @@ class Cases:
     def contribution(self):
         return self._example("contribution")
 
+    def plan(self):
+        return {name: self._example("plan")[name] for name in ("plan", "scenarios", "moves")}
+
     def panel(self):
         return self._example("survival")
 

@@ -100,6 +100,13 @@ UNITS_OF_SERVICE = {
     "week": Words("w wks? weeks? wochen? semanas? semaines? settiman[ae] weken"),
     "day": Words("d days? tage? d[ií]as? jours? giorn[oi] dag(?:en)?"),
 }
+PAY_UNITS = {
+    "year": Words(r"annual\w* year\w* jahres\w* anual annuel\w* annu[oa] jaar\w*"),
+    "month": Words(r"month\w* monat\w* mensual mensuel\w* mensal mensile maand\w*"),
+    "week": Words(r"week\w* wochen\w* semanal hebdo\w* settimanale"),
+    "day": Words(r"day daily tages\w* diari[oa] journalier giornalier[oa] dag\w*"),
+    "hour": Words(r"hour\w* stunden\w* hora horaire orari[oa] uur\w*"),
+}
 CALENDAR = Words(" ".join(TIME_UNITS)) | Words("date period")
 AGE = Words("age")
 SERVICE = AGE | Words("years yrs months weeks days tenure seniority service since")

@@ -1,0 +1,1 @@
+"""A workforce plan: headcount with hiring, moves and cost, simulated person by person."""

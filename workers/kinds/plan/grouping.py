@@ -1,0 +1,103 @@
+"""The groups that a plan is made for, and the names by which a user's table can mean them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....shared.errors import UserError
+from ....shared.table import Groups, Table
+from ...histories import Histories
+from ...people.groups import (
+    SMALL_GROUPS,
+    SMALLEST_GROUP,
+    breakdown,
+    merge_small,
+    told_apart,
+    with_missing,
+)
+from ...stats.arrays import first_of_run, last_of_run, starts_of_runs
+
+TOTAL = "all"
+SEPARATOR = " / "
+_MOST_GROUPS = 400
+
+
+@dataclass(frozen=True)
+class RecordedGroups:
+    """Every group that the records hold, however small and whether or not it is still there."""
+
+    codes: np.ndarray  # of each row of the spells
+    labels: list[str]
+    sizes: np.ndarray  # today
+
+
+@dataclass(frozen=True)
+class PlanGroups:
+    """Those with under five people today are pooled. The closed share a code after the last."""
+
+    labels: list[str]
+    of_recorded: np.ndarray  # each recorded group's code here
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+def recorded_groups(table: Table, names: list[str], histories: Histories) -> RecordedGroups:
+    spells = histories.spells
+    codes, parts = np.zeros(len(spells), np.int64), [[]]
+    for name in names:
+        column = breakdown(table[name], spells.row)
+        if histories.layout.shape == "panel":
+            column = Groups(_without_gaps(column.codes, spells.person), column.labels)
+        column = with_missing(column)
+        count = len(column.labels)
+        pairs, codes = np.unique(codes * count + column.codes, return_inverse=True)
+        parts = [[*parts[pair // count], column.labels[pair % count]] for pair in pairs.tolist()]
+    labels = [SEPARATOR.join(each) for each in parts]
+    if names:
+        labels = [f"{each} (group)" if each.casefold() == TOTAL else each for each in labels]
+    sizes = np.bincount(codes[spells.current], minlength=len(labels))
+    return RecordedGroups(codes, told_apart(labels) if names else [TOTAL], sizes)
+
+
+def _without_gaps(codes: np.ndarray, person: np.ndarray) -> np.ndarray:
+    """A blank is no move: it stands for the person's last group, or else for their next."""
+    is_first = starts_of_runs(person)
+    codes = codes[first_of_run(is_first | (codes >= 0))]
+    return codes[last_of_run(is_first | np.roll(codes >= 0, 1))]
+
+
+def plan_groups(recorded: RecordedGroups, reopened: set[int], names: list[str]) -> PlanGroups:
+    """`reopened` are the recorded groups that a table of hires or targets names."""
+    staffed = np.flatnonzero(recorded.sizes)
+    if recorded.sizes.sum() < SMALLEST_GROUP:  # Even their pool would be too small to name.
+        return PlanGroups([TOTAL], np.zeros(len(recorded.labels), np.int32))
+    people = Groups(np.repeat(np.arange(len(recorded.labels)), recorded.sizes), recorded.labels)
+    pooled = merge_small(people)
+    empty = sorted(reopened - set(staffed.tolist()))
+    labels = [*pooled.labels, *(recorded.labels[code] for code in empty)]
+    if len(labels) > _MOST_GROUPS:
+        raise UserError(
+            f"--group {','.join(names)} gives {len(labels):,} groups, and the limit is "
+            f"{_MOST_GROUPS}; give fewer or broader columns"
+        )
+    codes = np.full(len(recorded.labels), len(labels), np.int32)
+    codes[people.codes] = pooled.codes
+    codes[empty] = np.arange(len(pooled.labels), len(labels))
+    return PlanGroups(labels, codes)
+
+
+def grouping_notes(recorded: RecordedGroups, groups: PlanGroups) -> list[str]:
+    notes = []
+    if SMALL_GROUPS in groups.labels:
+        count = np.count_nonzero(groups.of_recorded == groups.labels.index(SMALL_GROUPS))
+        notes.append(
+            f"The {count:,} smallest groups are planned as one, {SMALL_GROUPS}, so that no row is "
+            f"about fewer than {SMALLEST_GROUP} of today's people."
+        )
+    if closed := np.count_nonzero(groups.of_recorded == len(groups)):
+        notes.append(
+            f"Groups that have nobody today count as closed, and get no hires or moves: "
+            f"{closed:,} of {len(recorded.labels):,}."
+        )
+    return notes

@@ -1,0 +1,172 @@
+"""The plan's answer in sentences, and how far to trust it."""
+
+import calendar
+
+import numpy as np
+import pandas as pd
+
+from ....shared.specs.plan import BASE
+from ...models.retention.scheduled import known_horizons
+from ...report.wording import counted, listed
+from .findings import ASSOCIATION, PlanFindings
+from .grouping import TOTAL
+from .preparation import Scenario
+
+_POOR_COVERAGE, _FEWEST_CHECKS = 0.7, 8
+
+
+def answer(found: PlanFindings) -> list[str]:
+    study = found.study
+    base, *others = study.scenarios
+    sentences = [_headcount(found), *_warning(found), *_target(found, base), *_cost(found)]
+    for scenario in others:
+        sentences.append(_difference(found, scenario))
+        if not np.array_equal(scenario.policy.target, base.policy.target, equal_nan=True):
+            sentences += _target(found, scenario)
+    if not found.habits.moving and study.labels != [TOTAL]:
+        why = "nobody in them changes group" if study.is_panel else "they give one group a person"
+        sentences.append(f"The plan has no moves: the records have no history of them, as {why}.")
+    return sentences + study.histories.assumed
+
+
+def _headcount(found: PlanFindings) -> str:
+    study, steps = found.study, found.study.horizons
+    near, far = found.statement.total(found.year), found.statement.total(steps)
+    today = f"as of {study.histories.now_label}" if study.histories.now_label else "today"
+    sentence = (
+        f"With {study.scenarios[0].policy.words}, expect {near.closing:,} people "
+        f"{found.when(found.year)}, with a 90% interval of {near.low:,} to {near.high:,}: "
+        f"{near.opening:,} {today}, plus {counted(near.hires, 'hire')}, less "
+        f"{counted(near.exits, 'exit')}."
+    )
+    if found.year < steps:
+        interval = f"{far.low:,} to {far.high:,}"
+        sentence += f" After {found.span(steps)}, expect {far.closing:,} ({interval})."
+    return sentence
+
+
+def _target(found: PlanFindings, scenario: Scenario) -> list[str]:
+    if not scenario.policy.has_target:
+        return []
+    rows, last = found.needed(scenario.name)
+    total = rows.loc[rows["group"] == TOTAL]
+    hires = round(total["hires"].sum())
+    if scenario.name == BASE:
+        hires = found.statement.total(last).hires
+    sure = max(int(np.ceil(round(total["hires_sure"].sum(), 1))), hires)
+    whose = "The target" if scenario.name == BASE else f"The target of {scenario.name!r}"
+    sentences = []
+    if sure:
+        each = "it" if total["is_stated"].any() else "each group's"
+        sentences.append(
+            f"{whose} takes {counted(hires, 'hire')} in {found.span(last)}, allowing for those who "
+            f"leave again, or {sure:,} to be 90% sure of reaching {each}."
+        )
+    over = rows.loc[rows["excess"] > 0].sort_values("excess", ascending=False, kind="stable")
+    misses = [
+        f"{'the total' if row.group == TOTAL else row.group} is {row.excess:,.0f} over its "
+        f"{row.target:,.0f} {found.when(row.horizon)}"
+        for _, row in over.drop_duplicates("group").iterrows()
+    ]
+    if misses:
+        sentences.append(
+            f"{whose} cannot be reached by attrition alone: with no more hires for it, "
+            f"{listed(misses, 3)}."
+        )
+    return sentences or [f"{whose} takes no hires."]
+
+
+def _cost(found: PlanFindings) -> list[str]:
+    spec, total, parts = found.spec, found.statement.total(found.year), []
+    if spec.pay:
+        parts.append(f"payroll comes to {total.payroll:,.0f} at today's rates")
+    if spec.replacement_cost is not None:
+        parts.append(f"replacing leavers costs {total.replacement_cost:,.0f}")
+    if spec.fte:
+        parts.append(f"FTE ends at {total.fte:,.1f}")
+    assumed = f" {found.study.pay_assumed}." if spec.pay else ""
+    return [f"Over {found.span(found.year)}, {listed(parts)}.{assumed}"] if parts else []
+
+
+def _difference(found: PlanFindings, scenario: Scenario) -> str:
+    row = found.rows("scenarios", scenario.name).iloc[found.study.horizons - 1]
+    sentence = (
+        f"Scenario {scenario.name!r}, against the base after {found.span(row.horizon)}: "
+        f"{round(row.difference):+,} people ({row.low:+,} to {row.high:+,}), "
+        f"{round(row.hires_difference):+,} hires and {round(row.exits_difference):+,} exits"
+    )
+    if "cost_difference" in row:
+        sentence += f", at a cost of {round(row.cost_difference):+,}"
+    if scenario.changes:
+        return f"{sentence}. This is {ASSOCIATION}."
+    if scenario.described:
+        return f"{sentence}. The model does not use that column, so it alters costs alone."
+    return f"{sentence}."
+
+
+def _held(found: PlanFindings) -> tuple[pd.DataFrame, pd.Series]:
+    """A year on: the total's rows, and whether each group's interval held."""
+    rows = found.checks(found.year)
+    return rows.loc[rows["group"] == TOTAL], rows.loc[rows["group"] != TOTAL, "held"]
+
+
+def _warning(found: PlanFindings) -> list[str]:
+    if "backtest" not in found.tables:
+        return []
+    totals, groups = _held(found)
+    if (~totals["held"]).sum() > max(len(totals) / 2, 1):
+        return ["Do not rely on that interval: it missed the total at most earlier origins."]
+    if len(groups) >= _FEWEST_CHECKS and groups.mean() < _POOR_COVERAGE:
+        return [f"Do not rely on the groups' intervals: in the past {groups.mean():.0%} held."]
+    return []
+
+
+def trust(found: PlanFindings) -> list[str]:
+    study = found.study
+    points = [
+        _record(found),
+        f"Intervals come from {found.spec.futures:,} futures, and allow for chance, for error in "
+        "the rates and for times changing as much as they have before.",
+    ]
+    if study.roster.shape == "durations":
+        points.append(
+            "Durations do not show when people were hired, so there is no hiring as before, and "
+            "new hires resemble those with the shortest service."
+        )
+    elif study.scenarios[0].policy.as_before.any():
+        points.append(_as_before(found))
+    known = known_horizons(study.histories, study.spells.take(study.current_rows))
+    if count := int((known <= study.horizons).sum()):
+        points.append(f"The exits include {counted(count, 'end date')} already on record.")
+    if study.protected_features:
+        points.append(f"The models use protected columns: {listed(study.protected_features)}.")
+    if found.states_note:
+        points.append(f"To bound its length, {found.states_note}.")
+    return points
+
+
+def _record(found: PlanFindings) -> str:
+    if "backtest" not in found.tables:
+        return "The records have too little dated past for a backtest, so the plan is untested."
+    totals, groups = _held(found)
+    miss = round((totals["expected"] - totals["actual"]).abs().mean())
+    sentence = (
+        f"Made at {counted(len(totals), 'earlier origin')} with the hires that really came, the "
+        f"plan missed the total by {counted(miss, 'person', 'people')} on average, and its "
+        f"interval held {totals['held'].sum()} of {len(totals)} times."
+    )
+    if len(groups):
+        sentence += f" The groups' held {groups.sum():,} of {len(groups):,} times."
+    return sentence
+
+
+def _as_before(found: PlanFindings) -> str:
+    if (hiring := found.habits.hiring) is None:
+        return "The records show no hires, so hiring as before is none."
+    sentence = (
+        f"Hiring as before is about {hiring.usual * hiring.calendar.level:,.1f} people in "
+        f"{found.span(1)}, however many leave"
+    )
+    if month := hiring.calendar.peak_month:
+        sentence += f", with a season that peaks in {calendar.month_name[month]}"
+    return f"{sentence}."

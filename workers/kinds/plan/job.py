@@ -1,0 +1,70 @@
+"""The plan's stages: survival's training, then rates, the hires for any target, and the futures."""
+
+from collections.abc import Iterator
+
+from ...kind import Prepared, Results, Stage, Unit
+from ...models.retention.fitting import memory
+from ...models.retention.fitting.stages import model_stages
+from . import units
+from .backtest import backtest
+from .preparation import PlanJob, PlanStudy, prepare_plan
+from .simulator import AT_ONCE
+from .states import list_states
+
+_LIVES_A_UNIT, _FEWEST_FUTURES = 25_000_000, 128
+_BYTES_A_CELL = 32  # of people x (horizons + groups), or of futures x horizons x groups
+
+
+def prepare(job: PlanJob) -> Prepared:
+    return prepare_plan(job)
+
+
+def stages(job: PlanJob) -> Iterator[Stage]:
+    study, futures = job.prepared_as(PlanStudy), job.spec.futures
+    people, groups = len(study.current_rows), len(study.labels)
+    cells = people * (study.horizons + groups) + futures * study.horizons * groups
+    need = memory.to_predict(study) + _BYTES_A_CELL * cells
+    to_learn = memory.to_fit(study, "boosted", len(study.spells))
+    yield from model_stages(job, at_once=[Unit(units.learn_habits, memory=to_learn)])
+
+    rated = [each.name for each in study.scenarios if each.rated_as == each.name]
+    starts = range(0, people, units.PEOPLE_A_UNIT)
+    past = [Unit(backtest, {"back": back}, memory=to_learn) for back in study.plan.origins]
+    rating = [
+        Unit(units.rate_staff, {"scenario": name, "start": start}, memory=need)
+        for name in rated
+        for start in starts
+    ]
+    yield Stage("rates and backtest", [*past, *rating])
+    settling = [Unit(units.settle, {"scenario": name}, memory=need) for name in rated]
+    yield Stage("prospects", [*settling, Unit(units.draw, memory=need)])
+
+    size = max(_LIVES_A_UNIT // people, _FEWEST_FUTURES) // AT_ONCE * AT_ONCE
+
+    def simulations(names: list[str], trial: int) -> list[Unit]:
+        spans = [
+            {"first": first, "stop": min(first + size, futures)}
+            for first in range(0, futures, size)
+        ]
+        return [
+            Unit(units.simulate, {"scenario": name, "trial": trial, **span}, memory=need)
+            for name in names
+            for span in spans
+        ]
+
+    if aimed := [each.name for each in study.scenarios if each.policy.has_target]:
+        for trial in range(units.FINAL):
+            yield Stage(f"trial {trial + 1}", simulations(aimed, trial))
+            solving = [{"scenario": name, "trial": trial} for name in aimed]
+            yield Stage(
+                f"hires needed {trial + 1}",
+                [Unit(units.solve, each, memory=need) for each in solving],
+            )
+    last = simulations([each.name for each in study.scenarios], units.FINAL)
+    yield Stage("simulate", [Unit(list_states, memory=need), *last])
+
+
+def finish(job: PlanJob) -> Results:
+    from .assembly import assemble
+
+    return assemble(job)
