@@ -113,8 +113,18 @@ class Prepared:
 
 
 @dataclass(frozen=True)
+class Chart:
+    """A `LineChart` or a `RowChart`, from `workers/report`."""
+
+    caption: str
+
+
+@dataclass(frozen=True)
 class Plot:
-    """`draw` gets an empty, styled figure as wide as the page, and calls `figure.subplots()`."""
+    """A matplotlib picture, for what no `Chart` can show. It is slow, and scrolls on a phone.
+
+    `draw` gets an empty, styled figure as wide as the page, and calls `figure.subplots()`.
+    """
 
     draw: Callable[["Figure"], None]
     caption: str
@@ -128,20 +138,33 @@ class Grid:
     frame: "pd.DataFrame"
     caption: str = ""
     formats: dict[str, str] = field(default_factory=dict)
+    title: str = ""  # above the headings, and on each printed page
+    paths: Sequence[Sequence[str]] = ()  # in a tree, what each row lies under, from the top down
+    shades: "np.ndarray | None" = None  # for each cell, from -1 (orange) to 1 (blue)
+
+
+Block = str | Chart | Plot | Grid  # a string is a paragraph
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[str | Plot | Grid]  # a string is a paragraph
+    blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
 class Report:
     title: str
-    answer: list[str]  # a few plain sentences; the terminal shows them too
+    answer: list[str]  # a few plain sentences, for a manager
     trust: list[str]  # how far to trust the answer
     sections: Sequence[Section] = ()
+    statistics: Sequence[str] = ()  # the rest of the answer, for a statistician
+    unused_options: Sequence[str] = ()  # those that do not bear on this job, and are not listed
+
+    @property
+    def headline(self) -> list[str]:
+        """What the terminal shows."""
+        return [*self.answer, *self.statistics]
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ def test_redis_with_a_password_and_tls(muster):
     server.kill()
     eventually(lambda: "Cannot connect" in services[1].log.read_text())
     said += [service.log.read_text() for service in services]
-    said += [path.read_text() for path in (muster.folder / "out").iterdir()]
+    said += [path.read_text(errors="replace") for path in (muster.folder / "out").iterdir()]
     assert not [text for text in said if "s3cr" in text]
 
 

@@ -52,7 +52,7 @@ def test_the_default_is_the_papers_design(paper):
     )
     assert cells.drop(columns=["taylor_russell", "utility_theory"]).notna().all(axis=None)
     assert "The paper found 62" in paper.summary["headline"][-1]
-    assert paper.read("report.html").count(b"<svg") == 2
+    assert paper.read("report.html").count(b'<figure class="chart">') == 3
 
 
 def test_the_papers_findings_hold(paper):

@@ -55,7 +55,7 @@ def test_someones_own_file_is_never_overwritten(survival, tmp_path, name, was_mu
 
 
 def test_a_folder_from_the_first_version_is_replaced(survival, shares, tmp_path):
-    for name in survival.files:
+    for name in set(survival.files) - {"results.xlsx"}:
         (tmp_path / name).write_bytes(survival.read(name))
     assert "files_sha256" not in json.loads((tmp_path / "summary.json").read_text())
     shares.save(tmp_path)

@@ -1,9 +1,25 @@
 """What a kind puts in its report. `page` gives all of them one look.
 
-Every string is text and is escaped, in plots too, so a user's label needs no care.
+Every string is text and is escaped, in charts too, and a long one wraps. So a user's label needs no
+care, and is never shortened.
 """
 
-from ..kind import Grid, Plot, Report, Section
+from ..kind import Block, Grid, Plot, Report, Section
+from .charts import (
+    BLUE,
+    COLOURS,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    RED,
+    Axis,
+    ChartRow,
+    LineChart,
+    LinePanel,
+    RowChart,
+    Trace,
+)
 
 __all__ = [
     "BLUE",
@@ -13,18 +29,15 @@ __all__ = [
     "ORANGE",
     "PURPLE",
     "RED",
+    "Axis",
+    "Block",
+    "ChartRow",
     "Grid",
+    "LineChart",
+    "LinePanel",
     "Plot",
     "Report",
+    "RowChart",
     "Section",
+    "Trace",
 ]
-
-# Plots take these in turn. They stay apart for colour-blind readers.
-BLUE, ORANGE, GREEN, PURPLE, RED, GREY = COLOURS = (
-    "#1f5fa8",
-    "#e08214",
-    "#1b9e77",
-    "#8c6bb1",
-    "#c23b3b",
-    "#7a828c",
-)

@@ -1,96 +1,93 @@
-"""A report as one HTML file that works offline, with its plots as inline SVG."""
+"""A report as one HTML file, with no script, that works offline, on a phone and on paper."""
 
-import io
-import numbers
-import warnings
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import matplotlib as mpl
 import pandas as pd
 from markupsafe import Markup
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.figure import Figure
 
-from . import COLOURS, Grid, Plot, Report
+from . import Block, Grid, LineChart, Plot, Report, RowChart
+from .drawing import draw_lines, draw_rows
+from .grids import LaidGrid, lay_out
+from .sources import data_name, other_inputs
 
-_INK, _RULE = "#39414b", "#c5cad1"
-_STYLE: dict[Any, Any] = {
-    "axes.axisbelow": True,
-    "axes.edgecolor": _RULE,
-    "axes.grid": True,
-    "axes.labelcolor": _INK,
-    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "axes.titlelocation": "left",
-    "axes.titlesize": 10,
-    "axes.titley": 1.0,
-    "font.size": 9,
-    "grid.color": "#eceef1",
-    "legend.frameon": False,
-    "lines.linewidth": 1.8,
-    "lines.markersize": 4,
-    "svg.fonttype": "none",  # text stays text, in the reader's own fonts
-    "svg.hashsalt": "muster",
-    "text.color": _INK,
-    "text.parse_math": False,  # a label with dollar signs is not a formula
-    "xtick.color": _RULE,
-    "xtick.labelcolor": _INK,
-    "ytick.color": _RULE,
-    "ytick.labelcolor": _INK,
-}
+_RUNNING_HEAD = 90  # characters
+
+# Compiled on import, which a worker does while it waits for its first unit.
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_PAGE, _STYLE, _BLOCKS = map(_TEMPLATES.get_template, ["page.html", "style.html", "blocks.html"])
 
 
 def render(report: Report, summary: dict[str, Any]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    sections = [(each.title, [_laid(block) for block in each.blocks]) for each in report.sections]
+    appendix = {name: lay_out(Grid(frame)) for name, frame in _appendix(report, summary).items()}
+    blocks = [*(block for _, own in sections for _, block in own), *appendix.values()]
+    data = data_name(summary)
+    return _PAGE.render(
+        style=_STYLE,
+        blocks=_BLOCKS.module,
+        report=report,
+        summary=summary,
+        sections=sections,
+        appendix=appendix,
+        widths=sorted({block.width for block in blocks if isinstance(block, LaidGrid)}),
+        data=data,
+        inputs=other_inputs(summary),
+        running_head=_css_string(" · ".join(filter(None, [data, report.title]))),
     )
-    environment.tests["plot"] = lambda block: isinstance(block, Plot)
-    environment.filters.update(svg=to_svg, columns=_columns, rows=_rows)
-    return environment.get_template("page.html").render(report=report, summary=summary)
 
 
-def _columns(grid: Grid) -> list[tuple[str, bool]]:
-    """Each column's name, and whether it holds numbers."""
-    types = pd.api.types
-    return [
-        (str(name), types.is_numeric_dtype(dtype) and not types.is_bool_dtype(dtype))
-        for name, dtype in grid.frame.dtypes.items()
-    ]
-
-
-def _rows(grid: Grid) -> list[list[str]]:
-    formats = [grid.formats.get(name) for name in grid.frame.columns]
-    return [
-        [_show(value, form) for value, form in zip(row, formats, strict=True)]
-        for row in grid.frame.itertuples(index=False, name=None)
-    ]
-
-
-def _show(value: Any, form: str | None) -> str:
-    if pd.isna(value):
-        return ""
-    if pd.api.types.is_bool(value):
-        return "yes" if value else "no"
-    if not isinstance(value, numbers.Real):
-        return str(value)
-    is_round = isinstance(value, numbers.Integral) or abs(float(value)) >= 1000
-    return format(value, form or (",.0f" if is_round else ".3g"))
+def _laid(block: Block) -> tuple[str, Any]:
+    """The macro of blocks.html that sets it down, and what that takes."""
+    if isinstance(block, Grid):
+        return "table", lay_out(block)
+    if isinstance(block, LineChart):
+        return "lines", draw_lines(block)
+    if isinstance(block, RowChart):
+        return "rows", draw_rows(block)
+    if isinstance(block, Plot):
+        return "picture", (to_svg(block), block.caption)
+    return "paragraph", block
 
 
 def to_svg(plot: Plot) -> Markup:
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the glyphs
-        figure = Figure(figsize=(8, plot.height), layout="constrained")
-        canvas = FigureCanvasSVG(figure)
-        plot.draw(figure)
-        buffer = io.StringIO()
-        canvas.print_svg(buffer, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    svg = buffer.getvalue()
-    return Markup(svg[svg.index("<svg") :])
+    from .pictures import picture
+
+    return picture(plot)
+
+
+def _appendix(report: Report, summary: dict[str, Any]) -> dict[str, pd.DataFrame]:
+    by_reason: dict[str, list[str]] = {}
+    for column, reason in summary["left_out"].items():
+        by_reason.setdefault(reason, []).append(column)
+    left_out = [(", ".join(names), reason) for reason, names in sorted(by_reason.items())]
+    columns = [
+        (each["name"], each["kind"], each["missing"], each["detail"])
+        for each in (summary["reading"] or {}).get("columns", [])
+    ]
+    options = [
+        (name, ", ".join(map(str, value)) if isinstance(value, list) else str(value))
+        for name, value in summary["spec"].items()
+        if value not in (None, [], {}) and name not in report.unused_options
+    ]
+    return {
+        "left_out": pd.DataFrame(left_out, columns=pd.Index(["Columns", "Why"])),
+        "columns": pd.DataFrame(
+            columns, columns=pd.Index(["Column", "Read as", "Missing", "Detail"])
+        ),
+        "options": pd.DataFrame(options, columns=pd.Index(["Option", "Value"])),
+    }
+
+
+def _css_string(text: str) -> str:
+    """Every character by its code, since a style sheet knows nothing of HTML's escapes."""
+    if len(text) > _RUNNING_HEAD:
+        text = text[:_RUNNING_HEAD] + "…"
+    return "".join(f"\\{ord(character):06x}" for character in text)

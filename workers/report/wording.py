@@ -1,6 +1,7 @@
 """Counts, lists and numbers, as a sentence has them."""
 
 from collections.abc import Iterable
+from typing import Any
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -17,6 +18,21 @@ def listed(names: Iterable[str], most: int = 5) -> str:
 
 def rounded(number: float) -> str:
     return f"{number:.0f}" if abs(number) >= 1000 else f"{number + 0.0:.4g}"
+
+
+def formatted(number: Any, form: str) -> str:
+    """As `format`, but a large number is written out, and a zero has no minus sign."""
+    text = format(number, form)
+    if "e+" in text and abs(number) < 1e15:
+        return f"{number:,.0f}"
+    return text if text.strip("-0.,%") else text.removeprefix("-")
+
+
+def part_shown(shown: int, total: int, things: str, file: str) -> str:
+    """The end of a caption, where a table or a chart leaves something out."""
+    if shown >= total:
+        return ""
+    return f" This shows {shown:,} of {total:,} {things}; {file} has all."
 
 
 def shortened(label: str, most: int = 28) -> str:

@@ -6,6 +6,8 @@ import math
 import platform
 import sys
 import zipfile
+from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,34 +19,43 @@ from ...shared.store import StoredJob
 from ...shared.table.writing import write_csv
 from ..kind import Results
 from ..report.page import render
+from ..report.workbook import WORKBOOK_FILE, write_workbook
 from .context import StoredContext
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "numba", "scikit-learn", "lightgbm", "torch")
 
 
 def archive(stored: StoredJob, job: StoredContext, results: Results) -> bytes:
-    files = {f"{name}.csv": write_csv(table) for name, table in results.tables.items()}
-    if results.model is not None:
-        files[MODEL_FILE] = results.model
-    summary = _plain({**_summarise(stored, job, results), "files": list(files)})
-    # A file's name need not be valid Unicode.
-    files["report.html"] = render(results.report, summary).encode(errors="replace")
-    # The Python client reads these, since a CSV file has no types and its labels are escaped.
-    files |= {f"frames/{name}": frame_to_arrow(table) for name, table in results.tables.items()}
-    text = json.dumps(summary, indent=2, ensure_ascii=False) + "\n"
-    files["summary.json"] = text.encode(errors="backslashreplace")
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as zipped:
-        for name, content in files.items():
+        for name, content in _files(stored, job, results):
             zipped.writestr(zipfile.ZipInfo(name), content)
     return buffer.getvalue()
+
+
+def _files(stored: StoredJob, job: StoredContext, results: Results) -> Iterator[tuple[str, bytes]]:
+    """One at a time, so that a large table is not held in every form at once."""
+    names = [f"{name}.csv" for name in results.tables]
+    yield from zip(names, map(write_csv, results.tables.values()), strict=True)
+    if results.model is not None:
+        names.append(MODEL_FILE)
+        yield MODEL_FILE, results.model
+    summary = _plain({**_summarise(stored, job, results), "files": names})
+    # A file's name need not be valid Unicode.
+    yield "report.html", render(results.report, summary).encode(errors="replace")
+    yield WORKBOOK_FILE, write_workbook(results, summary)
+    # The Python client reads these, since a CSV file has no types and its labels are escaped.
+    for name, table in results.tables.items():
+        yield f"frames/{name}", frame_to_arrow(table)
+    text = json.dumps(summary, indent=2, ensure_ascii=False) + "\n"
+    yield "summary.json", text.encode(errors="backslashreplace")
 
 
 def _summarise(stored: StoredJob, job: StoredContext, results: Results) -> dict[str, Any]:
     return {
         "id": stored.id,
         "kind": job.spec.kind,
-        "headline": results.report.answer,
+        "headline": results.report.headline,
         "trust": results.report.trust,
         **results.figures,
         "left_out": job.preparation.left_out,
@@ -56,6 +67,7 @@ def _summarise(stored: StoredJob, job: StoredContext, results: Results) -> dict[
     }
 
 
+@cache
 def _versions() -> dict[str, str]:
     from importlib.metadata import version
 

@@ -1,13 +1,25 @@
 """The contribution report: the answer in sentences, then the tree, payouts and shares over time."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from ....shared.specs.contribution import ContributionSpec
-from ...report import BLUE, COLOURS, GREEN, GREY, Grid, Plot, Report, Section
-from ...report.wording import counted, listed
+from ...report import (
+    BLUE,
+    COLOURS,
+    GREEN,
+    GREY,
+    Axis,
+    ChartRow,
+    Grid,
+    LineChart,
+    LinePanel,
+    Report,
+    RowChart,
+    Section,
+    Trace,
+)
+from ...report.wording import counted, listed, part_shown
 from .allocation import Allocation, Family
 from .family import (
     AGAINST,
@@ -22,10 +34,7 @@ from .family import (
     UNPROVEN,
 )
 from .importance import EXACT_UP_TO
-from .statement import directions, earlier_section, payout_section, payout_sentences
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from .statement import directions, earlier_section, paths_of, payout_section, payout_sentences
 
 _PLOT_ROWS, _TABLE_ROWS, _PANELS = 40, 300, 4
 _BASES = {
@@ -46,7 +55,7 @@ _NOTES = {
 def write_report(allocation: Allocation, spec: ContributionSpec) -> Report:
     sections = [_tree_section(allocation), _table_section(allocation), _parents_section(allocation)]
     if moving := [family for family in allocation.families if _moves(family)]:
-        sections.insert(2, _time_section(allocation, moving[:_PANELS]))
+        sections.insert(2, _time_section(allocation, moving))
     if spec.pool is not None:
         sections = [
             payout_section(allocation),
@@ -104,7 +113,8 @@ def _trust(allocation: Allocation, spec: ContributionSpec) -> list[str]:
     shares, parents, calendar = allocation.shares, allocation.parents, allocation.calendar
     trust = [
         f"Shares rest on {counted(calendar.fitted, 'period')}, from {calendar.labels[0]} to "
-        f"{calendar.labels[calendar.fitted - 1]}, with a half-life of {calendar.half_life:,.1f}."
+        f"{calendar.labels[calendar.fitted - 1]}. Recent ones count for more: a period's weight "
+        f"halves with every {calendar.half_life:,.1f} that follow it."
     ]
     if spec.pool is not None:
         trust[0] += " The period paid has no part in them, so doing worse in it never pays more."
@@ -157,7 +167,8 @@ def _outline(allocation: Allocation, limit: int) -> pd.DataFrame:
     kept = set(ranked.index[-limit:] + 1)
     order = allocation.tree.outline(kept)[1:]
     names = [allocation.tree.short_name(node) for node in order]
-    return shares.iloc[np.array(order) - 1].assign(name=names)
+    paths = paths_of(allocation.tree, order)
+    return shares.iloc[np.array(order) - 1].assign(name=names, path=paths)
 
 
 def _kinds(allocation: Allocation, rows: pd.DataFrame) -> list[str]:
@@ -166,67 +177,33 @@ def _kinds(allocation: Allocation, rows: pd.DataFrame) -> list[str]:
 
 
 def _cut(allocation: Allocation, shown: pd.DataFrame) -> str:
-    total = len(allocation.shares)
-    return (
-        f" These are {len(shown)} of {total:,}; shares.csv has all." if len(shown) < total else ""
-    )
+    return part_shown(len(shown), len(allocation.shares), "shares", "shares.csv")
 
 
 def _tree_section(allocation: Allocation) -> Section:
-    rows = _outline(allocation, _PLOT_ROWS)
-    places, levels = np.arange(len(rows)), rows["level"].to_numpy()
-
-    def draw(figure: "Figure") -> None:
-        figure.set_layout_engine("none")
-        height = figure.get_figheight()
-        axes = figure.add_axes((0.34, 0.5 / height, 0.63, 1 - 0.85 / height))
-        for basis, (colour, label) in _BASES.items():
-            if (chosen := (rows["basis"] == basis).to_numpy()).any():
-                widths = rows["share"][chosen]
-                axes.barh(places[chosen], widths, 0.62, color=colour, alpha=0.6, label=label)
-        is_fitted = (rows["basis"] == FITTED).to_numpy()
-        axes.hlines(places[is_fitted], rows["low"][is_fitted], rows["high"][is_fitted], "#1d232b")
-        ends = np.where(is_fitted, rows["high"], rows["share"])
-        reach = ends.max() * 1.12
-        beside = axes.get_yaxis_transform()
-        branches: list[tuple[float, float]] = []
-        for place, (level, name) in enumerate(zip(levels, rows["name"], strict=True)):
-            left = -0.53 + 0.035 * min(level - 1, 6)
-            room = int(-left * 62)
-            shown = name if len(name) <= room else name[: room - 1] + "…"
-            bold = "bold" if level == 1 < levels.max() else None
-            axes.text(left, place, shown, transform=beside, va="center", weight=bold)
-            share = rows["share"].iloc[place]
-            axes.text(ends[place] + reach / 100, place, f"{share:.1%}", va="center", size=8)
-            if level > 1:
-                above = np.flatnonzero(levels[:place] < level)[-1] + 0.4
-                stem = left - 0.027
-                branches += [(stem, above), (stem, place), (left - 0.006, place), (np.nan, np.nan)]
-        if branches:
-            axes.plot(*np.array(branches).T, transform=beside, clip_on=False, color=GREY, lw=0.7)
-        axes.set(
-            xlim=(0, reach),
-            ylim=(len(rows) - 0.4, -0.6),
-            yticks=[],
-            xlabel="share of the one above",
-        )
-        axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
-        axes.xaxis.set_major_formatter(lambda share, _: f"{share * 100:.3g}%")
-        figure.legend(loc="upper right", ncols=3, fontsize=8)
-
-    caption = f"The share of each {listed(_kinds(allocation, rows))}." + _cut(allocation, rows)
-    return Section("The tree", [Plot(draw, caption, height=0.95 + 0.23 * len(rows))])
+    outline, rows = _outline(allocation, _PLOT_ROWS), []
+    for row in outline.to_dict("records"):
+        low, high = (row["low"], row["high"]) if row["basis"] == FITTED else (np.nan, np.nan)
+        colour = _BASES[row["basis"]][0]
+        rows.append(ChartRow(row["name"], row["share"], low, high, colour, row["path"]))
+    caption = f"Each {listed(_kinds(allocation, outline))}, as a share of the one above it."
+    chart = RowChart(
+        caption + _cut(allocation, outline),
+        {"": rows},
+        Axis(format="%", low=0),
+        ".1%",
+        has_bars=True,
+        legend=dict(_BASES.values()),
+    )
+    return Section("The tree", [chart])
 
 
 def _table_section(allocation: Allocation) -> Section:
     rows = _outline(allocation, _TABLE_ROWS)
     intervals = zip(rows["low"], rows["high"], rows["basis"], strict=True)
-    names = zip(rows["level"], rows["name"], strict=True)
     frame = pd.DataFrame(
         {
-            " / ".join(_kinds(allocation, rows)) + " ": [
-                "\u2003\u2002" * (level - 1) + name for level, name in names
-            ],
+            " / ".join(_kinds(allocation, rows)) + " ": rows["name"],
             "Weight": rows["weight"],
             "Share": rows["share"],
             "90% interval": [
@@ -244,7 +221,8 @@ def _table_section(allocation: Allocation) -> Section:
         "result swings, bad days included, so nobody is paid on it."
     )
     formats = {"Share": ".1%", "Overall": ".1%", "Weight": ".3f", "Importance": ".3f"}
-    return Section("Shares", [words, Grid(frame, _cut(allocation, rows).strip(), formats)])
+    grid = Grid(frame, _cut(allocation, rows).strip(), formats, paths=list(rows["path"]))
+    return Section("Shares", [words, grid])
 
 
 def _moves(family: Family) -> bool:
@@ -253,41 +231,22 @@ def _moves(family: Family) -> bool:
 
 
 def _time_section(allocation: Allocation, families: list[Family]) -> Section:
-    names, labels = allocation.tree.names, allocation.calendar.labels
-    across = min(2, len(families))
-    down = -(-len(families) // across)
-
-    def draw(figure: "Figure") -> None:
-        figure.set_layout_engine("none")
-        for place, family in enumerate(families):
-            row, column = divmod(place, across)
-            left, bottom = (column + 0.11) / across, (down - row - 0.86) / down
-            axes = figure.add_axes((left, bottom, 0.6 / across, 0.72 / down))
-            periods, parent = allocation.periods_of(family), names[family.parent]
-            largest = np.argsort(-family.fit.shares, kind="stable")[: len(COLOURS)]
-            lines = axes.plot(periods, family.fit.over_time[:, largest])
-            shown = [
-                names[family.children[child]].removeprefix(f"{parent} / ") for child in largest
-            ]
-            axes.legend(
-                lines,
-                [name if len(name) <= 15 else name[:14] + "…" for name in shown],
-                loc="upper left",
-                bbox_to_anchor=(1, 1),
-                fontsize=8,
-                handlelength=1,
-            )
-            ticks = periods[[0, len(periods) // 2, -1]]
-            axes.set_xticks(ticks, [labels[tick] for tick in ticks])
-            axes.set(title=parent[:40], ylim=(0, None))
-            axes.locator_params(axis="y", nbins=4, steps=[1, 2, 5, 10])
-            axes.yaxis.set_major_formatter(lambda share, _: f"{share * 100:.3g}%")
-
-    caption = (
-        "The largest shares, as the periods up to each date would have set them. Early ones rest "
-        "on few periods. history.csv has every share of every supported split."
-    )
-    return Section("Shares over time", [Plot(draw, caption, height=2.1 * down)])
+    tree, labels, panels = allocation.tree, allocation.calendar.labels, []
+    for family in families[:_PANELS]:
+        periods, shares = allocation.periods_of(family), family.fit.over_time
+        largest = np.argsort(-family.fit.shares, kind="stable")[: len(COLOURS)]
+        traces = [
+            Trace(periods - periods[0], shares[:, child], tree.short_name(family.children[child]))
+            for child in largest
+        ]
+        title = tree.names[family.parent]
+        if len(largest) < len(family.children):
+            title += f": the {len(largest)} largest of {len(family.children):,}"
+        dates = Axis(labels=labels[periods[0] : periods[-1] + 1])
+        panels.append(LinePanel(traces, dates, Axis("share", "%", low=0), title))
+    caption = "Shares as the periods up to each date would have set them. Early ones rest on few."
+    caption += part_shown(len(panels), len(families), "splits", "history.csv")
+    return Section("Shares over time", [LineChart(caption, panels)])
 
 
 def _parents_section(allocation: Allocation) -> Section:
@@ -307,6 +266,5 @@ def _parents_section(allocation: Allocation) -> Section:
         }
     )
     caption = "p is the chance of so good a fit if there were no link at all."
-    if len(allocation.parents) > _TABLE_ROWS:
-        caption += " parents.csv has the rest."
+    caption += part_shown(len(parents), len(allocation.parents), "splits", "parents.csv")
     return Section("The evidence for each split", [Grid(frame, caption, {"R²": ".2f", "p": ".3f"})])

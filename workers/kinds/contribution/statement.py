@@ -1,17 +1,15 @@
 """The report on the money: a row for each unit, and what earlier periods would have paid."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from ...report import COLOURS, Grid, Plot, Section
-from ...report.wording import listed, shortened
+from ...report import COLOURS, Axis, Block, Grid, LineChart, LinePanel, Section, Trace
+from ...report.wording import listed, part_shown
 from .allocation import Allocation
 from .scheme import OWN, PEERS
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from .tree import Tree
 
 _SWING_ROWS = 300
 _NAMED_KPIS = 30
@@ -57,7 +55,7 @@ def payout_sentences(allocation: Allocation) -> list[str]:
 def payout_section(allocation: Allocation) -> Section:
     """A table for each sum of money that is split, in which every line is shown."""
     tree, rows, spec = allocation.tree, allocation.payouts, allocation.spec
-    blocks: list[str | Plot | Grid] = [
+    blocks: list[Block] = [
         "Payout = the money to split × share × attainment × rescaling. Attainment is 100% at the "
         "goal, and a point more or less for each percent better or worse, from "
         f"{spec.floor:.0%} to {spec.cap:.0%}. The rescaling is the one number that makes the "
@@ -72,13 +70,22 @@ def payout_section(allocation: Allocation) -> Section:
     return Section(f"Payouts for {allocation.calendar.labels[-1]}", blocks)
 
 
+def paths_of(tree: Tree, nodes: Iterable[int]) -> list[list[str]]:
+    """What each node lies under, among these nodes, which are in outline order."""
+    paths: list[list[str]] = []
+    above: list[int] = []
+    for node in nodes:
+        while above and tree.depths[above[-1]] >= tree.depths[node]:
+            above.pop()
+        paths.append([tree.short_name(each) for each in above])
+        above.append(node)
+    return paths
+
+
 def _split_grid(allocation: Allocation, rows: pd.DataFrame) -> Grid:
     tree, nodes = allocation.tree, rows.index.to_numpy() + 1
     is_paid = ~tree.is_group[nodes]
-    depths = tree.depths[nodes] - tree.depths[nodes].min()
-    names = [
-        "\u2003" * depth + tree.short_name(node) for depth, node in zip(depths, nodes, strict=True)
-    ]
+    names = [tree.short_name(node) for node in nodes]
     heading = " / ".join(dict.fromkeys(rows["level"]))
     frame = pd.DataFrame(
         {
@@ -95,6 +102,7 @@ def _split_grid(allocation: Allocation, rows: pd.DataFrame) -> Grid:
         }
     )
     frame = frame.loc[:, (frame.notna() & (frame != "")).any()]
+    frame.insert(0, "Payout", frame.pop("Payout"))  # The answer stands beside the name.
     frame.insert(0, f"{heading} " if heading in frame else heading, names)
     total = {
         frame.columns[0]: "Total",
@@ -104,13 +112,14 @@ def _split_grid(allocation: Allocation, rows: pd.DataFrame) -> Grid:
     frame = pd.concat([frame, pd.DataFrame([total])], ignore_index=True)
     first = rows.iloc[0]
     source = "the pool" if first["payer"] == 0 else first["paid_from"]
-    caption = f"The {first['money']:,.2f} of {source}."
+    title, caption = f"The {first['money']:,.2f} of {source}", ""
     if not is_paid.all():
-        caption += " A line with others indented below it is their subtotal."
+        caption += " A line with others under it is their subtotal."
     if len(kpis := [kpi for kpi in rows["kpi"].unique() if kpi]) == 1:
         caption += f" Results are {kpis[0]}."
     formats = {"Size": ",.1f", "Attainment": ".2%", "Share": ".3%", "Rescaling": ".5f"}
-    return Grid(frame, caption, formats | {"Payout": ",.2f"})
+    paths = [*paths_of(tree, nodes), []]
+    return Grid(frame, caption.strip(), formats | {"Payout": ",.2f"}, title, paths)
 
 
 def _figure(number: float) -> str:
@@ -126,18 +135,18 @@ def earlier_section(allocation: Allocation) -> Section | None:
         return None
     nodes = np.flatnonzero((allocation.ledger.payers == 0) & ~tree.is_group)
     nodes = nodes[nodes > 0]
+    count = len(nodes)
     nodes = nodes[np.argsort(-paid[nodes, -1], kind="stable")][:_SWING_ROWS]
-
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
-        drawn = nodes[: len(COLOURS)]
-        lines = axes.plot(periods, paid[drawn].T)
-        names = [shortened(tree.names[node], 20) for node in drawn]
-        axes.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
-        ticks = periods[[0, len(periods) // 2, -1]]
-        axes.set_xticks(ticks, [labels[tick] for tick in ticks])
-        axes.set(ylim=(0, None), ylabel="payout")
-
+    traces = [
+        Trace(np.subtract(periods, periods[0]), paid[node], tree.names[node])
+        for node in nodes[: len(COLOURS)]
+    ]
+    dates = Axis(labels=labels[periods[0] : periods[-1] + 1])
+    chart = LineChart(
+        "Those who are paid the most now."
+        + part_shown(len(traces), count, "payees", "earlier_payouts.csv"),
+        [LinePanel(traces, dates, Axis("payout", low=0))],
+    )
     earlier = paid[nodes, :-1]
     frame = pd.DataFrame(
         {
@@ -153,7 +162,7 @@ def earlier_section(allocation: Allocation) -> Section | None:
         "What the same pool would have paid in earlier periods, each with the shares and means of "
         "the periods before it. Whether the data support a split is as judged today."
     )
-    caption = "earlier_payouts.csv has everyone, period by period."
+    caption = "The range of each one's earlier payouts."
+    caption += part_shown(len(nodes), count, "payees", "earlier_payouts.csv")
     formats = dict.fromkeys(frame.columns[1:], ",.2f")
-    plot = Plot(draw, "Those who are paid the most now.", height=2.6)
-    return Section("Earlier periods", [words, plot, Grid(frame, caption, formats)])
+    return Section("Earlier periods", [words, chart, Grid(frame, caption, formats)])

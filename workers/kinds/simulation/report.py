@@ -8,7 +8,7 @@ from ...report import Grid, Report, Section
 from ...report.wording import listed
 from . import payoff
 from .conclusions import NAMES, PAPER_COUNTS, Conclusions, short_name, standard_error
-from .plots import factor_plot, gain_plot
+from .plots import factor_charts, gain_chart
 
 _MOST_ROWS = 60
 
@@ -54,7 +54,7 @@ def _when_it_pays(conclusions: Conclusions) -> Section:
     if conclusions.design.is_generated:
         caption += " Achieved is the correlation of the criterion with its true function."
     table = short_grid(pd.DataFrame(columns), caption, {"Achieved": ".3f"})
-    return Section("When the network pays", [gain_plot(conclusions), table])
+    return Section("When the network pays", [gain_chart(conclusions), table])
 
 
 def _hit_rates(conclusions: Conclusions) -> Section:
@@ -79,7 +79,7 @@ def _hit_rates(conclusions: Conclusions) -> Section:
     formats = {**dict.fromkeys(measures, ".3f"), "Utility": money_format(conclusions.spec)}
     caption += _error_bound(last, names, conclusions)
     grid = Grid(frame.iloc[:, 0 if conclusions.design.is_generated else 1 :], caption, formats)
-    return Section("Hit rates", [block for block in (factor_plot(conclusions), grid) if block])
+    return Section("Hit rates", [*factor_charts(conclusions), grid])
 
 
 def _significant_cells(conclusions: Conclusions) -> Section:

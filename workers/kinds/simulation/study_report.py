@@ -1,23 +1,35 @@
 """What a planned study shows, in sentences and in its report."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from ....shared.specs.simulation import SimulationSpec
 from ...kind import JobContext, Results
 from ...people.impact import FOUR_FIFTHS
-from ...report import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Grid, Plot, Report, Section
+from ...report import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    RED,
+    Axis,
+    Block,
+    Grid,
+    LineChart,
+    LinePanel,
+    Report,
+    Section,
+    Trace,
+)
 from ...report.wording import counted
 from .battery import StatedBattery
-from .plots import label_levels
+from .plots import level_axis
 from .report import money_format, short_grid
 from .study import StudySummary, applicant_count, describe, run_studies
 from .study_tables import study_tables
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MODELS = {
     "unit_weights": ("unit weights", GREEN),
@@ -86,7 +98,7 @@ class StudyFindings:
     def report(self) -> Report:
         answer = [self._validity(), *self._sample_needed(), *self._selection(), *self.reading]
         sections = [
-            Section("Validity by sample size", [self._validity_plot(), self._validity_grid()]),
+            Section("Validity by sample size", [self._validity_chart(), self._validity_grid()]),
             Section("The sample needed", [self._needed_grid()]),
             Section("Utility and impact" if self.battery.has_groups else "Utility", self._trade()),
             Section("The population", [describe(self.battery, self.spec), self._population()]),
@@ -171,18 +183,22 @@ class StudyFindings:
             "Unit weights take each predictor's direction from the matrix, so they need no study.",
         ]
 
-    def _validity_plot(self) -> Plot:
-        def draw(figure: "Figure") -> None:
-            axes = figure.subplots()
-            for model, (name, colour) in _MODELS.items():
-                if model in self.curves:
-                    style = "--" if model == "ceiling" else "o-"
-                    axes.plot(self.curves[model].to_numpy(), style, color=colour, label=name)
-            label_levels(axes, self.curves.index.to_series(), most=12)
-            axes.set(xlabel="People in the study", ylabel="Validity among new applicants")
-            figure.legend(loc="outside right upper")
-
-        return Plot(draw, "The ceiling knows the population, but not a person's group.")
+    def _validity_chart(self) -> LineChart:
+        places = range(len(self.curves))
+        traces = [
+            Trace(
+                places,
+                self.curves[model],
+                name,
+                colour,
+                "dashes" if model == "ceiling" else "joined",
+            )
+            for model, (name, colour) in _MODELS.items()
+            if model in self.curves
+        ]
+        sizes = level_axis("People in the study", self.curves.index.to_series())
+        panel = LinePanel(traces, sizes, Axis("Validity among new applicants"))
+        return LineChart("The ceiling knows the population, but not a person's group.", [panel])
 
     def _validity_grid(self) -> Grid:
         frame = self.curves.filter(list(_MODELS))
@@ -213,7 +229,7 @@ class StudyFindings:
         caption = "Simulated sizes are interpolated between those tried."
         return short_grid(frame, caption, {})
 
-    def _trade(self) -> list[Plot | Grid]:
+    def _trade(self) -> list[Block]:
         titles = {"selection_ratio": "Selection ratio", "model": "Model", "utility": "Utility"}
         titles |= {"impact_ratio": "Impact ratio", "success_ratio": "Success ratio"}
         titles |= {f"{g}_selection_rate": f"{g.title()} selected" for g in ("minority", "majority")}
@@ -228,18 +244,16 @@ class StudyFindings:
         grid = short_grid(frame, caption, formats)
         if not self.battery.has_groups:
             return [grid]
-
-        def draw(figure: "Figure") -> None:
-            axes = figure.subplots()
-            axes.axhline(FOUR_FIFTHS, color=GREY, linewidth=1, linestyle=":", label="four fifths")
-            for model, own in rows.loc[rows["model"] != "ceiling"].groupby("model", sort=False):
-                name, colour = _MODELS[str(model)]
-                axes.plot(own["utility"], own["impact_ratio"], "o-", color=colour, label=name)
-            axes.set(xlabel="Utility of a hire", ylabel="Impact ratio")
-            figure.legend(loc="outside right upper")
-
-        caption = "The minority's selection rate over the majority's. A point is a selection ratio."
-        return [Plot(draw, caption), grid]
+        traces = [
+            Trace(own["utility"], own["impact_ratio"], *_MODELS[str(model)], "joined")
+            for model, own in rows.loc[rows["model"] != "ceiling"].groupby("model", sort=False)
+        ]
+        panel = LinePanel(traces, Axis("Utility of a hire"), Axis("Impact ratio", rule=FOUR_FIFTHS))
+        caption = (
+            "The minority's selection rate over the majority's. A point is a selection ratio, and "
+            "the dashed line is four fifths."
+        )
+        return [LineChart(caption, [panel]), grid]
 
     def _population(self) -> Grid:
         battery = self.battery

@@ -1,0 +1,29 @@
+"""What a job read, as its report and its workbook name it."""
+
+from pathlib import PurePath
+from typing import Any
+
+from ...shared.text import is_url
+
+
+def data_name(summary: dict[str, Any]) -> str:
+    """Empty if the job has no data."""
+    spec = summary["spec"]
+    if not spec.get("data"):
+        return ""
+    joins = ", ".join(map(_name, spec.get("join", [])))
+    return f"{_name(spec['data'])}, joined to {joins}" if joins else _name(spec["data"])
+
+
+def other_inputs(summary: dict[str, Any]) -> dict[str, str]:
+    """Such as a saved model, by the option that gave it."""
+    given = {option: summary["spec"].get(option) for option in summary["input_sha256"]}
+    return {
+        option: _name(source)
+        for option, source in given.items()
+        if option != "data" and isinstance(source, str)
+    }
+
+
+def _name(source: str) -> str:
+    return source if is_url(source) else PurePath(source).name

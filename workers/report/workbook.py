@@ -1,0 +1,184 @@
+"""results.xlsx: the answer on the first sheet, and then a sheet for each table."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..kind import Results
+from .sources import data_name
+from .wording import counted
+from .xlsx import MOST_COLUMNS, MOST_ROWS, CellStyle, SheetColumn, Worksheet, write_xlsx
+
+WORKBOOK_FILE = "results.xlsx"
+
+_ANSWER = "Answer"
+_RESERVED = {_ANSWER.lower(), "history"}  # Excel keeps History for itself.
+_TITLE = CellStyle(size=16, is_bold=True, wraps=True)
+_HEADING = CellStyle(is_bold=True, is_shaded=True)
+_PROSE, _TEXT = CellStyle("General", wraps=True), CellStyle()
+_DAY = CellStyle("yyyy-mm-dd")
+_MOMENT = CellStyle("yyyy-mm-dd hh:mm:ss")
+
+# Columns that Muster itself names. Any other's format follows from its values alone.
+_DATES = {"as_of", "date", "origin", "period"}
+_SHARES = re.compile(
+    r"(.*_)?(share|rate)|(stay|leave)_.+|risk(_before|_change)?|staying|chance|attainment"
+)
+_P_VALUES = re.compile(r"p_.+|.+_p")
+_FIRST_DAY = pd.Timestamp("1900-03-01")  # Spreadsheets take 1900 for a leap year.
+_DAY_ZERO = pd.Timestamp("1899-12-30")
+_EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits.
+_MOST_NAME = 31
+_NARROWEST, _WIDEST, _PROSE_WIDTH = 10, 60, 110  # characters
+
+
+def write_workbook(results: Results, summary: dict[str, Any]) -> bytes:
+    sheets, contents, taken = [], [], set()
+    for name, frame in results.tables.items():
+        rows, columns = frame.shape
+        if rows >= MOST_ROWS:
+            # Part of a table would give wrong totals to anyone who missed the warning.
+            contents.append(
+                f"{name} is not here. Its {rows:,} rows are too many for a sheet, which holds "
+                f"{MOST_ROWS - 1:,} under its header; {name}.csv has them all."
+            )
+        elif columns > MOST_COLUMNS:
+            contents.append(
+                f"{name} is not here. Its {columns:,} columns are too many for a sheet, which "
+                f"holds {MOST_COLUMNS:,}; {name}.csv has them all."
+            )
+        elif columns:
+            title = _sheet_name(name, taken)
+            taken.add(title.lower())
+            sheets.append(_table_sheet(title, frame))
+            contents.append(f"{title}: {counted(rows, 'row')}, as in {name}.csv")
+    return write_xlsx([_answer_sheet(results, summary, contents), *sheets])
+
+
+def _answer_sheet(results: Results, summary: dict[str, Any], contents: list[str]) -> Worksheet:
+    """It has no job id or date, so that the same job gives the same bytes."""
+    report, data = results.report, data_name(summary)
+    parts = [[_texts([report.title], _TITLE)]]
+    if data:
+        parts.append([_texts([f"Data: {data}"], _PROSE)])
+    passages = {
+        "The answer": report.answer,
+        "How far to trust it": report.trust,
+        "The statistics in brief": report.statistics,
+        "Sheets": contents,
+    }
+    for heading, sentences in passages.items():
+        if sentences:
+            parts += [[_texts([""], _PROSE)], [_texts([heading], _HEADING)]]
+            parts.append([_texts(sentences, _PROSE)])
+    return Worksheet(_ANSWER, [_PROSE_WIDTH], parts)
+
+
+def _sheet_name(name: str, taken: set[str]) -> str:
+    plain = re.sub(r"[][:*?/\\'\0-\x1f]", "_", name)
+    if plain.lower() in _RESERVED:
+        plain += " table"
+    endings = itertools.chain([""], (f" ({number})" for number in itertools.count(1)))
+    names = (plain[: _MOST_NAME - len(ending)] + ending for ending in endings)
+    return next(each for each in names if each and each.lower() not in taken)
+
+
+def _table_sheet(title: str, frame: pd.DataFrame) -> Worksheet:
+    names = [str(name) for name in frame.columns]
+    typed = [_typed(name, values) for name, (_, values) in zip(names, frame.items(), strict=True)]
+    # A heading needs room for its filter's button.
+    widths = [
+        min(max(len(name) + 4, width + 2, _NARROWEST), _WIDEST)
+        for name, (_, width) in zip(names, typed, strict=True)
+    ]
+    parts = [[_texts([name], _HEADING) for name in names], [column for column, _ in typed]]
+    return Worksheet(title, widths, parts, frozen=(1, 1 if names[0] == "id" else 0))
+
+
+def _typed(name: str, values: pd.Series) -> tuple[SheetColumn, int]:
+    """The column, and the characters that it needs."""
+    types = pd.api.types
+    if values.dtype == object:
+        values = _unboxed(values)
+    if types.is_bool_dtype(values.dtype):
+        return SheetColumn(pa.array(values, from_pandas=True), CellStyle("General")), len("FALSE")
+    if types.is_numeric_dtype(values.dtype):
+        found = _numbers(name, values)
+    elif types.is_datetime64_dtype(values.dtype):
+        found = _dates(values)
+    else:
+        found = _dates(_as_days(values)) if name in _DATES else None
+    if found:
+        return found
+    # Coding would take True, 1 and 1.0 for one value.
+    column = _texts(values.astype("string"), _TEXT)
+    return column, max(map(len, column.labels or ()), default=0)
+
+
+def _unboxed(values: pd.Series) -> pd.Series:
+    """Numbers or booleans that pandas holds as objects, as it does where some are missing."""
+    dtypes = {"boolean": "boolean", "floating": "float64", "mixed-integer-float": "float64"}
+    kind = pd.api.types.infer_dtype(values)
+    if kind == "integer" and values.dropna().abs().max() < _EXACT_BELOW:
+        return values.astype("Int64")
+    return values.astype(dtypes[kind]) if kind in dtypes else values
+
+
+def _texts(texts: Sequence[str] | pd.Series, style: CellStyle) -> SheetColumn:
+    codes, labels = pd.factorize(np.asarray(texts, object))
+    is_empty = np.append(labels == "", True)[codes]
+    return SheetColumn(pa.array(codes, mask=is_empty), style, labels.tolist())
+
+
+def _numbers(name: str, values: pd.Series) -> tuple[SheetColumn, int] | None:
+    """None for whole numbers, such as ids, that a spreadsheet would round."""
+    floats = values.to_numpy(float, na_value=np.nan)
+    sizes = np.abs(floats[np.isfinite(floats)])
+    largest = float(sizes.max(initial=0))
+    if pd.api.types.is_integer_dtype(values.dtype):
+        if largest >= _EXACT_BELOW:
+            return None
+        code = "0"
+    else:
+        code = _decimal_format(name, sizes, largest)
+    column = SheetColumn(pa.array(values, from_pandas=True), CellStyle(code))
+    return column, len(f"{-largest:,.3f}") if largest < _EXACT_BELOW else _NARROWEST
+
+
+def _decimal_format(name: str, sizes: np.ndarray, largest: float) -> str:
+    """Only the display is rounded."""
+    if _SHARES.fullmatch(name) and largest <= 10:
+        return "0.0%"
+    if largest >= _EXACT_BELOW:
+        return "0.00E+00"
+    if (sizes == sizes.round()).all():
+        return "0" if largest < 10_000 else "#,##0"
+    if largest >= 100:
+        return "#,##0.00"
+    if largest < 0.01:
+        return "0.00E+00"
+    if _P_VALUES.fullmatch(name):  # A small one must not show as 0.
+        return "[<0.001]0.0E+00;0.000"
+    return "0.000"
+
+
+def _as_days(values: pd.Series) -> pd.Series:
+    """All missing, unless every text is a day."""
+    codes, labels = pd.factorize(values)
+    days = pd.to_datetime(labels.astype(str), format="%Y-%m-%d", errors="coerce")
+    if days.hasnans or days.empty:
+        return pd.Series([], dtype="datetime64[ns]")
+    return pd.Series(days[codes]).mask(codes < 0)
+
+
+def _dates(values: pd.Series) -> tuple[SheetColumn, int] | None:
+    if not values.min() >= _FIRST_DAY:
+        return None
+    serials = (values.dt.as_unit("s") - _DAY_ZERO.as_unit("s")) / np.timedelta64(1, "D")
+    style = _DAY if (serials.dropna() % 1 == 0).all() else _MOMENT
+    return SheetColumn(pa.array(serials, from_pandas=True), style), len(style.format)
