@@ -3,7 +3,9 @@
 import itertools
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
+from unicodedata import east_asian_width
 
 import numpy as np
 import pandas as pd
@@ -33,7 +35,8 @@ _P_VALUES = re.compile(r"p_.+|.+_p")
 _FIRST_DAY = pd.Timestamp("1900-03-01")  # Spreadsheets take 1900 for a leap year.
 _DAY_ZERO = pd.Timestamp("1899-12-30")
 _EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits.
-_MOST_NAME = 31
+_MOST_NAME, _MOST_HEIGHT = 31, 409
+_LEADING = 1.36
 _NARROWEST, _WIDEST, _PROSE_WIDTH = 10, 60, 110  # characters
 
 
@@ -63,9 +66,9 @@ def write_workbook(results: Results, summary: dict[str, Any]) -> bytes:
 def _answer_sheet(results: Results, summary: dict[str, Any], contents: list[str]) -> Worksheet:
     """It has no job id or date, so that the same job gives the same bytes."""
     report, data = results.report, data_name(summary)
-    parts = [[_texts([report.title], _TITLE)]]
+    lines = [(report.title, _TITLE)]
     if data:
-        parts.append([_texts([f"Data: {data}"], _PROSE)])
+        lines.append((f"Data: {data}", _PROSE))
     passages = {
         "The answer": report.answer,
         "How far to trust it": report.trust,
@@ -74,9 +77,19 @@ def _answer_sheet(results: Results, summary: dict[str, Any], contents: list[str]
     }
     for heading, sentences in passages.items():
         if sentences:
-            parts += [[_texts([""], _PROSE)], [_texts([heading], _HEADING)]]
-            parts.append([_texts(sentences, _PROSE)])
-    return Worksheet(_ANSWER, [_PROSE_WIDTH], parts)
+            lines += [("", _PROSE), (heading, _HEADING), *((each, _PROSE) for each in sentences)]
+    parts = [
+        [_texts([text for text, _ in run], style)]
+        for style, run in itertools.groupby(lines, key=lambda line: line[1])
+    ]
+    return Worksheet(_ANSWER, [_PROSE_WIDTH], parts, heights=[_height(*line) for line in lines])
+
+
+def _height(text: str, style: CellStyle) -> float:
+    """In points. Not every spreadsheet fits a row to its wrapped text on opening."""
+    length = sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+    lines = 1 + text.count("\n") + length * style.size // (_PROSE_WIDTH * _PROSE.size)
+    return min(round((lines + 0.3) * style.size * _LEADING), _MOST_HEIGHT)
 
 
 def _sheet_name(name: str, taken: set[str]) -> str:
@@ -93,10 +106,15 @@ def _table_sheet(title: str, frame: pd.DataFrame) -> Worksheet:
     typed = [_typed(name, values) for name, (_, values) in zip(names, frame.items(), strict=True)]
     # A heading needs room for its filter's button.
     widths = [
-        min(max(len(name) + 4, width + 2, _NARROWEST), _WIDEST)
+        min(max(len(name) + 5, width + 2, _NARROWEST), _WIDEST)
         for name, (_, width) in zip(names, typed, strict=True)
     ]
-    parts = [[_texts([name], _HEADING) for name in names], [column for column, _ in typed]]
+    columns = [column for column, _ in typed]
+    headings = [
+        _texts([name], replace(_HEADING, is_right=column.labels is None))
+        for name, column in zip(names, columns, strict=True)
+    ]
+    parts = [headings, columns]
     return Worksheet(title, widths, parts, frozen=(1, 1 if names[0] == "id" else 0))
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from xml.sax.saxutils import escape, quoteattr
 
+import numpy as np
 import pyarrow as pa
 
 from ...shared.table.serials import pc
@@ -36,6 +37,7 @@ class CellStyle:
     is_bold: bool = False
     is_shaded: bool = False
     wraps: bool = False
+    is_right: bool = False  # aligned to the right, clear of a filter's button
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Worksheet:
     widths: Sequence[float]  # in characters
     parts: Iterable[Sequence[SheetColumn]]  # runs of rows, from the top down
     frozen: tuple[int, int] = (0, 0)  # rows and columns; a sheet with a frozen row has a filter
+    heights: Sequence[float] = ()  # of every row, in points, if any has wrapped text
 
 
 def write_xlsx(sheets: Sequence[Worksheet]) -> bytes:
@@ -96,7 +99,7 @@ class _Book:
         yield "</cols><sheetData>"
         first = 1
         for part in parts:
-            yield from self._rows(part, first)
+            yield from self._rows(part, first, sheet.heights)
             first += len(part[0].values)
         yield "</sheetData>"
         if sheet.frozen[0]:
@@ -104,13 +107,19 @@ class _Book:
         yield '<pageSetup orientation="landscape" fitToHeight="0"/><ignoredErrors>'
         yield f'<ignoredError sqref="{whole}" numberStoredAsText="1"/></ignoredErrors></worksheet>'
 
-    def _rows(self, columns: Sequence[SheetColumn], first: int) -> Iterator[pa.Buffer]:
+    def _rows(
+        self, columns: Sequence[SheetColumn], first: int, heights: Sequence[float]
+    ) -> Iterator[pa.Buffer]:
         """A cell without an address follows the one before it, so an empty one is written too."""
         stored = [self._stored(column) for column in columns]
         count, size = len(columns[0].values), max(_BATCH_CELLS // len(columns), 1)
         for start in range(0, count, size):
-            numbers = pa.array(range(first + start, first + min(start + size, count)))
-            pieces = ['<row r="', numbers.cast(pa.string()), '">']
+            numbers = np.arange(first + start, first + min(start + size, count))
+            pieces = ['<row r="', pa.array(numbers).cast(pa.string())]
+            if heights:
+                own = pa.array(np.asarray(heights)[numbers - 1])
+                pieces += ['" customHeight="1" ht="', own.cast(pa.string())]
+            pieces.append('">')
             for opening, values in stored:
                 pieces += self._cells(opening, values.slice(start, size))
             rows = pc.binary_join_element_wise(*pieces, "</row>", "")
@@ -155,12 +164,13 @@ class _Book:
         fonts, cells = [], []
         for place, style in enumerate(self._styles):
             bold = "<b/>" if style.is_bold else ""
+            side = 'horizontal="right" indent="2" ' if style.is_right else ""
             fonts.append(f'<font>{bold}<sz val="{style.size}"/><name val="Calibri"/></font>')
             cells.append(
                 f'<xf numFmtId="{numbers[style.format]}" fontId="{place}" '
                 f'fillId="{2 if style.is_shaded else 0}" borderId="0" xfId="0" '
                 'applyNumberFormat="1" applyFont="1" applyFill="1" applyAlignment="1">'
-                f'<alignment wrapText="{style.wraps:d}"/></xf>'
+                f'<alignment {side}vertical="top" wrapText="{style.wraps:d}"/></xf>'
             )
         fills = [
             '<fill><patternFill patternType="none"/></fill>',
