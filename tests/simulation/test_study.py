@@ -273,3 +273,9 @@ def test_the_example_runs_and_its_interaction_is_found(run_job):
     results = run_job(options.pop("kind"), **options)
     validity = results["validity"].set_index("model")["validity"]
     assert validity["ols"] + 0.005 < validity["moderated"] < validity["ceiling"]
+
+
+@pytest.mark.parametrize("name", ["CWB", "Counterproductive behaviour", "workplace_deviance"])
+def test_a_criterion_that_may_have_been_reversed_gets_a_question(name):
+    with pytest.raises(UserError, match="Which end is success"):
+        population(f",a,{name}\na,1\n{name},.3,1", target=name)

@@ -84,7 +84,8 @@ _COSTLY = Words(
     r"violations? warnings? disciplin\w* grievances? escalat\w* rework scrap waste loss(?:es)? "
     r"lost stress\w* exhaust\w* risk fraud misconduct wait\w* aht latency downtime overdue "
     r"rank\w* cancel\w* refunds? returns bugs? faults? noshows? fehl\w+ fluktuation krank\w* "
-    r"unf[aä]ll\w* ausen\w+ rotaci[oó]n errores accidentes quejas retards? d[eé]mission"
+    r"unf[aä]ll\w* ausen\w+ rotaci[oó]n errores accidentes quejas retards? d[eé]mission "
+    r"cwbs? counter_productiv\w* devian\w* withdrawal"
 )
 _NEGATION = Words("no not non never without free zero un")
 _PLAIN_BESIDE_UNWANTED = Words(
