@@ -24,7 +24,7 @@ def log_factors(kind, rng):
         walk = np.cumsum(rng.normal(0, 0.1 / 12**0.5, MONTHS))
         return walk + rng.choice([-0.05, 0.05]) * (years - YEARS / 2)
     if kind == "shifting":
-        return rng.choice([-0.6, 0.6]) * (years >= rng.uniform(2, YEARS - 1))
+        return rng.choice([-0.6, 0.6]) * (years >= rng.uniform(2, YEARS + 1))
     if kind == "seasonal":
         season = np.where(np.arange(12) == 5, 12.0, 1.0)
         return np.log(np.resize(season / season.mean(), MONTHS))
@@ -79,5 +79,5 @@ def quick_forecast(frame, options, rng):
     )
     served = study.spells.take(current).served(panel=panel)
     stay = model.stay(Staff(study.features.take(current), served))
-    error = rate_error(study.spells, calendar, study.horizons, {}, panel=panel)
+    error = rate_error(study.spells, model, {})
     return model, headcount_table(stay, {}, error, rng)

@@ -76,6 +76,14 @@ def test_a_rate_that_moved_goes_to_the_calendar_and_not_to_tenure():
     assert old / new == pytest.approx(1, abs=0.3)
 
 
+def test_a_layoff_that_ends_the_records_is_not_carried_on():
+    day = pd.Timestamp("2024-12-15")
+    frame, options = staffing(np.zeros(MONTHS), RNG(0)).dates(day)
+    frame.loc[frame["gone"].isna() & (frame.index % 4 == 0), "gone"] = day
+    year = quick_forecast(frame, options, RNG(0))[1].iloc[-1]
+    assert year.leavers / year.current == pytest.approx(0.11, abs=0.04)
+
+
 def test_a_quarterly_panel_has_its_season():
     truth = staffing(log_factors("seasonal", None), RNG(3), 300)
     frame, options = truth.panel(3)

@@ -34,6 +34,11 @@ class TimeGrid:
         knots = np.unique([0.0, *inner, time.max() or 1.0])
         return TimeGrid(_split_at_changes(knots, time, exited, np.broadcast_to(entry, len(time))))
 
+    def ending_no_shorter_than(self, length: float) -> "TimeGrid":
+        """The last interval's rate is carried on, so it should be no passing peak."""
+        inner = self.knots[1:-1]
+        return TimeGrid(np.array([0.0, *inner[inner <= self.knots[-1] - length], self.knots[-1]]))
+
     @property
     def intervals(self) -> int:
         return len(self.knots) - 1

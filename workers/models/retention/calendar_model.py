@@ -152,10 +152,11 @@ class CalendarFit:
         periods = axis.past(length)
         edges = axis.time_at(np.append(periods, periods[-1] + 1))
         # Many exits fall on a month's last day, so part of a month is no fair sample of it.
+        self._counts = np.where(expected > 0, observed, 0), expected
         is_whole = (edges[:-1] > -length - _NEARLY) & (edges[1:] < _NEARLY)
         if observed[is_whole].sum() and is_whole.sum() >= _FEWEST_WHOLE_MONTHS:
             expected = np.where(is_whole, expected, 0)
-        observed = np.where(expected > 0, observed, 0)
+        self._observed = observed = np.where(expected > 0, observed, 0)
         self._axis, self._season = axis, SeasonalEffects.none()
         self._level = LocalLevel(observed, expected, axis.a_year)
         if axis.seasons > 1 and np.count_nonzero(expected) >= _YEARS_FOR_A_SEASON * axis.a_year:
@@ -174,7 +175,11 @@ class CalendarFit:
 
     def hindsight(self) -> np.ndarray:
         """Each past period's factor, with its season and its own shock."""
-        return self._seasonal * np.exp(self._level.smoothed()[1])
+        observed, expected = self._counts
+        level = self._level
+        if observed.sum() > self._observed.sum():  # A part of a month may hold a layoff.
+            level = LocalLevel(observed, expected * self._seasonal, self._axis.a_year)
+        return self._seasonal * np.exp(level.smoothed()[1])
 
 
 def _today(histories: Histories, step: float) -> float:

@@ -9,13 +9,16 @@ from ....shared.table import Groups, fold
 from ....shared.table.writing import frame_of
 from ...histories import Spells
 from ...people.groups import members_of
+from ..hazards import TimeGrid
 from ..hazards.sample import TINY
 from .calendar_model import CalendarModel
+from .hazard_model import HazardModel
 
 _DRAWS = 2000
 _UNKNOWN_DRIFT = 0.15  # of the log of the exit rate, where there is no calendar to show it
 _MODEL_VARIANCE = 1.5  # times that of a plain rate
 _PRIOR_LEAVERS = 10
+_TENURES = 200  # quantiles that stand for those of all current people
 _GRID = np.linspace(-3.5, 3.5, 9)  # in standard deviations
 _SHARES = np.array([0, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99, 1])  # likewise, as quantiles
 
@@ -24,7 +27,7 @@ _SHARES = np.array([0, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99, 1])  # likewise, a
 class RateError:
     """How far the true exit rate may be from the model's. Variances are of its logarithm."""
 
-    drift: np.ndarray  # by horizon: a variance for times changing, where there is no `calendar`
+    drift: np.ndarray  # by horizon: a variance beside that of a plain rate and of `calendar`
     leavers: int  # that the model learnt from
     leavers_by: dict[str, dict[str, int]]  # by column and folded group
     calendar: CalendarModel | None = None
@@ -66,21 +69,36 @@ class RateError:
         return np.log(np.cumsum(ratios * rate, axis=1) / np.cumsum(rate)).T
 
 
-def rate_error(
-    spells: Spells,
-    calendar: CalendarModel | None,
-    horizons: int,
-    by: dict[str, Groups],
-    *,
-    panel: bool,
-) -> RateError:
-    leaves = spells.exited & ((spells.time == 1) | (not panel))
+def rate_error(spells: Spells, model: HazardModel, by: dict[str, Groups]) -> RateError:
+    """`spells` are those that the model learnt from."""
+    leaves = spells.exited & ((spells.time == 1) | (not model.panel))
     counts = {
         name: {fold(label): int(leaves[rows].sum()) for label, rows in members_of(groups).items()}
         for name, groups in by.items()
     }
-    drift = np.full(horizons, 0.0 if calendar else _UNKNOWN_DRIFT**2)
-    return RateError(drift, max(int(leaves.sum()), 1), counts, calendar)
+    drift = np.full(model.horizons, 0.0 if model.calendar else _UNKNOWN_DRIFT**2)
+    if model.calendar and not model.panel and spells.current.any():
+        drift = _tenure_variance(spells, model.grid, model.horizons)
+    return RateError(drift, max(int(leaves.sum()), 1), counts, model.calendar)
+
+
+def _tenure_variance(spells: Spells, grid: TimeGrid, horizons: int) -> np.ndarray:
+    """What is added where many people are at lengths of service that few leavers have shown.
+
+    Each interval's rate is known from its own exits, and counts by its share of the forecast.
+    """
+    knots = np.append(grid.knots[:-1], np.inf)
+
+    def time_in(begin: np.ndarray, end: np.ndarray) -> np.ndarray:
+        return np.diff([(end.clip(max=knot) - begin).clip(min=0).sum() for knot in knots])
+
+    exits = np.histogram(spells.time[spells.exited], knots + TINY)[0] + 1
+    worked = time_in(spells.entry, spells.time)
+    rate = exits / (worked + worked.sum() / exits.sum())
+    served = np.quantile(spells.time[spells.current], np.linspace(0, 1, _TENURES))
+    expected = np.array([rate * time_in(served, served + h) for h in range(1, horizons + 1)])
+    shares = expected / expected.sum(axis=1, keepdims=True)
+    return (shares**2 @ (1 / exits) - 1 / exits.sum()).clip(min=0)
 
 
 def headcount_table(

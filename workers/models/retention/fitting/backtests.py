@@ -103,11 +103,8 @@ def model_at(job: SurvivalJob, back: int) -> PastModel:
         grid, ensemble, lambda rows: features_at(study, origin, rows), job.rng("calendar", back)
     )
     horizons, panel = min(study.horizons, back), study.is_panel
-    return PastModel(
-        HazardModel(study.encoder, grid, horizons, ensemble, [], [], panel, calendar=calendar),
-        rate_error(origin.then, calendar, horizons, study.by, panel=panel),
-        origin.moment,
-    )
+    hazards = HazardModel(study.encoder, grid, horizons, ensemble, [], [], panel, calendar=calendar)
+    return PastModel(hazards, rate_error(origin.then, hazards, study.by), origin.moment)
 
 
 def forward_trials(job: SurvivalJob) -> list[ScoredCells]:

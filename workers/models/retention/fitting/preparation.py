@@ -9,6 +9,7 @@ from .....shared.specs.survival import SurvivalSpec
 from .....shared.table import Table
 from ....histories import Histories, Spells, histories_of, roles_of, with_joins
 from ....histories.calendar import count_of, round_step
+from ....histories.periods_ahead import steps_a_year
 from ....histories.tenure import in_steps
 from ....kind import Prepared
 from ....people.findings import Role
@@ -24,6 +25,7 @@ from .screening import screen_columns
 from .study import FOLDS, SurvivalStudy, plan_training
 from .workforce import prepare_description, report_inputs, without_carried
 
+_LAST_INTERVAL_SHARE = 0.2  # of the longest service, where that is under five years
 _MIN_PEOPLE, _MIN_LEAVERS = 30, 10
 
 
@@ -54,6 +56,10 @@ def study_of(
         grid = TimeGrid.regular(horizons)
     else:
         grid = TimeGrid.fitted(known.time, known.exited, known.entry)
+    if layout.shape == "dates":
+        # A layoff that ends the records would pass for the lot of those who have served longest.
+        year = steps_a_year(histories.step) or 1
+        grid = grid.ending_no_shorter_than(min(year, _LAST_INTERVAL_SHARE * grid.knots[-1]))
 
     roles = roles_of(table, spec, histories, training=training, test_column=spec.test_column)
     roles = without_carried(table, spec, roles)

@@ -99,8 +99,9 @@ def fitted_model(job: SurvivalJob) -> RetentionForecaster:
         periods = PastPeriods(study.spells, CalendarAxis.of(histories), histories.now)
         calendar = periods.calendar(study.grid, ensemble, study.features.take, job.rng("calendar"))
     causes = next(job.results_of(training.split_exits, everyone=True), [])
+    hazards = replace(tested_hazards(job), ensemble=ensemble, causes=causes, calendar=calendar)
     return RetentionForecaster(
-        hazards=replace(tested_hazards(job), ensemble=ensemble, causes=causes, calendar=calendar),
+        hazards=hazards,
         layout=histories.layout,
         reading=study.reading,
         columns=study.columns,
@@ -109,7 +110,7 @@ def fitted_model(job: SurvivalJob) -> RetentionForecaster:
         as_of=histories.now_label,
         causes=study.causes.labels if study.causes else [],
         by=list(study.by),
-        error=rate_error(study.spells, calendar, study.horizons, study.by, panel=panel),
+        error=rate_error(study.spells, hazards, study.by),
         profile=profile(study.encoder, study.features.take(study.current_rows)),
         concordance=None,
         ids=histories.ids if panel else None,
