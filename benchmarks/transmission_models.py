@@ -28,7 +28,7 @@ from sklearn.metrics import roc_auc_score
 
 _SMALL, _MOST_TO_TRAIN, _SHARE_TO_TRAIN = 500, 3000, 0.75
 # The shuffles have no say in the model, and nor do these sets' higher orders.
-_SEARCH = {"permutations": 0, "order": 3}
+_SEARCH: dict[str, Any] = {"permutations": 0, "order": 3}
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,9 @@ def peers(training: pd.DataFrame, test: pd.DataFrame, columns: list[str]) -> dic
     forest: dict[str, Any] = {"n_estimators": 200, "min_samples_leaf": 5, "random_state": 0}
     if is_yes_no:
         net: dict[str, Any] = {"solver": "saga", "l1_ratios": [0.5], "scoring": "neg_log_loss"}
+        net |= {"Cs": np.logspace(-2, 0.5, 6), "tol": 1e-3, "random_state": 0}
         models = {
-            "elastic net": LogisticRegressionCV(
-                Cs=np.logspace(-2, 0.5, 6), tol=1e-3, random_state=0, **net
-            ),
+            "elastic net": LogisticRegressionCV(**net),
             "LightGBM": LGBMClassifier(**boosting),
             "forest": RandomForestClassifier(**forest),
         }
@@ -153,7 +152,7 @@ def main() -> None:
     )
     means = frame.groupby(["set aside", "file", "rows"]).mean()
     for table in (means, means.groupby("set aside").mean(), means.mean()):
-        print(table.round(4).to_string(), end="\n\n")
+        print(pd.DataFrame(table).round(4).to_string(), end="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
-"""The transmission job's error rate on noise, its power on planted data, and its real results.
+"""The transmission job's error rate on noise, and its power where interactions matter.
 
     python -m benchmarks.transmission_study noise
     python -m benchmarks.transmission_study planted
-    python -m benchmarks.transmission_study real --data FOLDER
+    python -m benchmarks.transmission_study madelon --data FILE
 
-The folder holds spi.csv and saudi_attrition.csv; docs/transmission.md says where they come from.
+Madelon's file has its 2,600 labelled rows, with the class in the column `y`.
 """
 
 import argparse
@@ -26,8 +26,6 @@ from muster.scheduler.results import Results
 from muster.workers.kinds.transmission.example import applications
 from tests.harness import run_in_process
 
-REAL = {"spi.csv": "health", "saudi_attrition.csv": "Attrition"}
-
 
 def run(data: pd.DataFrame | Path, kind: str = "transmission", **options: Any) -> Results:
     with tempfile.TemporaryDirectory() as home, contextlib.redirect_stdout(io.StringIO()):
@@ -46,7 +44,9 @@ def noise(tables: int) -> None:
         ]
         frame = pd.DataFrame(np.column_stack(columns)).add_prefix("q")
         frame["y"] = rng.exponential(size=400) if seed % 2 else rng.random(400) < 0.3
-        results = run(frame, target="y", order=2, keep=10, bins=8, sizes=[2], seed=seed)
+        results = run(
+            frame, target="y", order=2, keep=10, bins=8, sizes=[2], cv_repeats=0, seed=seed
+        )
         survives += results.summary["surviving_subsets"] > 0
         supported += bool(results.summary["findings"])
     print(f"Of {tables} noise tables, {survives} have a subset with p_familywise ≤ .05,")
@@ -65,10 +65,8 @@ def planted(tables: int) -> None:
     _show(scores)
 
 
-def real(folder: Path, splits: int) -> None:
-    for file, target in REAL.items():
-        print(file)
-        _show([_scores(run(folder / file, target=target, seed=seed)) for seed in range(splits)])
+def madelon(file: Path, splits: int) -> None:
+    _show([_scores(run(file, target="y", seed=seed)) for seed in range(splits)])
 
 
 def _scores(results: Results) -> dict[str, float]:
@@ -84,7 +82,7 @@ def _show(rows: list[dict[str, float]]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["noise", "planted", "real"])
+    parser.add_argument("study", choices=["noise", "planted", "madelon"])
     parser.add_argument("--data", type=Path, default=Path())
     parser.add_argument("--repeats", type=int, help="default: 200 for noise, else 5")
     arguments = parser.parse_args()
@@ -93,4 +91,4 @@ if __name__ == "__main__":
     elif arguments.study == "planted":
         planted(arguments.repeats or 5)
     else:
-        real(arguments.data, arguments.repeats or 5)
+        madelon(arguments.data, arguments.repeats or 5)

@@ -9,8 +9,15 @@ from muster.shared.errors import UserError
 from muster.workers.kinds.transmission.example import applications
 
 PLANTED = applications(1200, 14, pairs=1, triples=1)
-QUICK = {"permutations": 39, "order": 3, "max_order": 4, "keep": 10}
-OPTIONS = {**QUICK, "target": "tenure", "by": ["site"], "groups": {"biodata": ["bio_*"]}}
+QUICK = {"permutations": 39, "order": 3, "max_order": 4, "keep": 10, "cv_repeats": 1}
+ONE_SPLIT = {"permutations": 0, "cv_repeats": 0}
+OPTIONS = {
+    **QUICK,
+    "cv_repeats": None,
+    "target": "tenure",
+    "by": ["site"],
+    "groups": {"biodata": ["bio_*"]},
+}
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +123,7 @@ def test_unfinished_tenure_is_not_taken_for_leaving(run_job, tmp_path):
     item = rng.integers(2, size=3000)
     stay, watched = rng.exponential(100 + 150 * item), rng.uniform(0, 300, 3000)
     frame = pd.DataFrame({"item": item, "days": np.minimum(stay, watched), "left": stay < watched})
-    results = run_job("transmission", frame, target="days", event="left", horizon=150, **QUICK)
+    results = run_job("transmission", frame, target="days", event="left", horizon=150, **ONE_SPLIT)
     held_out = results["holdout"].join(frame, on="row")
     assert held_out["unfinished"].equals(~held_out["left"] & (held_out["days"] < 150))
     curves = [KaplanMeierFitter().fit(own["days"], own["left"]) for _, own in frame.groupby("item")]
@@ -145,7 +152,9 @@ def test_the_audit_takes_those_least_likely_to_leave(run_job):
         {"commute": commute, "Age": np.where(commute > 0, 45, 20) + np.arange(400) % 9}
     )
     frame["Status"] = np.where(commute + rng.normal(size=400) > 1, "Left", "Active")
-    impact = run_job("transmission", frame, target="Status", protected=["Age"])["impact"]
+    impact = run_job("transmission", frame, target="Status", protected=["Age"], **ONE_SPLIT)[
+        "impact"
+    ]
     assert impact.set_index("group").loc["40 or over", "impact_ratio"] < 0.2
 
 
@@ -159,7 +168,7 @@ def scored_by_sex(name, rows=200):
 
 @pytest.mark.parametrize("name", ["complaints_resolved", "handle_time"])
 def test_the_audit_gives_both_ends_whatever_the_name(run_job, name):
-    results = run_job("transmission", scored_by_sex(name), target=name, permutations=0)
+    results = run_job("transmission", scored_by_sex(name), target=name, **ONE_SPLIT)
     women = results["impact"].set_index("group").loc["F"]
     assert women["impact_ratio" if women["end"] == "highest" else "impact_ratio_reversed"] < 0.2
     headline = " ".join(results.summary["headline"])
@@ -171,7 +180,7 @@ def test_the_audit_gives_both_ends_whatever_the_name(run_job, name):
 def test_the_users_end_and_protected_features_reach_predict(run_job, tmp_path):
     frame = scored_by_sex("y").drop(columns="item")
     frame = frame.assign(black=np.arange(200) % 3 == 0, asian=np.arange(200) % 3 == 1)
-    options = {"include": ["sex"], "lower_is_better": True, "permutations": 0}
+    options = {"include": ["sex"], "lower_is_better": True, **ONE_SPLIT}
     trained = run_job("transmission", frame, target="y", **options)
     for results in (trained, run_job("predict", frame, model=trained.save(tmp_path).parent)):
         headline = " ".join(results.summary["headline"])
@@ -185,7 +194,7 @@ def test_the_users_end_and_protected_features_reach_predict(run_job, tmp_path):
 def test_a_target_of_labels_is_audited_by_the_chance_of_each(run_job):
     frame = scored_by_sex("band")
     frame["band"] = np.array(["oak", "elm", "ash"])[np.digitize(frame["band"], [0, 1])]
-    impact = run_job("transmission", frame, target="band", permutations=0)["impact"]
+    impact = run_job("transmission", frame, target="band", **ONE_SPLIT)["impact"]
     ratios = impact.set_index(["class", "group"])["impact_ratio"]
     assert ratios["ash", "F"] < 0.2 and ratios["oak", "M"] < 0.2
 
@@ -199,7 +208,9 @@ def test_repeated_people_do_not_make_noise_look_valid(run_job, id_name):
     frame["rating"] = rng.normal(size=150)[who] + rng.normal(0, 0.3, len(who))
     if id_name:
         frame[id_name] = 5000 + 7 * who
-    results = run_job("transmission", frame, target="rating", sizes=[4], cv_repeats=0, **QUICK)
+    results = run_job(
+        "transmission", frame, target="rating", sizes=[4], **QUICK | {"cv_repeats": 0}
+    )
     own, held_out = results["models"].iloc[0], results["holdout"]["row"]
     assert not set(who[held_out]) & set(np.delete(who, held_out))
     assert own["low"] < 0 < own["high"] and own["high"] - own["low"] > 0.5
@@ -246,5 +257,6 @@ def test_the_command_gives_the_same_bytes_as_one_process(muster, run_job, frame)
 
 def test_a_target_with_no_noise_selects_only_its_own_features(run_job):
     frame = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (400, 6)), columns=list("abcdef"))
-    features = run_job("transmission", frame.assign(y=frame.a ^ frame.b), target="y")["features"]
+    frame["y"] = frame["a"] ^ frame["b"]
+    features = run_job("transmission", frame, target="y", **ONE_SPLIT)["features"]
     assert set(features.loc[features["selected"], "feature"]) == {"a", "b"}

@@ -163,7 +163,7 @@ def test_known_answers_come_first(search, outside, file, target, answer, bits):
     best = first(search(path, target=target), order)
     assert best["features"] == answer
     assert round(best["transmission"], max(3, len(str(bits)) - 2)) == bits
-    default = search(path, target=target, holdout=0.2, sizes=[order])
+    default = search(path, target=target, holdout=0.2, sizes=[order], model="key", cv_repeats=0)
     assert first(default, order)["features"] == answer
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ....shared.errors import UserError
 from ...models.selection.key import FittedKey
 from ...models.selection.model import prediction_columns
 from ...models.selection.scorecard import key_table
@@ -40,7 +41,11 @@ def score_methods(
         for unseen in (Unseen.of(each, place) for each in repeats):
             rows = study.everyone.take(unseen.places)
             found = score(unseen.predicted, rows.outcome, study.target.form, rows.people)
-            assert found is not None, "prepare holds people out only if they can be scored"
+            if found is None:
+                raise UserError(
+                    "the held-out people have too few of the target's common labels to score a "
+                    "model; give --cv-repeats 2, or predict one label as COLUMN=VALUE"
+                )
             scores.append(found)
         count = _feature_count(study, first.method, size)
         same = [fold.methods[place].features == fold.methods[0].features for fold in folds]

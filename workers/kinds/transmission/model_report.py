@@ -57,7 +57,7 @@ def comparison(own: Scored, others: list[Scored]) -> list[str]:
     if parts := [f"{verdict} {listed(names, 7)}" for verdict, names in verdicts.items() if names]:
         sentences.append(f"It {'; it '.join(parts)}.")
     if alike:
-        sentences.append(f"It keeps every feature, as do {listed(alike)}.")
+        sentences.append(f"It keeps every feature. Other models of them: {listed(alike)}.")
     elif agreeing:
         sentences.append(f"{listed(agreeing).capitalize()} chose the same features.")
     return sentences
@@ -117,7 +117,11 @@ def _key_grid(study: TransmissionStudy, gathered: Gathered) -> Grid:
         "yes/no": "The chance is 1 / (1 + exp(−total)).",
         "labels": "A label's chance is its exp(total) over the sum of those for all labels.",
     }[study.target.form]
-    rest = f" key.csv has all {len(key):,} lines." if len(key) > _MOST_KEY_LINES else ""
+    rest = (
+        f" These are {_MOST_KEY_LINES} of key.csv's {len(key):,} lines."
+        if len(key) > _MOST_KEY_LINES
+        else ""
+    )
     caption = f"The key. Add the constant and the points for each answer. {meaning}{rest}"
     shown = key.head(_MOST_KEY_LINES).dropna(axis=1, how="all")
     shown = shown.rename(columns={"at_least": "at least", "at_most": "at most"})

@@ -24,6 +24,7 @@ _SIZES = (2, 4, 8, 16, 32, 64)
 _AS_GOOD_AS_PERFECT = 0.01  # a loss, as a share of the outcome's variance
 _AS_GOOD_AS_BEST = 0.005  # a share of the least loss
 _CLEAR = 2  # standard errors
+_MOST_TO_GIVE_UP = 0.02  # of the loss, for fewer features, however few people there are to tell by
 
 
 @dataclass(frozen=True)
@@ -127,12 +128,12 @@ class Procedure:
         determined, losses are near zero and their differences mean nothing.
         """
         tried = {(trial.family, trial.size) for trial in self.trials()}
-        order = sorted(tried, key=lambda each: (_SIMPLEST_FIRST.index(each[0]), each[1]))
-        found = {
-            (family, size): self._best_setting(family, size)
-            for family, size in order
-            if self.job.spec.model in ("auto", family)
-        }
+        found: dict[tuple[ModelFamily, int], tuple[Tuned, float | None]] = {}
+        for family in _SIMPLEST_FIRST:
+            if self.job.spec.model not in ("auto", family):
+                continue
+            for size in sorted(size for each, size in tried if each == family):
+                found[family, size] = self._best_setting(family, size)
         best = min((tuned for tuned, _ in found.values()), key=lambda each: each.loss)
         errors = {name: self._error(tuned, best) for name, (tuned, _) in found.items()}
         family = next(
@@ -216,6 +217,8 @@ class Procedure:
         cost = by_size[count].loss - by_size[size].loss
         if abs(cost) > _CLEAR * self._error(by_size[count], by_size[size]):
             return size if cost > 0 else count
+        if -cost > _MOST_TO_GIVE_UP * by_size[count].loss:
+            return count
         others = np.setdiff1d(np.arange(count), union(self.ranking.solid))
         if not len(others) or tell_together(views_of(self.study, self.study.searched), others):
             return count

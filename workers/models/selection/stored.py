@@ -49,12 +49,13 @@ _TREES = record(
     key=_COEFFICIENTS | None,
     **_PREDICTOR,
 )
+_NORMS: Any = record("quantiles shares") | None
 _TRANSMISSION_2 = create_model(
     "Record",
     __base__=_TRANSMISSION,
     target=create_model("Record", __base__=_TARGET, is_direction_given=(bool, False)),
     model=_NETWORK | _KEY | _TREES,
-    norms=(record("quantiles shares") | None, None),
+    norms=(_NORMS, None),
 )
 SCHEMAS = {1: _TRANSMISSION, 2: _TRANSMISSION_2}
 
