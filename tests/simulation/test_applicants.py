@@ -154,7 +154,7 @@ def test_protected_columns_are_audited_and_never_modelled(simulate):
     np.testing.assert_allclose(impact, actual / actual["M"], atol=0.05)
     assert list(groups.loc["site"].index) == ["<b>x", "(small groups)"]
     assert len(groups.loc["b"]) == 5
-    assert "four-fifths" in results.summary["headline"][-1]
+    assert "four-fifths" in results.summary["headline"][-2]
     assert b"<b>x" not in results.read("report.html")
 
 

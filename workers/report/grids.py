@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -13,6 +13,7 @@ from .wording import formatted
 # In ems, with room for a broad typeface.
 _CHARACTER, _PADDING, _INDENT = 0.64, 0.9, 1.0
 _LONGEST_WORD = 16  # characters; a longer one may break anywhere
+_MOST_STARTS = 0.6  # of the rows; with more, headings would outweigh what they head
 _LINES = 3  # that a long text should need at most, up to a column of `_LONGEST_WORD`
 _LONG_TEXT = 16  # characters; in a stacked row such a column has a line to itself
 
@@ -54,9 +55,11 @@ class LaidGrid:
     headings: list[tuple[str, str]]  # each column's name and classes
     rows: list[tuple[str, ...]]
     width: int  # in ems
+    starts: set[int]  # the rows that begin a group
 
 
 def lay_out(grid: Grid) -> LaidGrid:
+    grid, starts = _in_groups(grid)
     types, columns = pd.api.types, []
     for name, values in grid.frame.items():
         is_number = types.is_numeric_dtype(values.dtype) and not types.is_bool_dtype(values.dtype)
@@ -66,7 +69,24 @@ def lay_out(grid: Grid) -> LaidGrid:
     width += _INDENT * max(map(len, grid.paths), default=0)
     headings = [(column.name, column.classes) for column in columns]
     rows = list(zip(*(column.cells for column in columns), strict=True))
-    return LaidGrid(grid, headings, rows, math.ceil(width))
+    return LaidGrid(grid, headings, rows, math.ceil(width), starts)
+
+
+def _in_groups(grid: Grid) -> tuple[Grid, set[int]]:
+    """A first column that repeats, as `column` does beside `group`, becomes headings."""
+    frame = grid.frame
+    if grid.paths or frame.shape[1] < 3:
+        return grid, set()
+    groups, labels = frame.iloc[:, 0].tolist(), frame.iloc[:, 1].tolist()
+    if not all(isinstance(each, str) for each in [*groups, *labels]):
+        return grid, set()
+    starts = {at for at, group in enumerate(groups) if at == 0 or group != groups[at - 1]}
+    if len(starts) > _MOST_STARTS * len(groups) or len(starts) > len(set(groups)):
+        return grid, set()
+    first, second, *others = frame.columns
+    rest = frame.iloc[:, 1:].set_axis([f"{first} / {second}", *others], axis=1)
+    shades = None if grid.shades is None else grid.shades[:, 1:]
+    return replace(grid, frame=rest, paths=[[group] for group in groups], shades=shades), starts
 
 
 def _show(value: Any, form: str | None) -> str:

@@ -28,10 +28,11 @@ NAMES = {
     "ceiling": "ceiling",
 }
 _SETTINGS = {
-    "linear": "Where the criterion is a straight line of the predictor",
-    "curvilinear": "Where the criterion is an inverted U",
+    "linear": "Where a higher score is always better (a straight line)",
+    "curvilinear": "Where a middling score is best (an inverted U)",
     OWN_FORM: "Among your applicants",
 }
+_OLS = "plain regression"  # in the answer, which is for a manager
 _FEW_REPLICATIONS = 20
 _WEAK_VALIDITY = 3  # standard errors of a correlation
 
@@ -92,24 +93,25 @@ class Conclusions:
 
     def answer(self) -> list[str]:
         sentences = [self._verdict(form) for form in self.design.levels["form"]]
-        sentences += self._best_network()
         if self.own:
             sentences.append(self.own.success)
-        return [*sentences, self._significance(), *self._adverse_impact()]
+        return [*sentences, *self._adverse_impact()]
+
+    def statistics(self) -> list[str]:
+        return [*self._best_network(), self._significance()]
 
     def _verdict(self, form: str) -> str:
         rows = self.gains.loc[self.gains["form"] == form].to_dict("records")
         setting, first, last = _SETTINGS[form], self.pays_from[form], rows[-1]
         largest = f"{last['sample_size']:,}"
-        gap = f"at {largest} cases, {_per_hundred(last['gain_over_ols'])} succeed"
+        gap = f"with {largest} people to learn from, {_per_hundred(last['gain_over_ols'])} succeed"
         if self.spec.replications == 1:
-            return f"{setting}, with the network in place of OLS {gap}."
+            return f"{setting}, with the network in place of {_OLS} {gap}."
         if first["ols"] is None:
             if clear := [f"{row['sample_size']:,}" for row in rows if row["clear_of_ols"]]:
-                return (
-                    f"{setting}, the network beats OLS only at {' and '.join(clear)} cases; {gap}."
-                )
-            return f"{setting}, the network does not clearly beat OLS at any size tried: {gap}."
+                sizes = " and ".join(clear)
+                return f"{setting}, the network beats {_OLS} only with {sizes} people; {gap}."
+            return f"{setting}, the network does not clearly beat {_OLS} at any size tried: {gap}."
         start = f"{first['ols']:,}"
         if first["ols"] == rows[0]["sample_size"] and len(rows) > 1:
             start += ", the smallest tried"
@@ -120,7 +122,7 @@ class Conclusions:
             else f"It beats {best} from {first['best']:,}"
         )
         return (
-            f"{setting}, the network beats OLS from a sample of {start}: {gap}. "
+            f"{setting}, the network beats {_OLS} from a sample of {start}: {gap}. "
             f"{against}: at {largest}, {_per_hundred(last['gain_over_best'])} succeed."
         )
 
@@ -165,7 +167,7 @@ class Conclusions:
         if not (watched["impact_ratio"] < FOUR_FIFTHS).any():
             return []
         row = watched.loc[watched["impact_ratio"].idxmin()]
-        model = "OLS" if row["model"] == "ols" else "the network"
+        model = _OLS if row["model"] == "ols" else "the network"
         return [
             f"Selection can fall below the four-fifths rule: when it takes "
             f"{row['selection_ratio']:.0%} of applicants, {model} selects {row['by']} = "

@@ -25,7 +25,12 @@ def make_report(conclusions: Conclusions) -> Report:
     ]
     title = "Does a network select better than regression?"
     return Report(
-        title, conclusions.answer(), conclusions.trust(), [each for each in sections if each]
+        title,
+        conclusions.answer(),
+        conclusions.trust(),
+        [each for each in sections if each],
+        conclusions.statistics(),
+        conclusions.spec.unused_options(),
     )
 
 
@@ -48,8 +53,8 @@ def _when_it_pays(conclusions: Conclusions) -> Section:
         columns[f"Beats {name} from"] = ["–" if pd.isna(size) else f"{size:,}" for size in sizes]
     columns["Best regression"] = last["best_regression"].map(short_name)
     caption = (
-        f"Gains are successes per 100 hires at {largest:,} cases, ± one standard error. A dash "
-        "means no clear gain there. gains.csv has every size."
+        f"OLS is plain regression. Gains are successes per 100 hires at {largest:,} cases, ± one "
+        "standard error. A dash means no clear gain there. gains.csv has every size."
     )
     if conclusions.design.is_generated:
         caption += " Achieved is the correlation of the criterion with its true function."

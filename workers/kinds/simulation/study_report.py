@@ -96,14 +96,32 @@ class StudyFindings:
         return figures
 
     def report(self) -> Report:
-        answer = [self._validity(), *self._sample_needed(), *self._selection(), *self.reading]
+        answer = [*self._study_in_short(), *self._selection(), *self.reading]
+        statistics = [self._validity(), *self._sample_needed()]
         sections = [
             Section("Validity by sample size", [self._validity_chart(), self._validity_grid()]),
             Section("The sample needed", [self._needed_grid()]),
             Section("Utility and impact" if self.battery.has_groups else "Utility", self._trade()),
             Section("The population", [describe(self.battery, self.spec), self._population()]),
         ]
-        return Report("What will this battery give?", answer, self._trust(), sections)
+        title, unused = "What will this battery give?", self.spec.unused_options()
+        return Report(title, answer, self._trust(), sections, statistics, unused)
+
+    def _study_in_short(self) -> list[str]:
+        battery, needed = self.battery, self.needed
+        if (power := needed["power", "all predictors", "formula"]) is None:
+            return [f"Added up, the predictors tell next to nothing about {battery.names[-1]}."]
+        goal = f"the battery predicts {battery.names[-1]}"
+        sentences = [f"A study of {power:,} people is likely to show that {goal}."]
+        if size := needed["validity_goal", "ols", "formula"]:
+            sentences.append(f"It takes {size:,} to learn weights that are close to the best.")
+        if size := needed["beats_unit_weights", "ols", "formula"]:
+            sentences.append(
+                f"With fewer than {size:,}, giving each predictor the same weight does better."
+            )
+        else:
+            sentences.append("Giving each predictor the same weight does as well, with no study.")
+        return [" ".join(sentences)]
 
     def _validity(self) -> str:
         battery, figures = self.battery, self.figures()
@@ -146,18 +164,23 @@ class StudyFindings:
         ratio = min(self.spec.selection_ratios, key=lambda each: abs(each - _USUAL_RATIO))
         rows = self.shown.loc[self.shown["selection_ratio"] == ratio].set_index("model")
         fitted = self.curves.loc[self.size].drop(["unit_weights", "ceiling"]).idxmax()
-        unit = "" if self.spec.is_changed("sd_y") else " SDs of the criterion"
+        unit = (
+            ""
+            if self.spec.is_changed("sd_y")
+            else f" standard deviations of {self.battery.names[-1]}"
+        )
         sentences = []
         for model in (fitted, "unit_weights"):
             row = rows.loc[model]
             worth = f"{row['utility']:{money_format(self.spec)}}{unit}"
             if model == fitted:
                 sentence = (
-                    f"Taking {100 * ratio:.3g}% of applicants by {_NAMES[model]}, fitted to "
-                    f"{self.size:,} people, a hire is worth {worth} more than a random one"
+                    f"Taking {100 * ratio:.3g}% of applicants, with weights learnt from "
+                    f"{self.size:,} people ({_NAMES[model]}), a hire is worth {worth} more than "
+                    "a random one"
                 )
             else:
-                sentence = f"By unit weights a hire is worth {worth} more"
+                sentence = f"With equal weights a hire is worth {worth} more"
             if self.battery.has_groups:
                 sentence += f", and {_impact(row['impact_ratio'])}"
             sentences.append(f"{sentence}.")

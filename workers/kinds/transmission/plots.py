@@ -1,5 +1,6 @@
-"""The report's plots. Each has one or two axes, since axes are what drawing time goes on."""
+"""The report's charts."""
 
+import itertools
 import math
 from typing import TYPE_CHECKING
 
@@ -8,16 +9,28 @@ import pandas as pd
 
 from ...people.groups import SMALLEST_GROUP, head_counts
 from ...people.impact import FOUR_FIFTHS
+from ...people.label_order import in_reading_order, reading_order
 from ...people.target import Form
-from ...report import BLUE, COLOURS, GREY, ORANGE
-from ...report.wording import shortened
+from ...report import (
+    BLUE,
+    COLOURS,
+    GREY,
+    ORANGE,
+    Axis,
+    ChartRow,
+    Grid,
+    LineChart,
+    LinePanel,
+    RowChart,
+    Trace,
+)
+from ...report.wording import part_shown, shortened
 from .study import TransmissionStudy
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_LEVELS, _LINES = 10, 3
+_MOST_LEVELS, _LINES = 15, 3
 _MOST_MAPPED_ROWS, _MOST_MAPPED_COLUMNS = 25, 8
 
 
@@ -33,31 +46,18 @@ def scores(figure: "Figure", models: pd.DataFrame, names: list[str], form: Form)
     axes.grid(False, axis="y")
 
 
-def effects_height(panels: list[pd.DataFrame]) -> float:
-    return 0.5 + 0.19 * max(_lines(column) for column in _columns(panels))
-
-
-def effects(figure: "Figure", panels: list[pd.DataFrame], *, is_share: bool) -> None:
-    """Each feature's name, and under it a line for each of its commonest levels."""
-    columns = _columns(panels)
-    for axes, column in zip(
-        figure.subplots(1, len(columns), sharex=True, squeeze=False)[0], columns, strict=True
-    ):
-        line = 0
-        for panel in column:
-            panel = panel.nlargest(_MOST_LEVELS, "n").sort_index()
-            _label(axes, line, panel["feature"].iloc[0], weight="bold")
-            places = line + 1 + np.arange(len(panel))
-            axes.hlines(places, panel["low"], panel["high"], colors=BLUE, linewidth=1.2)
-            axes.plot(panel["outcome"], places, "o", color=BLUE)
-            for place, level in zip(places.tolist(), panel["level"], strict=True):
-                _label(axes, place, level)
-            line += 1 + len(panel)
-        axes.set_ylim(max(map(_lines, columns)) - 0.3, -0.6)
-        axes.set_yticks([])
-        axes.locator_params(axis="x", nbins=5)
-        if is_share:
-            axes.xaxis.set_major_formatter("{x:.0%}")
+def effects(caption: str, features: list[pd.DataFrame], form: str) -> RowChart:
+    """Each of `features` has its rows of `effects.csv`."""
+    panels = {}
+    for levels in features:
+        levels = in_reading_order(levels, "level", "feature")
+        title = levels["feature"].iloc[0]
+        if len(levels) > _MOST_LEVELS:
+            title += f": the {_MOST_LEVELS} commonest of {len(levels):,}"
+            levels = levels.loc[levels.index.isin(levels["n"].nlargest(_MOST_LEVELS).index)]
+        figures = levels.loc[:, ["level", "outcome", "low", "high"]]
+        panels[title] = [ChartRow(*row) for row in figures.itertuples(index=False)]
+    return RowChart(caption, panels, Axis(format="%") if form.endswith("%") else Axis(), form)
 
 
 def can_map(study: TransmissionStudy, subset: list[int]) -> bool:
@@ -65,107 +65,70 @@ def can_map(study: TransmissionStudy, subset: list[int]) -> bool:
     return bool(others) and math.prod(others) <= _MOST_MAPPED_ROWS and last <= _MOST_MAPPED_COLUMNS
 
 
-def interactions(
-    figure: "Figure", study: TransmissionStudy, subsets: list[list[int]], outcome: np.ndarray
-) -> None:
-    """A map of each subset's cells: its last feature across, and the others down."""
-    from matplotlib.colors import LinearSegmentedColormap
+def interaction(caption: str, study: TransmissionStudy, subset: list[int], form: str) -> Grid:
+    """A map of the subset's cells: its last feature across, and the others down."""
+    *down, across = codings = [study.codings[feature] for feature in subset]
+    shape = [len(coding.labels) for coding in codings]
+    codes, outcome = study.everyone.codes[:, subset], study.everyone.outcome[:, 0]
+    known = np.flatnonzero((codes < shape).all(axis=1))
+    cell = np.asarray(np.ravel_multi_index(tuple(codes[known].T), shape))
+    n = np.bincount(cell, minlength=math.prod(shape))
+    mean = np.bincount(cell, outcome[known], len(n)) / np.maximum(n, 1)
+    heads = head_counts(cell, len(n), study.everyone.take(known).people)
+    mean = np.where(heads >= SMALLEST_GROUP, mean, np.nan).reshape(shape)
 
-    colours = LinearSegmentedColormap.from_list("signed", [ORANGE, "#ffffff", BLUE])
-    form = ".0%" if study.target.form != "number" else ",.0f" if outcome.std() > 30 else ".3g"
-    for axes, subset in zip(
-        figure.subplots(1, len(subsets), squeeze=False)[0], subsets, strict=True
-    ):
-        codings = [study.codings[feature] for feature in subset]
-        shape = [len(coding.labels) for coding in codings]
-        codes = study.everyone.codes[:, subset]
-        known = np.flatnonzero((codes < shape).all(axis=1))
-        cell = np.asarray(np.ravel_multi_index(tuple(codes[known].T), shape))
-        n = np.bincount(cell, minlength=math.prod(shape))
-        mean = np.bincount(cell, outcome[known], len(n)) / np.maximum(n, 1)
-        heads = head_counts(cell, len(n), study.everyone.take(known).people)
-        mean = np.where(heads >= SMALLEST_GROUP, mean, np.nan).reshape(-1, shape[-1])
-        excess = np.nan_to_num(mean - outcome.mean())
-        reach = 1.6 * np.abs(excess).max() or 1
-        axes.pcolormesh(excess, cmap=colours, vmin=-reach, vmax=reach)
-        for (row, column), value in np.ndenumerate(mean):
-            if not np.isnan(value):
-                place = (column + 0.5, row + 0.5)
-                axes.text(
-                    *place, format(value, form), size=7, ha="center", va="center", in_layout=False
-                )
-        rows = [
-            ", ".join(
-                shortened(coding.labels[state], 12)
-                for coding, state in zip(codings, states, strict=False)
-            )
-            for states in np.ndindex(*shape[:-1])
-        ]
-        across = [shortened(label, 44 // shape[-1]) for label in codings[-1].labels]
-        axes.set_xticks(np.arange(len(across)) + 0.5, across, size=7)
-        axes.set_yticks(np.arange(len(rows)) + 0.5, rows, size=7)
-        axes.set_xlabel(shortened(codings[-1].name))
-        axes.set_ylabel(shortened(", ".join(coding.name for coding in codings[:-1]), 48))
-        axes.invert_yaxis()
-        axes.grid(False)
-
-
-def _columns(panels: list[pd.DataFrame]) -> list[list[pd.DataFrame]]:
-    half = math.ceil(len(panels) / 2)
-    return [column for column in (panels[:half], panels[half:]) if column]
-
-
-def _lines(column: list[pd.DataFrame]) -> int:
-    return sum(1 + min(len(panel), _MOST_LEVELS) for panel in column)
-
-
-def _label(axes: "Axes", line: float, text: str, weight: str = "normal") -> None:
-    where = axes.get_yaxis_transform()
-    axes.text(
-        -0.02,
-        line,
-        shortened(text),
-        transform=where,
-        ha="right",
-        va="center",
-        size=8,
-        weight=weight,
+    orders = [reading_order(coding.labels) for coding in codings]
+    mean = mean[np.ix_(*orders)].reshape(-1, shape[-1])
+    *sides, tops = (
+        [coding.labels[state] for state in order]
+        for coding, order in zip(codings, orders, strict=True)
     )
+    rows = pd.DataFrame(itertools.product(*sides), columns=pd.Index([each.name for each in down]))
+    frame = pd.concat([rows, pd.DataFrame(mean, columns=pd.Index(tops))], axis=1)
+    excess = np.nan_to_num(mean - outcome.mean())
+    shades = np.hstack([np.zeros(rows.shape), excess / (np.abs(excess).max() or 1)])
+    title = f"{' + '.join(coding.name for coding in codings)}, with {across.name} across"
+    return Grid(frame, caption, dict.fromkeys(tops, form), title, shades=shades)
 
 
-def impact_by_cut(figure: "Figure", panels: dict[str, pd.DataFrame]) -> None:
-    """Each panel has rows of `cuts.csv`."""
-    colours: dict[str, str] = {}
-    for axes, (title, cuts) in zip(_side_by_side(figure, len(panels)), panels.items(), strict=True):
+def impact_by_cut(ends: dict[str, pd.DataFrame]) -> LineChart:
+    """Each end has its rows of `cuts.csv`."""
+    panels, colours, count = [], {}, 0
+    for title, cuts in ends.items():
         groups = cuts.groupby(cuts["column"] + " = " + cuts["group"], sort=False)
         judged = {str(name): rows for name, rows in groups if (rows["verdict"] != "").any()}
+        count, traces = max(count, len(judged)), []
         for name in sorted(judged, key=lambda name: judged[name]["impact_ratio"].mean())[:_LINES]:
             colour = colours.setdefault(name, COLOURS[len(colours) % len(COLOURS)])
-            ratios = judged[name]["selection_ratio"], judged[name]["impact_ratio"]
-            axes.plot(*ratios, "o-", color=colour, label=f" {shortened(name, 36)}")
-        axes.axhline(FOUR_FIFTHS, color=GREY, linestyle="--", linewidth=0.8)
-        axes.set(title=title, xlabel="selection ratio", ylim=(0, 1.05))
-        axes.xaxis.set_major_formatter("{x:.0%}")
-        axes.legend(fontsize=8, loc="lower right")
+            rows = judged[name]
+            traces.append(
+                Trace(rows["selection_ratio"], rows["impact_ratio"], name, colour, "joined")
+            )
+        ratios = Axis("impact ratio", low=0, high=1.05, rule=FOUR_FIFTHS)
+        panels.append(LinePanel(traces, Axis("selection ratio", "%"), ratios, title))
+    caption = (
+        "The impact ratio at each cut, for the groups that fare worst. Below the dashed line it is "
+        "under four fifths."
+    )
+    return LineChart(caption + part_shown(_LINES, count, "groups", "cuts.csv"), panels)
 
 
-def frontier(figure: "Figure", panels: dict[str, pd.DataFrame], score_name: str) -> None:
-    """Each panel has the rows of `alternatives.csv`."""
-    for axes, (title, forms) in zip(
-        _side_by_side(figure, len(panels)), panels.items(), strict=True
-    ):
-        ratios, scores = forms["impact_ratio"], forms["score"]
+def frontier(ends: dict[str, pd.DataFrame], score_name: str) -> LineChart:
+    """Each end has the rows of `alternatives.csv`, of which the first is the saved model."""
+    panels = []
+    for title, forms in ends.items():
         best = forms.loc[forms["on_frontier"]].sort_values("impact_ratio")
-        axes.plot(best["impact_ratio"], best["score"], color=BLUE, linewidth=1)
-        colours = [ORANGE, *np.where(forms["on_frontier"], BLUE, GREY)[1:]]
-        axes.scatter(ratios[::-1], scores[::-1], c=colours[::-1], s=22, zorder=3)
-        for place in best.index:
-            point = ratios[place], scores[place]
-            axes.annotate(str(place + 1), point, (3, 3), textcoords="offset points", size=7)
-        axes.axvline(FOUR_FIFTHS, color=GREY, linestyle="--", linewidth=0.8)
-        axes.set(title=title, xlabel="lowest impact ratio")
-    figure.axes[0].set_ylabel(f"held-out {score_name}")
-
-
-def _side_by_side(figure: "Figure", count: int) -> list["Axes"]:
-    return list(figure.subplots(1, count, sharey=True, squeeze=False)[0])
+        rest, saved = forms.loc[~forms["on_frontier"]], forms.iloc[:1]
+        numbers = [str(place + 1) for place in best.index]
+        traces = [
+            Trace(rest["impact_ratio"], rest["score"], "other forms", GREY, "dots"),
+            Trace(best["impact_ratio"], best["score"], "frontier", BLUE, "joined", labels=numbers),
+            Trace(saved["impact_ratio"], saved["score"], "saved model", ORANGE, "dots"),
+        ]
+        ratios = Axis("lowest impact ratio", rule=FOUR_FIFTHS)
+        panels.append(LinePanel(traces, ratios, Axis(f"held-out {score_name}"), title))
+    caption = (
+        "Every form. On the frontier, which is numbered as in the tables, no other form is as good "
+        "on both figures. The dashed line is four fifths."
+    )
+    return LineChart(caption, panels)

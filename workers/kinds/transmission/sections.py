@@ -1,20 +1,20 @@
 """The report's tables and plots."""
 
-from functools import partial
-
 import pandas as pd
 
 from ....shared.specs.transmission import TransmissionSpec
-from ...report import Grid, Plot, Section
-from ...report.wording import listed
+from ...people.label_order import in_reading_order
+from ...report import Block, Grid, Section
+from ...report.wording import listed, part_shown
 from . import plots
 from .model_report import model_section
 from .results import ALPHA, Gathered
 from .study import TransmissionStudy
 from .validation_report import ValidationReport
 
-_MOST_ROWS = 15
-_MOST_PANELS = 6
+_MOST_ROWS, _MOST_GROUPS = 15, 200
+_MOST_PANELS, _MOST_MAPS = 6, 2
+_BEST_RANKS = 3
 _OVER_ALPHA = 0.051  # a p that is not significant never rounds down to one that is
 _NAMES = {
     "transmission": "T (bits)",
@@ -39,7 +39,7 @@ _FORMATS = {
 def sections(study: TransmissionStudy, spec: TransmissionSpec, gathered: Gathered) -> list[Section]:
     tables = gathered.tables
     validation = ValidationReport(study, spec, tables)
-    found = [_findings(study, gathered), _effects(study, gathered)]
+    found = [_effects(study, gathered), _findings(study, gathered)]
     if gathered.models:
         found.append(model_section(study, spec, gathered))
         found += validation.sections()
@@ -49,9 +49,9 @@ def sections(study: TransmissionStudy, spec: TransmissionSpec, gathered: Gathere
     if "by" in tables:
         form = ".1%" if study.target.form == "yes/no" else ",.4g"
         caption = "Each group's mean outcome, and the model's score among its held-out people."
-        grid = _grid(
-            tables["by"].head(60), caption, dict.fromkeys(("outcome", "low", "high"), form)
-        )
+        caption += part_shown(_MOST_GROUPS, len(tables["by"]), "groups", "by.csv")
+        shown = in_reading_order(tables["by"], "group", "by").head(_MOST_GROUPS)
+        grid = _grid(shown, caption, dict.fromkeys(("outcome", "low", "high"), form))
         found.append(Section("By group", [grid]))
     found.append(_best(tables["subsets"]))
     if gathered.models:
@@ -62,7 +62,7 @@ def sections(study: TransmissionStudy, spec: TransmissionSpec, gathered: Gathere
 def _findings(study: TransmissionStudy, gathered: Gathered) -> Section:
     findings = gathered.tables["findings"]
     columns = ["features", "transmission", "synergy", "p_familywise", "gain", "p_gain", "supported"]
-    blocks: list[Grid | Plot] = []
+    blocks: list[Block] = []
     together = findings.loc[findings["order"] > 1, columns].dropna(axis=1, how="all")
     if len(together):
         caption = "Subsets that transmit more than their parts. Synergy is the excess, in bits."
@@ -71,12 +71,13 @@ def _findings(study: TransmissionStudy, gathered: Gathered) -> Section:
                 " Gain is what the subset adds to its best smaller part among held-out people, "
                 "and its p is corrected for the number of these tests."
             )
+        caption += part_shown(_MOST_ROWS, len(together), "subsets", "findings.csv")
         blocks.append(_grid(together.head(_MOST_ROWS), caption))
     alone = findings.loc[findings["order"] == 1, ["features", "transmission", "p_familywise"]]
     alone = alone.dropna(axis=1, how="all")
     if len(alone):
-        rest = f" findings.csv has all {len(alone):,}." if len(alone) > 10 else ""
-        blocks.append(_grid(alone.head(10), f"Features that stand out alone.{rest}"))
+        rest = part_shown(_MOST_ROWS, len(alone), "features", "findings.csv")
+        blocks.append(_grid(alone.head(_MOST_ROWS), f"Features that stand out alone.{rest}"))
     return Section("What stands out", blocks)
 
 
@@ -87,41 +88,43 @@ def _effects(study: TransmissionStudy, gathered: Gathered) -> Section:
         study.target,
     )
     label = f"mean {target.name}" if target.form == "number" else f"share with {target.name}"
-    outcome = study.everyone.outcome[:, 0]
+    form = ",.4g" if target.form == "number" else ".0%"
     if target.form == "labels":
         effects = effects.loc[effects["class"] == target.classes[0]]
         label += f" = {target.classes[0]}"
-    blocks = []
-    names = findings.loc[findings["order"] == 1, "features"].tolist()[:_MOST_PANELS]
-    if panels := [
-        effects.loc[effects["feature"] == name] for name in names if name in set(effects["feature"])
-    ]:
-        caption = (
-            f"The {label} at each level, with 90% intervals. effects.csv has every chosen feature."
-        )
-        draw = partial(plots.effects, panels=panels, is_share=target.form != "number")
-        blocks.append(Plot(draw, caption, plots.effects_height(panels)))
+    blocks: list[Block] = []
+    alone, drawn = findings.loc[findings["order"] == 1, "features"], set(effects["feature"])
+    if names := [name for name in alone if name in drawn]:
+        caption = f"The {label} at each level, with 90% intervals."
+        caption += part_shown(_MOST_PANELS, len(names), "features", "effects.csv")
+        levels = [effects.loc[effects["feature"] == name] for name in names[:_MOST_PANELS]]
+        blocks.append(plots.effects(caption, levels, form))
     supported = zip(gathered.findings, findings["supported"], strict=True)
-    small = [each for each, holds in supported if holds and plots.can_map(study, each)]
-    if small:
-        caption = (
-            f"The {label} in each cell of the strongest interaction"
-            f"{'s' if len(small) > 1 else ''}: blue is above average and orange below. "
-            "Cells of under five people are blank. cells.csv has every interaction."
+    subsets = [each for each, holds in supported if holds and len(each) > 1]
+    mapped = [each for each in subsets if plots.can_map(study, each)][:_MOST_MAPS]
+    caption = (
+        f"The {label} in each cell: blue is above average and orange below. Cells of under five "
+        "people are blank."
+    )
+    blocks += [plots.interaction(caption, study, each, form) for each in mapped]
+    if len(mapped) < len(subsets):
+        blocks.append(
+            f"Of the {len(subsets):,} interactions, {len(mapped) or 'none'} could be mapped here; "
+            "cells.csv has them all."
+            if len(subsets) > 1
+            else "The interaction has too many cells to map here; cells.csv has them."
         )
-        draw = partial(plots.interactions, study=study, subsets=small[:2], outcome=outcome)
-        blocks.append(Plot(draw, caption, 3.4))
     return Section("Which way they point", blocks)
 
 
 def _best(subsets: pd.DataFrame) -> Section:
     columns = "order features transmission percent_entropy df p_value p_familywise synergy p_gain"
-    best = subsets.loc[subsets["rank"] <= 3, columns.split()].dropna(axis=1, how="all")
+    best = subsets.loc[subsets["rank"] <= _BEST_RANKS, columns.split()].dropna(axis=1, how="all")
     caption = (
         "A strong feature lifts any subset that holds it, so a small corrected p says only that "
         "some part matters. The plain p is chi-square's for one subset named in advance, and is "
-        "blank where cells average under five people, or people repeat. subsets.csv has the "
-        "full lists."
+        "blank where cells average under five people, or people repeat. These are the best "
+        f"{_BEST_RANKS} of each order; subsets.csv has the full lists."
     )
     return Section("The best subsets of each order", [_grid(best, caption)])
 

@@ -1,7 +1,6 @@
 """The validation study's part of the report."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,9 @@ from ...models.selection.audit import (
     reported_ends,
 )
 from ...people.impact import ImpactVerdict, shown_p, shown_ratio
-from ...report import Grid, Plot, Section
-from ...report.wording import listed, shortened
+from ...people.label_order import in_reading_order
+from ...report import Block, Grid, Section
+from ...report.wording import listed, part_shown
 from . import plots
 from . import validation_findings as findings
 from .cuts import TOTAL
@@ -26,9 +26,8 @@ from .proxies import STANDS_IN_FROM
 from .scores import score_name
 from .study import TransmissionStudy
 
-Blocks = list[str | Plot | Grid]
-_MOST_ROWS, _MOST_PROXIES, _MOST_CLASSES, _MOST_IN_HEADLINE = 60, 12, 4, 2
-_NAMES_WIDTH = 48
+_MOST_ROWS, _MOST_PROXIES, _MOST_CLASSES, _MOST_IN_HEADLINE = 200, 12, 4, 2
+_MOST_NAMES = 4
 _HEADINGS = {
     "n": "people",
     "selection_ratio": "selection ratio",
@@ -64,19 +63,32 @@ class ValidationReport:
     tables: dict[str, pd.DataFrame]
 
     def answer(self) -> list[str]:
+        return [*self.plain_answer(), *self.statistics()]
+
+    def plain_answer(self) -> list[str]:
+        """For a manager: who would be held back."""
         tables, target = self.tables, self.study.target
-        answer = findings.corrected_validity(tables["validity"]) if "validity" in tables else []
         if "impact" not in tables:
-            return answer + self._among_applicants()
-        answer += self._audit.sentences(tables["impact"])
-        answer += self._among_applicants()
-        answer += findings.across_cuts(tables["cuts"], target, only_clear=True)[:1]
-        answer += findings.unequal_lines(tables["fairness"], target)[:_MOST_IN_HEADLINE]
+            return self._among_applicants()
+        answer = [*self._audit.sentences(tables["impact"]), *self._among_applicants()]
+        if self._failing_ends:
+            answer.append(
+                "A group fails that rule when it is taken at under 80% of the rate of the group "
+                "that is taken most. In brackets is its own rate, as a part of that one."
+            )
+        return answer + findings.unequal_lines(tables["fairness"], target)[:_MOST_IN_HEADLINE]
+
+    def statistics(self) -> list[str]:
+        tables, target = self.tables, self.study.target
+        found = findings.corrected_validity(tables["validity"]) if "validity" in tables else []
+        if "impact" not in tables:
+            return found
+        found += findings.across_cuts(tables["cuts"], target, only_clear=True)[:1]
         if failing := self._failing_ends:
-            answer += findings.stand_ins(tables["proxies"])[:_MOST_IN_HEADLINE]
+            found += findings.stand_ins(tables["proxies"])[:_MOST_IN_HEADLINE]
         if failing and "alternatives" in tables:
-            answer += findings.better_forms(tables["alternatives"], target, failing[0])
-        return answer
+            found += findings.better_forms(tables["alternatives"], target, failing[0])
+        return found
 
     def sections(self) -> list[Section]:
         found = [self._corrections(), self._expectancy()]
@@ -165,11 +177,16 @@ class ValidationReport:
                 "90% interval of the actual outcome."
             )
             blocks.append(_grid(rows.drop(columns="class", errors="ignore"), caption, formats))
-        return Section("What to expect at each score", blocks)
+        return Section("What to expect at each score", blocks + self._other_classes("expectancy"))
+
+    def _other_classes(self, table: str) -> list[Block]:
+        count = len(by_class(self.tables[table]))
+        rest = part_shown(_MOST_CLASSES, count, "labels", f"{table}.csv").strip()
+        return [rest] if rest else []
 
     def _cuts(self) -> Section:
         target = self.study.target
-        blocks: Blocks = [
+        blocks: list[Block] = [
             "Everyone at or beyond a cut passes, so where people tie, more may pass than the "
             "selection ratio asks. The outcome is the mean of those who pass. These are people "
             "whom the model did not see; cuts.csv has the full table.",
@@ -184,19 +201,17 @@ class ValidationReport:
             panels = {}
             for end in reported_ends(target):
                 rows = at_end(own, end)
-                caption = f"Taking the {end.name} predicted {predicted_name(target, label)}."
+                title = f"Taking the {end.name} predicted {predicted_name(target, label)}"
+                caption = ""
                 if len(findings.judged_groups(rows)):
-                    caption += " The group is the one that fares worst, and p is Fisher's."
+                    caption = "The group is the one that fares worst, and p is Fisher's."
                 if (rows["verdict"] == ImpactVerdict.FAILS).any():
                     panels[f"Taking the {end.name}"] = rows
-                blocks.append(_grid(_by_cut(rows), caption, {"outcome": self._outcome_format}))
+                formats = {"outcome": self._outcome_format}
+                blocks.append(_grid(_by_cut(rows), caption, formats, title))
             if panels and not label:
-                caption = (
-                    "The impact ratio at each cut, for the groups that fare worst. Below the "
-                    "dashed line it is under four fifths."
-                )
-                blocks.append(Plot(partial(plots.impact_by_cut, panels=panels), caption, 2.8))
-        return Section("Cut scores", blocks)
+                blocks.append(plots.impact_by_cut(panels))
+        return Section("Cut scores", blocks + self._other_classes("cuts"))
 
     def _fairness(self) -> Section:
         table, target = self.tables["fairness"], self.study.target
@@ -213,7 +228,8 @@ class ValidationReport:
         )
         formats = dict.fromkeys(["predicted", "actual"], self._outcome_format)
         text = " ".join(findings.fairness_summary(table, target))
-        grid = _grid(shown.head(_MOST_ROWS), caption, formats)
+        caption += part_shown(_MOST_ROWS, len(shown), "rows", "fairness.csv")
+        grid = _grid(in_reading_order(shown, "group", "column").head(_MOST_ROWS), caption, formats)
         return Section("Does it predict alike for every group?", [text, grid])
 
     def _alternatives(self) -> Section:
@@ -230,13 +246,8 @@ class ValidationReport:
             for end in ends:
                 blocks += [" ".join(findings.better_forms(table, target, end)), self._forms(end)]
             panels = {f"Taking the {end.name}": at_end(table, end) for end in self._failing_ends}
-            draw = partial(plots.frontier, panels=panels, score_name=score_name(target.form))
-            caption = (
-                "Every form, numbered as in the tables. The line joins the frontier, where no "
-                "other form is as good on both figures. The saved model is in orange."
-            )
             if panels:
-                blocks.append(Plot(draw, caption, 3.0))
+                blocks.append(plots.frontier(panels, score_name(target.form)))
         elif target.form == "labels":
             blocks.append("Other forms are compared for one label: give --target COLUMN=VALUE.")
         return Section("Less discriminatory alternatives", [*blocks, self._proxies()])
@@ -245,13 +256,17 @@ class ValidationReport:
         rows = at_end(self.tables["alternatives"], end)
         rows = rows.assign(form=rows.index + 1, impact_ratio=shown_ratio(rows["impact_ratio"]))
         for name in ("dropped", "added"):
-            rows[name] = [shortened(each, _NAMES_WIDTH) for each in rows[name]]
+            rows[name] = [listed(each.split(" + "), _MOST_NAMES) for each in rows[name]]
         rows["chosen"] += np.where(rows["confirmed"], ", confirmed", "")
+        count = len(rows)
         rows = rows.loc[rows["on_frontier"] | (rows["chosen"] != "") | (rows["form"] == 1)]
         columns = ["form", "size", "dropped", "added", "score", "impact_ratio", "on_frontier"]
-        caption = f"Taking the {end.name}. Form 1 is the saved model."
+        caption = "Form 1 is the saved model."
+        caption += part_shown(len(rows), count, "forms", "alternatives.csv")
         shown = rows.loc[:, [*columns, "chosen"]].sort_values("impact_ratio")
-        return _grid(shown.loc[:, (shown != "").any()], caption, {"score": ".3f"})
+        return _grid(
+            shown.loc[:, (shown != "").any()], caption, {"score": ".3f"}, f"Taking the {end.name}"
+        )
 
     def _proxies(self) -> str | Grid:
         table = self.tables["proxies"]
@@ -264,8 +279,9 @@ class ValidationReport:
         caption = (
             "Features that can stand in for a protected group: each tells it from the others with "
             f"an AUROC of {STANDS_IN_FROM} or more among the searched people, and beyond chance "
-            "among the held-out ones. proxies.csv has every feature."
+            "among the held-out ones."
         )
+        caption += part_shown(_MOST_PROXIES, table["stands_in"].sum(), "such pairs", "proxies.csv")
         return _grid(table.loc[table["stands_in"], columns].head(_MOST_PROXIES), caption)
 
 
@@ -286,5 +302,7 @@ def _by_cut(cuts: pd.DataFrame) -> pd.DataFrame:
     return table.merge(worst.loc[:, columns], how="left")
 
 
-def _grid(frame: pd.DataFrame, caption: str, formats: dict[str, str] | None = None) -> Grid:
-    return Grid(frame.rename(columns=_HEADINGS), caption, _FORMATS | (formats or {}))
+def _grid(
+    frame: pd.DataFrame, caption: str, formats: dict[str, str] | None = None, title: str = ""
+) -> Grid:
+    return Grid(frame.rename(columns=_HEADINGS), caption, _FORMATS | (formats or {}), title)
