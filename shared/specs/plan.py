@@ -40,9 +40,8 @@ Texts = Annotated[list[str], BeforeValidator(_listed)]
 class HiringOptions(BaseModel, defer_build=True):
     hiring: Hiring | None = Field(
         None,
-        description="Hire as-before, with its season; none; or backfill each leaver. Beside a "
-        "table it holds for the groups that are not named. Default: as-before; none beside "
-        "hires; backfill for durations.",
+        description="Hire as-before, with its season; none; or backfill each leaver. Default: "
+        "as-before, but none beside hires, and backfill for durations.",
     )
     backfill_after: int | None = Field(
         None, ge=0, description="Periods from an exit to its replacement's start. Default: 0."

@@ -91,7 +91,8 @@ def test_a_table_holds_for_its_groups_and_hiring_for_the_others():
 
     alone = policy([("A", 2025, 6), ("all", 2025, 6), ("all", 2026, 4)], "hires")
     assert alone.fixed.tolist() == [[6, 0, 0, 0], [0, 0, 0, 4]]
-    assert policy([("A", 2025, 6)], "hires", backfill_after=1).delays.tolist() == [-1, 1, 1]
+    assert policy([("A", 2025, 6)], "hires", backfill_after=1).delays.tolist() == [1, 1, 1]
+    assert policy([("A", 2025, 6)], "hires", hiring="as-before").as_before.tolist() == [0, 1, 1]
     assert policy([("B", 2026, 90)], "target").as_before.tolist() == [True, False, True]
     with pytest.raises(UserError, match="not the sum"):
         policy([("A", 2025, 6), ("all", 2025, 7)], "hires")

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from muster.workers.kinds.plan.draws import Draws, shock_variance
 from muster.workers.kinds.plan.needs import Cohorts, hires_needed, target_paths, with_total
 from muster.workers.kinds.plan.outcomes import Intake, Prices, run_futures
-from muster.workers.kinds.plan.prospects import Draws
 from muster.workers.kinds.plan.rounding import whole_groups, whole_periods
 from muster.workers.kinds.plan.simulator import NO_BACKFILL, Prospects
 from muster.workers.models.moves.aftermath import Aftermath
@@ -33,9 +33,8 @@ STAFF, DONORS = people(np.repeat(np.arange(3), FIRM.sizes)), people(np.arange(3)
 
 def simulate(hires=NONE, delays=NEVER, staff=STAFF, futures=range(FUTURES), prices=None):
     rng = np.random.default_rng(0)
-    steps, groups = np.ones((FUTURES, STEPS)), np.ones((FUTURES, 3))
     none, seeds = np.zeros((FUTURES, STEPS, 3), int), rng.integers(2**63, size=FUTURES)
-    draws = Draws(seeds, steps, groups, steps, groups, none, rng.random((FUTURES, 3)))
+    draws = Draws(seeds, none + 1.0, none + 1.0, none, rng.random((FUTURES, 3)))
     intake = Intake(hires, np.zeros(3, bool), delays)
     return run_futures(staff, DONORS, AFTERMATH, draws, intake, futures, prices)
 
@@ -87,6 +86,14 @@ def test_the_forward_equations_recover_the_chain_from_each_persons_chance_to_sta
     odds = ODDS[:, None] + 0 * rates
     steps = forward(np.arange(3), rates, odds, SHARES, AFTERMATH, np.ones(STEPS))
     assert np.array([each.chances for each in steps]) == pytest.approx(powers[1:], abs=1e-9)
+
+
+@pytest.mark.parametrize("variance", [0, 0.2])
+def test_groups_shocks_are_found_only_where_there_are_some(variance):
+    rng, people = np.random.default_rng(0), np.full((10, 20), 300)
+    rates = rng.uniform(0.05, 0.2, 20) * rng.uniform(0.5, 2, (10, 1))
+    shocks = rng.gamma(1 / variance, variance, people.shape) if variance else 1
+    assert shock_variance(rng.poisson(people * rates * shocks), people) == variance
 
 
 def cohorts():

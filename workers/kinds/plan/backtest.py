@@ -5,11 +5,14 @@ import pandas as pd
 
 from ...models.retention.fitting.backtests import features_at, model_at
 from ...models.retention.fitting.origins import Origin
+from ...people.groups import SMALLEST_GROUP
+from .draws import draw_futures
+from .grouping import TOTAL
 from .habits import fit_moving
 from .needs import with_total
 from .outcomes import Intake, run_futures
 from .preparation import PlanJob, PlanStudy
-from .prospects import Habits, draw_futures, rate_people
+from .prospects import Habits, rate_people
 from .simulator import NO_BACKFILL
 from .tables import by_group_and_step, count_interval
 
@@ -17,7 +20,7 @@ _MOST_FUTURES = 500
 
 
 def backtest(job: PlanJob, back: int) -> pd.DataFrame:
-    """Groups that have closed since are in the total alone."""
+    """Groups that have closed since, or had under five people then, are in the total alone."""
     study, past = job.prepared_as(PlanStudy), job.result_of(model_at, back=back)
     origin, today = Origin.of(study.histories, back), study.roster
     then, rows = today.at(origin.moment)
@@ -45,7 +48,7 @@ def backtest(job: PlanJob, back: int) -> pd.DataFrame:
         people[0],
         people[1],
         habits.aftermath,
-        draw_futures(count, past.error, habits, then, staff, rng),
+        draw_futures(count, past.error, habits, then, staff, study.a_year, rng),
         Intake(hires, np.zeros(then.groups, bool), np.full(then.groups, NO_BACKFILL)),
         range(count),
         advance=job.advance,
@@ -66,4 +69,4 @@ def backtest(job: PlanJob, back: int) -> pd.DataFrame:
     }
     frame = by_group_and_step(study.labels, columns)
     frame.insert(0, "origin", study.dates_back[back])
-    return frame
+    return frame.loc[(frame["opening"] >= SMALLEST_GROUP) | (frame["group"] == TOTAL)]

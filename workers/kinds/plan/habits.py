@@ -7,9 +7,10 @@ import numpy as np
 
 from ...models.hazards import Features
 from ...models.moves.model import MoveModel, fit_moves, group_rates
-from ...models.retention.calendar_model import CalendarAxis, CalendarFit, CalendarModel
+from ...models.retention.calendar_model import CalendarAxis, CalendarModel
 from ...stats.seasonality import seasonal_effects
 from .roster import Roster
+from .rounds import find_rounds, fit_counts
 
 _RECENT_YEARS, _RECENT_PERIODS = 2, 3  # over which the groups' shares of the hires are taken
 _PRIOR_HIRES = 2.0  # pull a group's share of the hires towards its share of the people
@@ -73,10 +74,10 @@ def fit_hiring(roster: Roster, axis: CalendarAxis) -> HiringHabit | None:
         shares, evidence = _shares(hires, exposure, roster.sizes)
     observed, covered = hires.sum(axis=1), exposure @ shares
     usual = float(observed.sum() / covered.sum())
-    fitted = CalendarFit(axis, roster.now, observed, usual * covered)
-    expected = usual * fitted.hindsight()[:, None] * exposure * shares
+    calendar, hindsight = fit_counts(axis, roster.now, observed, usual * covered)
+    expected = usual * hindsight[:, None] * exposure * shares
     return HiringHabit(
-        calendar=fitted.model(),
+        calendar=calendar,
         usual=usual * axis.periods_a_step,
         shares=shares,
         evidence=evidence,
@@ -107,10 +108,14 @@ def _seasons(
     season = axis.season(periods, axis.seasons)
     for group in np.argsort(-totals, kind="stable")[:_GROUPS_WITH_A_SEASON]:
         own = expected[:, group]
-        if totals[group] < _HIRES_FOR_A_SEASON or np.count_nonzero(own) < 2 * axis.a_year - 1:
+        if totals[group] < _HIRES_FOR_A_SEASON or not own.any():
             continue
-        if found := seasonal_effects(hires[:, group], own, season, axis.seasons, axis.a_year):
-            seasons[:, group] = found.factor / np.average(found.factor[season], weights=own)
+        counts, cycle = hires[:, group], (season, axis.seasons, axis.a_year)
+        factor = find_rounds(counts, own, *cycle)
+        is_long = np.count_nonzero(own) >= 2 * axis.a_year - 1
+        if is_long and (found := seasonal_effects(counts, own * factor[season], *cycle)):
+            factor = factor * found.factor
+        seasons[:, group] = factor / np.average(factor[season], weights=own)
     return seasons
 
 
@@ -132,7 +137,7 @@ def fit_moving(
     rng: np.random.Generator,
     advance: Callable[[], None],
 ) -> MovingHabit | None:
-    """Promotions that come in one round a year are a season of the calendar."""
+    """None unless the records show someone changing group."""
     if (careers := roster.careers()) is None:
         return None
     now = int(careers.period.max())
@@ -141,8 +146,8 @@ def fit_moving(
     observed, expected = (
         np.bincount(careers.period, each)[now - count : now] for each in (careers.moves, chances)
     )
-    fitted = CalendarFit(axis, now, observed, expected)
-    factors = np.append(np.ones(now - count), fitted.hindsight())
+    calendar, hindsight = fit_counts(axis, now, observed, expected)
+    factors = np.append(np.ones(now - count), hindsight)
     model = fit_moves(
         careers,
         features,
@@ -154,4 +159,4 @@ def fit_moving(
         advance=advance,
     )
     watched = careers.totals(careers.at_risk | careers.leaves)
-    return MovingHabit(model, fitted.model(), careers.move_counts(careers.moves), watched)
+    return MovingHabit(model, calendar, careers.move_counts(careers.moves), watched)

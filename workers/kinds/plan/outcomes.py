@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...models.moves.aftermath import Aftermath
-from .prospects import Draws
+from .draws import Draws
 from .simulator import (
     AT_ONCE,
     EXITS,

@@ -9,7 +9,6 @@ from ....shared.errors import UserError
 from ....shared.specs.plan import MOST_PEOPLE, HiringOptions, PlanSpec
 from ...histories import Histories
 from ...histories.calendar import count_of
-from ...histories.spells import refuse
 from ...people.groups import SMALL_GROUPS
 from .grouping import PlanGroups, RecordedGroups
 from .schedules import EVERYONE, POOL, Schedule
@@ -50,20 +49,23 @@ def read_policy(
     fixed, target = np.zeros(shape), np.full(shape, np.nan)
     is_named = np.zeros(shape[1], bool)
     if options.hires:
-        schedule = schedules["hires", options.hires]
+        schedule = _without_closed(schedules["hires", options.hires], groups)
         fixed = _hires(schedule, _columns(schedule, groups), shape)
         is_named[_columns(schedule, groups)] = True
         words.append(f"the hires in {options.hires.name}")
     if isinstance(options.target, Path):
-        target = _target(schedules["target", options.target], recorded, groups, shape)
+        schedule = _without_closed(schedules["target", options.target], groups)
+        target = _target(schedule, recorded, groups, shape)
         words.append(f"hiring for the targets in {options.target.name}")
     elif options.target is not None:
         target[-1, -1] = options.target
         words.append(f"hiring for a target of {options.target:,}")
-    is_named |= ~np.isnan(target).all(axis=0)
-    is_free = ~is_named[:-1] & ~is_named[-1]
 
     hiring = options.hiring or _default_hiring(options, histories)
+    if hiring == "backfill":  # The table's hires are then new posts.
+        is_named[:] = False
+    is_named |= ~np.isnan(target).all(axis=0)
+    is_free = ~is_named[:-1] & ~is_named[-1]
     if hiring == "as-before" and histories.layout.shape == "durations":
         raise UserError(
             "durations do not show when people were hired; give --hiring backfill or none, "
@@ -71,7 +73,7 @@ def read_policy(
         )
     if is_free.any() and (hiring != "none" or not words):
         rule = _in_words(hiring, options.backfill_after, histories.step)
-        words.append(f"elsewhere {rule}" if words else rule)
+        words.append(f"elsewhere {rule}" if is_named.any() else rule)
     delays = np.where(is_free & (hiring == "backfill"), options.backfill_after or 0, NO_BACKFILL)
     return Policy(is_free & (hiring == "as-before"), delays, fixed, target, " and ".join(words))
 
@@ -90,14 +92,20 @@ def _in_words(hiring: str, delay: int | None, step: str) -> str:
     return "each leaver replaced " + (f"after {count_of(delay, step)}" if delay else "at once")
 
 
+def _without_closed(schedule: Schedule, groups: PlanGroups) -> Schedule:
+    """A group that only ever has 0 in the tables stays closed."""
+    is_closed = groups.of_recorded[schedule.group.clip(min=0)] == len(groups)
+    return schedule.take((schedule.group < 0) | ~is_closed)
+
+
 def _columns(schedule: Schedule, groups: PlanGroups) -> np.ndarray:
     """Each row's column among the plan's groups. The whole firm's is the last."""
-    is_pool, table = schedule.group == POOL, schedule.table
+    is_pool = schedule.group == POOL
     columns = groups.of_recorded[schedule.group.clip(min=0)]
     if SMALL_GROUPS in groups.labels:
         columns = np.where(is_pool, groups.labels.index(SMALL_GROUPS), columns)
     else:
-        refuse(table, is_pool, f"{table.label} names {SMALL_GROUPS}", "this plan pools no groups")
+        schedule.refuse(is_pool, f"{SMALL_GROUPS} is named", "this plan pools no groups")
     return np.where(schedule.group == EVERYONE, len(groups), columns)
 
 
@@ -143,8 +151,8 @@ def _target(
 
 
 def _refuse_totals(schedule: Schedule, differs: np.ndarray) -> None:
-    table, faulty = schedule.table, (schedule.group == EVERYONE) & differs[schedule.last]
+    faulty = (schedule.group == EVERYONE) & differs[schedule.last]
     if differs.any() and not faulty.any():
         faulty = schedule.group == EVERYONE
-    fault = f"in {table.label}, all is not the sum of its groups"
-    refuse(table, faulty, fault, "correct it, or give either the groups or the total")
+    advice = "correct it, or give either the groups or the total"
+    schedule.refuse(faulty, "all is not the sum of its groups", advice)

@@ -62,15 +62,26 @@ class Roster:
 
     def headcount(self, times: np.ndarray) -> np.ndarray:
         """Times x groups, with the closed last. The times ascend."""
-        length = 1 if self.shape == "panel" else self.spells.time
-        stop = np.where(self.spells.current, np.inf, self.start + length)
-        everyone = np.ones(len(stop), bool)
+        stop, everyone = self._stop, np.ones(len(self.group), bool)
         changes = self._tally(self.start, everyone, times) - self._tally(stop, everyone, times)
         return np.cumsum(changes, axis=0)
 
     def hires(self, edges: np.ndarray) -> np.ndarray:
         """Periods x groups, with the closed last: after each edge, and up to the next."""
         return self._tally(self.start, self.is_hire, edges)[1:]
+
+    def by_year(self, ending: np.ndarray, span: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """Years of `span` steps x groups: how many of the marked rows ended, and the people."""
+        years = min(int(self.now) // span, most)
+        times = np.arange(-years * span, 1.0)
+        people = self.headcount(times)[:-1].reshape(years, span, self.groups + 1).sum(axis=1)
+        ended = self._tally(self._stop, ending, times[::span])[1:]
+        return ended[:, :-1], people[:, :-1]
+
+    @cached_property
+    def _stop(self) -> np.ndarray:
+        length = 1 if self.shape == "panel" else self.spells.time
+        return np.where(self.spells.current, np.inf, self.start + length)
 
     def _tally(self, moments: np.ndarray, marked: np.ndarray, times: np.ndarray) -> np.ndarray:
         cells = np.searchsorted(times + _NEARLY, moments[marked]) * (self.groups + 1)

@@ -1,5 +1,6 @@
 """A user's table of hires or targets, by group and period. A faulty row is refused by number."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,10 +27,19 @@ class Schedule:
     """One entry a row of the table."""
 
     table: Table
+    row: np.ndarray
     group: np.ndarray  # among the recorded groups, or EVERYONE or POOL
     first: np.ndarray  # the steps that its period spans, from 0
     last: np.ndarray
     count: np.ndarray
+
+    def take(self, kept: np.ndarray) -> "Schedule":
+        columns = self.row, self.group, self.first, self.last, self.count
+        return Schedule(self.table, *(each[kept] for each in columns))
+
+    def refuse(self, faulty: np.ndarray, fault: str, advice: str) -> None:
+        marked = np.isin(np.arange(len(self.table)), self.row[faulty])
+        refuse(self.table, marked, f"in {self.table.label}, {fault}", advice)
 
 
 @dataclass(frozen=True)
@@ -76,7 +86,7 @@ def read_schedule(table: Table, option: str, frame: PlanFrame) -> Schedule:
         first, last = _steps(table, period, frame)
     if option == "target":
         first = last
-    schedule = Schedule(table, group, first, last, _counts(table, count))
+    schedule = Schedule(table, np.arange(len(table)), group, first, last, _counts(table, count))
     _check_overlaps(schedule)
     return schedule
 
@@ -131,6 +141,8 @@ def _steps(table: Table, column: Column, frame: PlanFrame) -> tuple[np.ndarray, 
         else:
             spans.append(None if step is None else (step, step))
     if (unknown := np.array([*(span is None for span in spans), True])[groups.codes]).any():
+        with suppress(UserError):  # Its question, if it has one, may settle how dates are read.
+            column.check()
         label = column.text()[unknown.argmax()]
         ahead = f"{frame.dates[0]} to {frame.dates[-1]}, or " if frame.dates[0] else ""
         raise UserError(

@@ -9,11 +9,12 @@ from ...models.retention.calendar_model import CalendarAxis
 from ...models.retention.fitting.stages import fitted_model
 from ...models.retention.scheduled import known_horizons, unannounced_shares
 from .changes import with_changes
+from .draws import Draws, draw_futures
 from .habits import fit_hiring, fit_moving
 from .needs import Cohorts, hires_needed, safety_margin, target_paths, with_total
 from .outcomes import Futures, Intake, Prices, run_futures
 from .preparation import PlanJob, PlanStudy
-from .prospects import Draws, Habits, Ratings, draw_futures, rate_people
+from .prospects import Habits, Ratings, rate_people
 from .simulator import Prospects
 
 PEOPLE_A_UNIT = 20_000
@@ -98,8 +99,8 @@ def settle(job: PlanJob, scenario: str) -> Settled:
 
 def draw(job: PlanJob) -> Draws:
     error, habits = job.result_of(fitted_model).error, job.result_of(learn_habits)
-    roster, staff = job.prepared_as(PlanStudy).roster, staff_ratings(job, BASE)[0]
-    return draw_futures(job.spec.futures, error, habits, roster, staff, job.rng)
+    study, staff = job.prepared_as(PlanStudy), staff_ratings(job, BASE)[0]
+    return draw_futures(job.spec.futures, error, habits, study.roster, staff, study.a_year, job.rng)
 
 
 def simulate(job: PlanJob, scenario: str, trial: int, first: int, stop: int) -> Futures:

@@ -1,7 +1,7 @@
 """Each person's first move, from their features: a hazard for when, and a logit for where."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,10 +15,11 @@ from .destinations import Destinations, fit_destinations
 
 _FAMILIES: tuple[ModelFamily, ...] = ("logistic", "boosted")
 _FEWEST_MOVERS = 30  # for features to be tried; with fewer, each group has one rate
-_MOST_ROWS, _MOST_CELLS = 60_000, 600_000
+_CELLS_TO_FIT, _CELLS_TO_SHIFT = 600_000, 4_000_000
 _FOLDS, _ROWS_FOR_ONE_FOLD = 4, 15_000
 _PRIOR_MOVES = 0.25  # keeps a move possible from a group that none has left
-_GROUP_SPREAD = 2.0  # of the shift that gives each group as many moves as it had
+# Of the shifts that give each group, and each step ahead, as many moves as it had.
+_GROUP_SPREAD, _STEP_SPREAD = 2.0, 0.2
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,15 @@ class MoveModel:
     rates: np.ndarray  # by group: the chance to move in an average step, having stayed on
     timing: Ensemble | None
     weight: float  # of the group's rate, beside those of the ensemble's members
-    shifts: np.ndarray  # by group
+    shifts: np.ndarray  # groups x horizons
     destinations: Destinations
     aftermath: Aftermath
 
-    def odds(self, features: Features, group: np.ndarray, horizons: int) -> np.ndarray:
+    def odds(self, features: Features, group: np.ndarray) -> np.ndarray:
         """People x horizons: of a first move in each step, before the calendar's factor."""
-        scores = (self.weight * logit(self.rates) + self.shifts)[group, None] + np.zeros(horizons)
+        scores = (self.weight * logit(self.rates)[:, None] + self.shifts)[group]
         if self.timing:
-            scores += self.timing.logits(_with_group(features, group, len(self.rates)))[
-                :, :horizons
-            ]
+            scores += self.timing.logits(_with_group(features, group, len(self.rates)))
         return np.exp(scores)
 
 
@@ -70,30 +69,33 @@ def fit_moves(
         rng,
     )
     aftermath = fit_aftermath(careers, rates, destinations.shares, pay, horizons, a_year)
+    plain = MoveModel(rates, None, 1.0, np.zeros((groups, horizons)), destinations, aftermath)
     if len(np.unique(careers.person[movers])) < _FEWEST_MOVERS:
-        return MoveModel(rates, None, 1.0, np.zeros(groups), destinations, aftermath)
+        return plain
 
-    most = min(_MOST_ROWS, _MOST_CELLS // horizons)
-    rows = subsample(np.flatnonzero(exposure.time > 0), most, rng)
-    group, offsets = careers.group[rows], None
-    if factors is not None:
-        knots, edges = np.arange(horizons + 1.0), np.arange(len(factors) + 1.0)
-        offsets = Offsets(careers.period[rows].astype(float), knots, edges, factors)
-    sample = HazardSample(
-        _with_group(features.take(rows), group, groups),
-        exposure.take(rows),
-        careers.person[rows],
-        horizons,
-        offsets,
-    )
+    def sample_of(cells: int) -> tuple[HazardSample, np.ndarray]:
+        rows = subsample(np.flatnonzero(exposure.time > 0), cells // max(horizons, 10), rng)
+        group, offsets = careers.group[rows], None
+        if factors is not None:
+            knots, edges = np.arange(horizons + 1.0), np.arange(len(factors) + 1.0)
+            offsets = Offsets(careers.period[rows].astype(float), knots, edges, factors)
+        own = _with_group(features.take(rows), group, groups)
+        return HazardSample(
+            own, exposure.take(rows), careers.person[rows], horizons, offsets
+        ), group
+
+    sample, group = sample_of(_CELLS_TO_FIT)
     timing, weight = _fit_timing(sample, logit(rates)[group], rng, advance)
     if timing is None:
-        return MoveModel(rates, None, 1.0, np.zeros(groups), destinations, aftermath)
-    cells = sample.cells(np.arange(len(rows)))
+        return plain
+    sample, group = sample_of(_CELLS_TO_SHIFT)
+    cells = sample.cells(np.arange(len(group)))
     scores = timing.logits(sample.features)[cells.row, cells.interval]
     scores += weight * logit(rates)[group[cells.row]]
     by_group = shifts(cells, scores, group[cells.row], groups, spread=_GROUP_SPREAD)
-    return MoveModel(rates, timing, weight, by_group, destinations, aftermath)
+    scores += by_group[group[cells.row]]
+    by_step = shifts(cells, scores, cells.interval, horizons, spread=_STEP_SPREAD)
+    return replace(plain, timing=timing, weight=weight, shifts=by_group[:, None] + by_step)
 
 
 def _fit_timing(
