@@ -39,7 +39,7 @@ def _trial(seed: int, folder: Path) -> dict[str, np.ndarray]:
         folder / "t.csv", index=False
     )
     scenarios = {"none": {"hiring": "none"}, "aim": {"target": folder / "t.csv", "hiring": "none"}}
-    options = PANEL | {"horizons": _HORIZONS, "seed": seed}
+    options = PANEL | {"horizons": _HORIZONS, "seed": seed, "model": "logistic"}
     plan = run_in_process(folder, "plan", panel, **options, scenarios=scenarios)
 
     there, needed = sizes, np.zeros((_HORIZONS, 3))

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from ..entry_points import KIND_CODE
 from ..errors import did_you_mean
@@ -37,7 +37,9 @@ Target = Annotated[int | InputPath, BeforeValidator(_headcount_or_path)]
 Texts = Annotated[list[str], BeforeValidator(_listed)]
 
 
-class HiringOptions(BaseModel, defer_build=True):
+class HiringOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
     hiring: Hiring | None = Field(
         None,
         description="Hire as-before, with its season; none; or backfill each leaver. Default: "
@@ -60,7 +62,7 @@ class HiringOptions(BaseModel, defer_build=True):
         return self
 
 
-class ScenarioOptions(HiringOptions, extra="forbid", frozen=True):
+class ScenarioOptions(HiringOptions):
     """A job file's `[scenarios.NAME]`."""
 
     change: Texts = []

@@ -11,6 +11,7 @@ from .roster import Roster
 from .simulator import Conditions
 
 _PRIOR_EVENTS = 10  # A group's own rate is known from its events, or else only roughly.
+_MOST_EVENTS = 1000  # However many there are, a model may miss a group's rate by some 3%.
 _YEARS = 10  # of the past, in which groups' shocks are measured
 _SHOCKS = np.array([0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5])  # variances of a year's factor
 _LEAST_EVIDENCE = 2.0  # a log-likelihood ratio, that there are any
@@ -102,7 +103,7 @@ def _group_factors(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Futures x years x groups, beside each other. The error of their total is the calendar's."""
-    known = events + _PRIOR_EVENTS
+    known = np.minimum(events + _PRIOR_EVENTS, _MOST_EVENTS)
     factors = rng.gamma(known, 1 / known, (shape[0], 1, len(known))) * np.ones((shape[1], 1))
     if shock:
         factors *= rng.gamma(1 / shock, shock, factors.shape)

@@ -63,7 +63,7 @@ def fit_hiring(roster: Roster, axis: CalendarAxis) -> HiringHabit | None:
     edges = axis.time_at(np.append(periods, periods[-1] + 1))
     edges, lengths = edges.clip(-roster.now, 0), np.diff(edges)
     there = roster.headcount(edges)
-    is_open = (there[:-1, :-1] > 0) & (roster.sizes > 0) & there[1:].any(axis=1)[:, None]
+    is_open = (there[:-1, :-1] > 0) & (roster.sizes > 0) & there[1:].any(axis=1, keepdims=True)
     hires = roster.hires(edges)[:, :-1] * is_open
     if not hires.any():
         return None

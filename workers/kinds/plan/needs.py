@@ -52,7 +52,9 @@ def target_paths(target: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     paths, steps = np.full(target.shape, np.nan), np.arange(len(target))
     for column, today in enumerate([*sizes, sizes.sum()]):
         if (given := np.flatnonzero(~np.isnan(target[:, column]))).size:
-            paths[:, column] = np.interp(steps, [-1, *given], [today, *target[given, column]])
+            paths[:, column] = np.interp(
+                steps, np.append(-1, given), [today, *target[given, column]]
+            )
     return paths
 
 

@@ -3,18 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from ....shared.specs.plan import BASE
-from ...models.retention.calendar_model import CalendarAxis
-from ...report import Grid, Plot, Report, Section
-from ...report.wording import counted
-from . import headline, plots
+from ...report import Block, Grid, Report, Section
+from ...report.wording import counted, part_shown
+from . import headline
+from .charts import HeadcountCharts
 from .findings import ASSOCIATION, PlanFindings
 from .grouping import TOTAL
-from .preparation import PlanStudy
 
-Blocks = list[str | Plot | Grid]
+Blocks = list[Block]
 _LARGEST_MATRIX, _MOST_LISTED = 10, 20
-_FEWEST_PAST_STEPS = 10
 
 
 def write_report(found: PlanFindings) -> Report:
@@ -29,23 +26,9 @@ def write_report(found: PlanFindings) -> Report:
     return Report("Workforce plan", headline.answer(found), headline.trust(found), shown)
 
 
-def _trajectory(study: PlanStudy) -> plots.Trajectory:
-    roster, most = study.roster, max(2 * study.horizons, _FEWEST_PAST_STEPS)
-    steps = -np.flatnonzero([bool(date) for date in study.dates_back[: most + 1]])[::-1]
-    counts = roster.sizes[None]
-    if roster.shape != "durations":
-        counts = roster.headcount(CalendarAxis.of(study.histories).time_after(steps))
-    names = {int(step): study.dates_back[-step] for step in steps}
-    names |= {step: date or f"+{step}" for step, date in enumerate(study.dates, 1)}
-    past = dict(zip(study.labels, counts.T, strict=False)) | {TOTAL: counts.sum(axis=1)}
-    return plots.Trajectory(steps, past, names)
-
-
 def _plan(found: PlanFindings) -> Blocks:
-    study, plan = found.study, found.tables["plan"]
-    totals, trajectory = plan.loc[plan["group"] == TOTAL], _trajectory(study)
-    caption = "Headcount so far (grey) and as planned, with the base's 90% interval."
-    blocks: Blocks = [Plot(lambda figure: plots.headcount(figure, trajectory, totals), caption)]
+    study, charts = found.study, HeadcountCharts.of(found.study, found.tables["plan"])
+    blocks: Blocks = [charts.total()]
     for horizon in sorted({found.year, study.horizons}) if study.labels != [TOTAL] else []:
         caption = (
             f"The first {found.span(horizon).removeprefix('1 ')}. Low and high bound the closing. "
@@ -54,14 +37,7 @@ def _plan(found: PlanFindings) -> Blocks:
         blocks.append(found.statement.by_group(horizon, caption))
     blocks.append(found.statement.by_period("Everyone, by period."))
     if len(study.labels) > 1:
-        largest = np.sort(np.argsort(-study.roster.sizes, kind="stable")[: plots.MOST_PANELS])
-        rows = found.rows("plan", BASE)
-        plans = [rows.loc[rows["group"] == study.labels[group]] for group in largest]
-        caption = "Each group."
-        if len(plans) < len(study.labels):
-            caption = f"The {len(plans)} largest of {len(study.labels)} groups."
-        height = 1.8 * -(-len(plans) // plots.PANELS_A_ROW)
-        blocks.append(Plot(lambda figure: plots.groups(figure, trajectory, plans), caption, height))
+        blocks.append(charts.groups())
     return blocks
 
 
@@ -116,7 +92,7 @@ def _moves(found: PlanFindings) -> Blocks:
         frame = frame.add_prefix("to ").reset_index()
     else:
         frame = moves.nlargest(_MOST_LISTED, "moves").loc[:, ["from", "to", "rate"]]
-        caption += f" The {len(frame)} commonest of {len(moves):,}; moves.csv has all."
+        caption += part_shown(len(frame), len(moves), "pairs, the commonest", "moves.csv")
     basis = "their own features" if moving.model.timing else "their group alone"
     risk = np.average(moving.model.aftermath.risk, weights=moving.counts)
     text = (

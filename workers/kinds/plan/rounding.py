@@ -1,5 +1,7 @@
 """A plan in whole people, for the page, that still adds up across and down."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -31,16 +33,17 @@ def whole_groups(groups: pd.DataFrame, total: pd.Series) -> pd.DataFrame:
     across = sparse.kron(sparse.eye_array(count), np.array([list(_SIGNS.values())]))
     down = sparse.kron(np.ones((1, count)), sparse.eye_array(len(_SIGNS)))
     sums = sparse.vstack([across, down])
-    wanted = (
+    wanted: Any = (
         np.append(-groups["opening"].to_numpy(), [total[name] for name in _SIGNS]) - sums @ floor
     )
     # Each value is its floor, plus a step up, plus further steps up, less steps down.
     far = np.where(values > 0, _FAR, _FROM_NOTHING)
+    most: Any = np.concatenate([np.ones(len(floor)), np.full(len(floor), np.inf), floor])
     found = milp(
         np.concatenate([np.where(values > 0, 1 - 2 * (values - floor), far), far, far]),
         constraints=LinearConstraint(sparse.hstack([sums, sums, -sums]), wanted, wanted),
         integrality=1,
-        bounds=Bounds(0, np.concatenate([np.ones(len(floor)), np.full(len(floor), np.inf), floor])),
+        bounds=Bounds(0, most),
     )
     first, further, back = found.x.round().reshape(3, -1)
     whole = (floor + first + further - back).astype(np.int64).reshape(count, -1)

@@ -5,7 +5,7 @@ same whichever unit runs it, and two scenarios differ only where their options d
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -19,7 +19,8 @@ NO_BACKFILL = -1
 AT_ONCE = 32  # futures: enough to fill vectors, and few enough that their tallies stay in the cache
 
 # The kernels allocate nothing, so they need not count references to arrays.
-_compiled = njit(cache=True, error_model="numpy", _nrt=False, forceinline=True)
+_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
+_compiled: Any = njit(forceinline=True, **_OPTIONS)
 _FATE, _DESTINATION, _DONOR = range(3)  # what a random number decides
 
 

@@ -101,7 +101,7 @@ def _design(scaling: dict[str, Any], features: Features) -> Any:
     from scipy import sparse
 
     levels = [
-        sparse.eye_array(states, format="csr")[codes.astype(np.intp)] * _CATEGORY_SCALE
+        sparse.csr_array(sparse.eye_array(states))[codes.astype(np.intp)] * _CATEGORY_SCALE
         for codes, states in zip(features.codes.T, features.states, strict=True)
     ]
     numbers = sparse.csr_array(scale(scaling, features.numbers).astype(np.float64))
