@@ -17,6 +17,7 @@ from ...shared.specs.survival import HistorySpec
 from ...shared.table import Table, read_table
 from ..people.roles import Roles, assign_roles, ruled_on
 from .dates import read_dates
+from .discontinued import Discontinuations
 from .joins import JoinedRecords, with_joins
 from .labels import with_event_checked
 from .leaks import LeakSample
@@ -83,7 +84,10 @@ def roles_of(
         spec,
         reserved=[*layout.columns, *histories.markers, test_column],
         people=table[layout.id].groups().codes if layout.id else None,
-        rules=[_leak_sample(table, histories, training, test_column).leak],
+        rules=[
+            _leak_sample(table, histories, training, test_column).leak,
+            Discontinuations(histories).discontinued,
+        ],
     )
 
 

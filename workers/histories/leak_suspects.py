@@ -19,6 +19,7 @@ _MOST_ROWS, _MOST_CURRENT, _MOST_TIMEKEEPERS = 12_000, 3000, 8
 _MOST_PEOPLE = 20_000
 _BANDS, _MOST_LABELS = 24, 16  # a number with more codes than that is a measure
 _MOST_CHANGES = 0.02  # of a panel's rows, in a column that was joined on by person
+_BAND_GROWTH = 1.5
 _NOTICE = np.timedelta64(90, "D")
 
 
@@ -60,6 +61,8 @@ class JudgedRows:
             training[spells.current[training]], _MOST_CURRENT, np.random.default_rng(0)
         )
         self.rows = spells.row[np.append(rows, current)]
+        self._all_served = served[np.append(rows, current)]
+        self._all_origins = spells.origin[np.append(rows, current)]
         self.rows_a_person = len(rows) / len(np.unique(self.spells.person))
         self.period = np.zeros(len(rows), np.intp)
         # Who leaves in the end and, in a panel, by the next period.
@@ -96,6 +99,15 @@ class JudgedRows:
         start, until, is_last = jobs.start[places], until[places], np.append(jobs.begins[1:], True)
         length = np.minimum(until, now) - start
         return JudgedJobs(jobs.row[places], start, length, until <= now, is_last[places])
+
+    @cached_property
+    def service_bands(self) -> np.ndarray:
+        """For each of a panel's `rows`. Each band is half as long again as the one before.
+
+        Band 0 has the people of the first period, whose service is unknown.
+        """
+        bands = np.log(self._all_served + 1) / np.log(_BAND_GROWTH)
+        return np.where(self._all_origins > self._all_served, bands.astype(np.intp) + 1, 0)
 
     @cached_property
     def careers(self) -> Careers:

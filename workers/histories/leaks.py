@@ -14,6 +14,7 @@ from ..stats.association import auroc, group_means, pearson, residuals
 from .leak_coverage import covers_by_outcome
 from .leak_growth import grows_with_tenure
 from .leak_jobs import marks_last_rows, measures_its_row
+from .leak_late import filled_in_later
 from .leak_marks import blanks_follow_exits, marks_leavers
 from .leak_suspects import JudgedRows, Suspect, leak_found
 from .spells import Histories
@@ -141,6 +142,7 @@ PANEL_RULES = (
     measures_its_row,
     separates_leavers,
     tells_time_left,
+    filled_in_later,
     grows_with_tenure,
 )
 TENURE_RULES = (

@@ -88,6 +88,25 @@ class Spells:
         return Spells(**{name: values[rows] for name, values in vars(self).items()})
 
     @property
+    def is_backdated(self) -> np.ndarray:
+        """Rows of a hire whom no snapshot had shown yet. They count as staff, and no more.
+
+        Their values are a later snapshot's, to which the person is bound to last, so they have no
+        outcome: their `time` is 0, and their `reach` negative.
+        """
+        return self.reach < 0
+
+    def from_first_rows(self, begins: np.ndarray) -> "Spells":
+        """A panel's spells, which start at these rows. Each is watched once it has been seen."""
+        first = np.flatnonzero(begins)
+        unseen = np.bincount(np.cumsum(begins) - 1, self.is_backdated).astype(np.intp)
+        seen = np.minimum(first + unseen, last_of_run(begins)[first])
+        entry = (seen - first).astype(float)
+        return replace(
+            self.take(first), entry=entry, time=entry + self.time[seen], exited=self.exited[seen]
+        )
+
+    @property
     def leavers(self) -> int:
         return len(np.unique(self.person[self.exited]))
 
@@ -100,6 +119,7 @@ class Spells:
         reach = moment - self.origin
         exited = self.exited & (self.time <= reach)
         there = (reach == 0) if panel else (reach >= 0) & (self.time >= reach) & ~exited
+        there &= ~self.is_backdated
         return replace(self, time=np.clip(reach, 0, self.time), exited=exited, current=there)
 
 
