@@ -1,10 +1,11 @@
 """The failures that Muster explains in one line instead of a traceback, and its questions."""
 
 import difflib
-import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+from .text import command_line
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Question:
         return cls(fields["about"], fields["text"], answers)
 
     def lines(self) -> list[str]:
-        return [self.text, *(f"  {each.text}: {shlex.join(each.flags)}" for each in self.answers)]
+        return [self.text, *(f"  {each.text}: {command_line(each.flags)}" for each in self.answers)]
 
 
 def _joined(value: Any) -> str:

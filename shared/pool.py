@@ -4,28 +4,36 @@ They are plain subprocesses, not `multiprocessing` children, so a user's script 
 `if __name__ == "__main__"` guard and a unit's crash is told apart from its neighbours'.
 """
 
+import io
 import json
-import os
-import selectors
 import signal
 import subprocess
 import sys
+import threading
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
 
 from .entry_points import ARCHIVE, SLOT
 from .settings import Settings
+from .system import IS_WINDOWS, OWN_GROUP
 from .work import CPU, GPU, QUEUES, Census, Lease, Task, TaskOutcome, TaskReport
+
+# The kernel's SIGKILL, or on Windows STATUS_NO_MEMORY and STATUS_COMMITMENT_LIMIT.
+_OUT_OF_MEMORY = (0xC0000017, 0xC000012D) if IS_WINDOWS else (-signal.SIGKILL,)
+_EXIT_SECONDS = 1
+
+_Line = tuple[subprocess.Popen[bytes], bytes]  # empty once the process has ended
 
 
 @dataclass
 class _Slot:
     queue: str
     process: subprocess.Popen[bytes]
+    reader: threading.Thread
     task: Task | None = None
-    unread: bytes = b""
 
 
 class ProcessPool:
@@ -36,7 +44,7 @@ class ProcessPool:
         self._memory = settings.memory()
         self._slots: list[_Slot] = []
         self._waiting: dict[str, deque[Task]] = {queue: deque() for queue in QUEUES}
-        self._selector = selectors.DefaultSelector()
+        self._lines: SimpleQueue[_Line] = SimpleQueue()
         # Two start at once, so that one imports while the other reads the data.
         for _ in range(min(2, cpu_slots)):
             self._start(CPU)
@@ -46,9 +54,11 @@ class ProcessPool:
         self._hand_out()
 
     def receive(self, seconds: float) -> list[TaskReport]:
-        reports = [
-            report for key, _ in self._selector.select(seconds) for report in self._read(key.data)
-        ]
+        lines = []
+        with suppress(Empty):
+            lines.append(self._lines.get(timeout=seconds))
+            lines += [self._lines.get() for _ in range(self._lines.qsize())]
+        reports = [report for line in lines if (report := self._read(*line))]
         self._hand_out()
         return reports
 
@@ -78,7 +88,7 @@ class ProcessPool:
             while tasks and (slot := self._free_slot(queue)):
                 slot.task = tasks.popleft()
                 assert slot.process.stdin is not None
-                with suppress(BrokenPipeError):  # `_read` sees the death, and reports it
+                with suppress(OSError):  # `_read` sees the death, and reports it
                     slot.process.stdin.write(f"{slot.task}\n".encode())
 
     def _free_slot(self, queue: str) -> _Slot | None:
@@ -95,40 +105,52 @@ class ProcessPool:
             stdout=subprocess.PIPE,
             bufsize=0,
             env=self._settings.environment(),
-            start_new_session=True,  # Ctrl-C is for the driver alone
+            **OWN_GROUP,  # Ctrl-C is for the driver alone
         )
-        slot = _Slot(queue, process)
-        assert process.stdout is not None
-        self._selector.register(process.stdout, selectors.EVENT_READ, slot)
+        # A thread, since Windows cannot wait on several pipes at once.
+        reader = threading.Thread(target=_pass_on, args=(process, self._lines), daemon=True)
+        reader.start()
+        slot = _Slot(queue, process, reader)
         self._slots.append(slot)
         return slot
 
-    def _read(self, slot: _Slot) -> list[TaskReport]:
-        assert slot.process.stdout is not None
-        received = os.read(slot.process.stdout.fileno(), 1 << 16)
-        if not received:
-            with suppress(subprocess.TimeoutExpired):  # or the kill below would hide the cause
-                slot.process.wait(1)
-            code = self._remove(slot)
-            detail = f"signal {-code}" if code < 0 else f"exit status {code}"
-            if slot.task is None:
-                return []
-            is_killed = code == -signal.SIGKILL
-            return [
-                TaskReport(
-                    slot.task, TaskOutcome.CRASHED, detail=detail, is_out_of_memory=is_killed
-                )
-            ]
-        *lines, slot.unread = (slot.unread + received).split(b"\n")
-        reports = [TaskReport.decode(json.loads(line)) for line in lines]
-        if any(not report.outcome.is_interim for report in reports):
+    def _read(self, process: subprocess.Popen[bytes], line: bytes) -> TaskReport | None:
+        slot = next((slot for slot in self._slots if slot.process is process), None)
+        if slot is None:  # the last words of one that was removed
+            return None
+        if not line:
+            return self._bury(slot)
+        report = TaskReport.decode(json.loads(line))
+        if not report.outcome.is_interim:
             slot.task = None
-        return reports
+        return report
+
+    def _bury(self, slot: _Slot) -> TaskReport | None:
+        with suppress(subprocess.TimeoutExpired):  # or the kill below would hide the cause
+            slot.process.wait(_EXIT_SECONDS)
+        code = self._remove(slot)
+        if slot.task is None:
+            return None
+        detail = f"signal {-code}" if code < 0 else f"exit status {code}"
+        return TaskReport(
+            slot.task, TaskOutcome.CRASHED, detail=detail, is_out_of_memory=code in _OUT_OF_MEMORY
+        )
 
     def _remove(self, slot: _Slot) -> int:
-        assert slot.process.stdout is not None
-        self._selector.unregister(slot.process.stdout)
+        assert slot.process.stdin is not None
         self._slots.remove(slot)
-        with slot.process:
-            slot.process.kill()
-        return slot.process.returncode
+        slot.process.kill()
+        slot.process.stdin.close()
+        # On Windows a venv's python.exe only launches the interpreter, which dies a moment later.
+        # Its output ends when it has let go of its files.
+        slot.reader.join(_EXIT_SECONDS)
+        return slot.process.wait()
+
+
+def _pass_on(process: subprocess.Popen[bytes], lines: SimpleQueue[_Line]) -> None:
+    assert isinstance(process.stdout, io.RawIOBase)
+    with suppress(OSError), io.BufferedReader(process.stdout) as output:
+        for line in output:
+            if line.endswith(b"\n"):  # or the process died while it wrote
+                lines.put((process, line))
+    lines.put((process, b""))

@@ -3,6 +3,7 @@
 import math
 import os
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -32,12 +33,31 @@ def usable_cores(process: Path = _PROCESS) -> int:
 
 def usable_memory(process: Path = _PROCESS) -> Memory:
     host = "".join(_lines(_BOOT_ID)) or socket.gethostname()
-    limits = [Memory(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), host)]
+    limits = [Memory(_physical_memory(), host)]
     for group in _control_groups("memory", process):
         for limit in _numbers(group, "memory.max") + _numbers(group, "memory.limit_in_bytes"):
             # Every container calls its own group by one path, but the inodes differ.
             limits.append(Memory(limit, f"{host}-{group.stat().st_ino}"))
     return min(limits)
+
+
+def reset_peak_memory() -> None:
+    with suppress(OSError):  # only Linux can
+        (_PROCESS / "clear_refs").write_bytes(b"5")
+
+
+def peak_memory() -> int:
+    """The most bytes that this process has held at once."""
+    with suppress(OSError, IndexError):  # unlike getrusage, this starts anew at each reset
+        return int((_PROCESS / "status").read_bytes().split(b"VmHWM:")[1].split()[0]) * 1024
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
 
 
 def room_for_units(memory: int, slots: int) -> int:
@@ -47,6 +67,14 @@ def room_for_units(memory: int, slots: int) -> int:
 
 def in_gigabytes(size: int) -> str:
     return f"{size / 1e9:,.2f} GB"
+
+
+def _physical_memory() -> int:
+    if hasattr(os, "sysconf"):  # spares most jobs the import below
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    import psutil
+
+    return psutil.virtual_memory().total
 
 
 def _control_groups(controller: str, process: Path) -> Iterator[Path]:

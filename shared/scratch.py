@@ -7,8 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-# Its input ends when the folder's owner does, however that comes about.
-_SWEEPER = "import sys; sys.stdin.read(); import shutil; shutil.rmtree(sys.argv[1], True)"
+from .system import DETACHED
+
+# Its input ends when the folder's owner does, however that comes about. The owner's slots may
+# go on for a moment, and on Windows their open files cannot be removed.
+_SWEEPER = """
+import sys
+sys.stdin.read()
+import os, shutil, time
+for _ in range(100):
+    shutil.rmtree(sys.argv[1], ignore_errors=True)
+    if not os.path.lexists(sys.argv[1]):
+        break
+    time.sleep(0.1)
+"""
 
 
 @contextmanager
@@ -16,5 +28,5 @@ def scratch_folder() -> Iterator[Path]:
     """Private, and removed even if this process is killed."""
     with tempfile.TemporaryDirectory(prefix="muster-", ignore_cleanup_errors=True) as folder:
         command = [sys.executable, "-I", "-S", "-c", _SWEEPER, folder]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
+        with subprocess.Popen(command, stdin=subprocess.PIPE, **DETACHED):
             yield Path(folder)

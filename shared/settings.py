@@ -35,7 +35,8 @@ class Settings:
         slots: int | None = None,
     ) -> "Settings":
         """Take what is not given from `MUSTER_HOME`, `MUSTER_STORE` and the like."""
-        home = home or os.environ.get("MUSTER_HOME") or platformdirs.user_data_dir("muster")
+        home = home or os.environ.get("MUSTER_HOME")
+        home = home or platformdirs.user_data_dir("muster", appauthor=False)
         home = Path(home).expanduser().absolute()
         store = str(store or os.environ.get("MUSTER_STORE") or home / "store")
         if "://" not in store:

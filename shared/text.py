@@ -1,6 +1,9 @@
 """Small things that the terminal shows."""
 
 import re
+import shlex
+import sys
+from collections.abc import Iterable
 
 _SCHEME = r"[A-Za-z][\w+.-]+://"
 
@@ -8,6 +11,11 @@ _SCHEME = r"[A-Za-z][\w+.-]+://"
 def printable(text: str) -> str:
     """One line with no control codes: a label from a file must not steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", text)
+
+
+def command_line(words: Iterable[str]) -> str:
+    """The words, quoted so that they can be pasted into this system's shell."""
+    return " ".join(map(_windows_word if sys.platform == "win32" else shlex.quote, words))
 
 
 def is_url(text: str) -> bool:
@@ -31,3 +39,12 @@ def size(count: int) -> str:
     if count < 1e6:
         return f"{count / 1e3:.0f} kB"
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+def _windows_word(word: str) -> str:
+    """cmd and PowerShell agree on double quotes. What they would expand there is PowerShell's."""
+    if re.fullmatch(r"[\w+=:./\\-]+", word):
+        return word
+    if not re.search(r'[$`%"“”„]|\\$', word):
+        return f'"{word}"'
+    return "'" + re.sub("(['‘’‚‛])", r"\1\1", word) + "'"

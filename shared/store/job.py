@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import re
-import secrets
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,6 +17,7 @@ from ..work import Progress, Run, State
 from .common import CommonInputs
 from .inputs import Awaited, put_hashed
 from .ledger import Entry, read_ledger
+from .names import dated_name
 from .objects import Objects
 from .seal import seal_json, unseal, unseal_json
 from .work import Work
@@ -229,8 +229,7 @@ class StoredJob:
         return self.objects.size_below(self.folder)
 
     def log(self, entry: LogEntry) -> None:
-        name = f"{time.time_ns()}-{secrets.token_hex(4)}"
-        self.objects.put(f"{self.folder}/log/{name}", seal_json(asdict(entry)))
+        self.objects.put(f"{self.folder}/log/{dated_name()}", seal_json(asdict(entry)))
 
     def log_entries(self) -> list[LogEntry]:
         entries = []

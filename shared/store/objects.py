@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ..errors import StoreUnavailable
+from ..system import name_if_absent, sync_folder, when_free, with_room_below
 
 
 class StoreRefused(StoreUnavailable):
@@ -60,8 +61,8 @@ class Directory:
     """
 
     def __init__(self, root: Path, anchor: str = "") -> None:
-        self.root = root
-        self.anchor = root / anchor
+        self.root = with_room_below(root)
+        self.anchor = self.root / anchor
 
     def put(self, key: str, chunks: Iterable[bytes]) -> bool:
         target = self.root / key
@@ -71,25 +72,26 @@ class Directory:
             try:
                 descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
                 with os.fdopen(descriptor, "wb") as file:
-                    os.fchmod(descriptor, mode & 0o666)
+                    if hasattr(os, "fchmod"):  # On Windows a file has the rights of its folder.
+                        os.fchmod(descriptor, mode & 0o666)
                     file.writelines(chunks)
                     file.flush()
                     os.fsync(descriptor)
-                os.link(draft, target)  # unlike a rename, a link never replaces
+                name_if_absent(draft, target)
             except FileExistsError:
                 return False
             finally:
-                draft.unlink(missing_ok=True)
-            _sync(target.parent)
+                _remove_file(draft)
+            sync_folder(target.parent)
         return True
 
     def get(self, key: str) -> bytes:
         with self._reachable():
-            return (self.root / key).read_bytes()
+            return when_free((self.root / key).read_bytes)
 
     def path(self, key: str) -> Path:
         with self._reachable():
-            (self.root / key).stat()
+            when_free((self.root / key).stat)
         return self.root / key
 
     def exists(self, key: str) -> bool:
@@ -102,7 +104,7 @@ class Directory:
     def keys(self, folder: str) -> list[str]:
         try:
             with self._reachable():
-                return list(_walk(str(self.root / folder), ""))
+                return when_free(lambda: list(_walk(str(self.root / folder), "")))
         except FileNotFoundError:
             return []
 
@@ -116,20 +118,20 @@ class Directory:
         for parent, _, names in os.walk(self.root / folder):
             for name in names:
                 with suppress(OSError):  # deleted meanwhile
-                    total += os.lstat(f"{parent}/{name}").st_size
+                    total += os.lstat(f"{parent}{os.sep}{name}").st_size
         return total
 
     def first_bytes(self, key: str, count: int) -> bytes:
-        with self._reachable(), (self.root / key).open("rb") as file:
+        with self._reachable(), when_free(lambda: (self.root / key).open("rb")) as file:
             return file.read(count)
 
     def delete(self, key: str) -> None:
         target = self.root / key
         with self._reachable():
-            if target.is_dir():
-                _remove_tree(target)
+            if when_free(target.is_dir):
+                when_free(lambda: _remove_tree(target))
             else:
-                target.unlink(missing_ok=True)
+                _remove_file(target)
 
     def create(self) -> None:
         with self._reachable():
@@ -144,7 +146,7 @@ class Directory:
             self._make_folder(folder.parent)
             folder.mkdir(mode=0o700, exist_ok=True)
             folder.chmod(mode)
-            _sync(folder.parent)
+            sync_folder(folder.parent)
         return mode
 
     @contextmanager
@@ -171,17 +173,13 @@ def _walk(folder: str, prefix: str) -> Iterator[str]:
                 continue
 
 
+def _remove_file(path: Path) -> None:
+    when_free(lambda: path.unlink(missing_ok=True))
+
+
 def _remove_tree(folder: Path) -> None:
     for _ in range(20):  # a running unit may be adding to it, or removing it too
         shutil.rmtree(folder, ignore_errors=True)
         if not folder.exists():
             return
     shutil.rmtree(folder)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

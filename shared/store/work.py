@@ -12,8 +12,6 @@ The stages' figures outlast the work, in `jobs/JOB/figures`.
 
 import mmap
 import re
-import secrets
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -21,7 +19,9 @@ from typing import Any
 
 from .. import VERSION
 from ..errors import DamagedObject
+from ..system import IS_WINDOWS, when_free
 from ..work import PLANNER, Outline, Position, StageFigures
+from .names import dated_name
 from .objects import Objects
 from .seal import seal, seal_json, unseal, unseal_json
 
@@ -116,7 +116,7 @@ class Work:
     def add_figures(self, stages: Iterable[StageFigures]) -> None:
         """Record what the stages have used since the last call."""
         fields = {"version": VERSION, "stages": [asdict(stage) for stage in stages]}
-        key = f"{self._figures}/{time.time_ns()}-{secrets.token_hex(4)}"
+        key = f"{self._figures}/{dated_name()}"
         self.objects.put(key, seal_json(fields))
 
     def stage_figures(self) -> list[StageFigures]:
@@ -165,7 +165,8 @@ class Work:
 
     def _open(self, key: str) -> memoryview:
         path = self.objects.path(key)
-        if path.stat().st_size < _MAP_FROM:
-            return unseal(path.read_bytes(), key)
+        # Windows deletes no mapped file, and a job's work must go as soon as it is done.
+        if IS_WINDOWS or path.stat().st_size < _MAP_FROM:
+            return unseal(when_free(path.read_bytes), key)
         with path.open("rb") as file:
             return unseal(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)), key)

@@ -1,6 +1,5 @@
 """Decides what a column's cells are."""
 
-import shlex
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ import numpy as np
 
 from ..errors import Answer
 from ..questions import as_pattern
+from ..text import command_line
 from .bounds import place_bounds
 from .cells import TextCells
 from .codes import are_codes
@@ -64,7 +64,7 @@ class Doubt:
 
     @property
     def text(self) -> str:
-        flags = " or ".join(shlex.join(answer.flags) for answer in self.answers)
+        flags = " or ".join(command_line(answer.flags) for answer in self.answers)
         return f"{self.evidence}; give {flags}" if flags else self.evidence
 
 

@@ -3,17 +3,15 @@
 import itertools
 import math
 import pkgutil
-import resource
-import sys
 import time
 import traceback
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from ...shared.errors import DamagedObject, MusterError, StoreUnavailable, UserError
 from ...shared.questions import asking
+from ...shared.resources import peak_memory, reset_peak_memory
 from ...shared.store import LogEntry, Store, StoredJob
 from ...shared.store.objects import StoreRefused
 from ...shared.store.work import FINISH, StagePlan
@@ -30,7 +28,6 @@ from ...shared.work import (
 from ..kind import Prepared
 from .context import HandedBack, Host, OpenJob, StoredContext, name_of
 
-_PROCESS = Path("/proc/self")
 _IDLE_SECONDS = 5
 
 
@@ -52,7 +49,7 @@ class Executor:
     def execute(self, task: Task) -> None:
         """Run the task and tell the scheduler how it went. Nothing that a unit raises escapes."""
         started, cpu_started = time.perf_counter(), time.process_time()
-        _reset_peak_memory()
+        reset_peak_memory()
         detail, self._idle_since = "", math.inf
         try:
             outcome = self._attempt(task)
@@ -65,7 +62,7 @@ class Executor:
             time.sleep(STORE_PAUSE_SECONDS)  # here, so that workers that reach the store go on
         seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
         self._idle_since = time.monotonic()
-        used = seconds, cpu_seconds, _peak_memory()
+        used = seconds, cpu_seconds, peak_memory()
         is_out_of_memory = outcome is TaskOutcome.CRASHED
         self.host.tell(TaskReport(task, outcome, self.host.name, *used, detail, is_out_of_memory))
 
@@ -161,15 +158,3 @@ def _fail(stored: StoredJob, task: Task, error: Exception) -> None:
     if isinstance(error, DamagedObject) and "input" not in cause:
         cause += "; a retry computes it again"
     stored.end(task.run, State.FAILED, cause)
-
-
-def _reset_peak_memory() -> None:
-    with suppress(OSError):  # only Linux can
-        (_PROCESS / "clear_refs").write_bytes(b"5")
-
-
-def _peak_memory() -> int:
-    with suppress(OSError, IndexError):  # unlike getrusage, this starts anew at each reset
-        return int((_PROCESS / "status").read_bytes().split(b"VmHWM:")[1].split()[0]) * 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024

@@ -30,6 +30,7 @@ from .execute import plan_stage, run_task
 
 NeedsProcess = Callable[[Outline, int], bool]  # from a stage and a unit's index
 _POLL_SECONDS = 0.01
+_WAKE_SECONDS = 0.2
 
 
 def fit(
@@ -79,7 +80,8 @@ class _Runner:
                     here.add(self._threads.submit(run_task, self._opened, task, self.host))
             if away and self._pool:
                 away -= sum(map(self._has_committed, self._pool.receive(_POLL_SECONDS)))
-            done, here = wait(here, 0 if away else None, FIRST_COMPLETED)
+            # On Windows, Ctrl-C does not interrupt a wait.
+            done, here = wait(here, 0 if away else _WAKE_SECONDS, FIRST_COMPLETED)
             for future in done:
                 future.result()
 

@@ -5,6 +5,7 @@ import os
 import queue
 import sys
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 
@@ -16,8 +17,11 @@ from ...shared.work import Task, TaskReport
 def serve(name: str, device: str, preload: list[str]) -> None:
     reports = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # what a library prints must not land among the reports
+    # On Windows a read that waits on a pipe blocks every library that asks what standard input is.
+    orders = os.fdopen(os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     tasks: queue.SimpleQueue[Task] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(tasks,), daemon=True).start()
+    threading.Thread(target=_listen, args=(orders, tasks), daemon=True).start()
 
     from .context import Host
     from .execute import Executor
@@ -34,8 +38,8 @@ def serve(name: str, device: str, preload: list[str]) -> None:
             executor.execute(tasks.get())
 
 
-def _listen(tasks: "queue.SimpleQueue[Task]") -> None:
-    for line in sys.stdin:
+def _listen(orders: Iterable[str], tasks: "queue.SimpleQueue[Task]") -> None:
+    for line in orders:
         tasks.put(Task.parse(line.strip()))
     os._exit(0)  # the driver is gone, so stop even in mid-unit
 
