@@ -2,7 +2,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test test-lowest lint docs golden bench setup pins
+.PHONY: demo test test-lowest test-triton lint docs golden bench setup pins
 
 demo: setup
 	examples/demo.sh
@@ -22,6 +22,12 @@ test-lowest: setup
 	.venv/bin/python deploy/lowest.py $(INSTEAD) > $(LOWEST)/pins.txt
 	$(LOWEST)/bin/pip install --quiet --requirement $(LOWEST)/pins.txt --editable '.[dev]'
 	$(LOWEST)/bin/pytest -q $(TESTS)
+
+# Runs the GPU's kernel under Triton's interpreter, and compiles it. Triton is 1 GB, and needs no GPU.
+TRITON ?= .tools/triton
+test-triton: .venv/installed
+	test -d $(TRITON)/triton || .venv/bin/pip install --quiet --no-deps --target $(TRITON) triton==3.9.0
+	PYTHONPATH=$(TRITON) .venv/bin/pytest -q tests/transmission/test_kernel_triton.py
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -24,6 +24,7 @@ class Settings:
     broker: str | None = None
     slots: int | None = None  # units at once with no cluster; None for one a usable core
     memory_limit: int | None = None  # bytes
+    uses_gpu: bool = True
 
     @classmethod
     def load(
@@ -42,7 +43,7 @@ class Settings:
         if "://" not in store:
             store = str(Path(store).expanduser().absolute())
         broker = broker or os.environ.get("MUSTER_BROKER") or None
-        return cls(home, store, broker, _checked_slots(slots), _checked_memory())
+        return cls(home, store, broker, _checked_slots(slots), _checked_memory(), _checked_gpu())
 
     def memory(self) -> Memory:
         """What units may use here: the host's or the container's, or `MUSTER_MEMORY` if less."""
@@ -89,3 +90,10 @@ def _checked_memory() -> int | None:
     if limit < PROCESS_BYTES:
         raise UserError(f"MUSTER_MEMORY must be a size of 200MB or more, as 8GB, not {given!r}")
     return limit
+
+
+def _checked_gpu() -> bool:
+    given = os.environ.get("MUSTER_GPU", "").strip().lower() or "auto"
+    if given not in ("auto", "off"):
+        raise UserError(f"MUSTER_GPU must be auto or off, not {given!r}")
+    return given == "auto"
