@@ -111,7 +111,7 @@ def main() -> None:
             panel = read_panel(given.data, name)
             period, leaves = panel.iloc[:, 1], leaves_next(panel)
             for origin in range(period.max() - given.origins, period.max()):
-                known = panel[period <= origin].reset_index(drop=True)
+                known = panel.loc[period <= origin].reset_index(drop=True)
                 left = pd.Series(leaves, panel.iloc[:, 0])[(period == origin).to_numpy()]
                 own, total = muster(known)
                 risks = {"Muster": own} | {

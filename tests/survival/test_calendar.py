@@ -53,6 +53,12 @@ def test_steady_counts_and_one_layoff_make_no_season_and_no_trend():
         assert calendar.level == pytest.approx(1, abs=0.15)
 
 
+def test_a_peak_that_has_come_twice_is_a_season():
+    usual = np.where(np.arange(26) % 12 == 7, 6000, 200)
+    factors = calendar_of(RNG(0).poisson(usual), 600.0).factors(12)
+    assert 600 * factors == pytest.approx(usual[2:14], rel=0.1)
+
+
 def test_paths_average_the_forecast_and_spread_with_the_time_since():
     rng = RNG(1)
     logs = log_factors("seasonal", rng) + np.cumsum(rng.normal(0, 0.06, MONTHS))

@@ -233,6 +233,15 @@ def test_the_longest_tables_are_backtested_by_trees_alone(run_job, tmp_path, mon
     assert results.summary["backtest_concordance"] > 0.6
 
 
+def test_trees_that_refit_in_their_training_unit_forecast_the_same(run_job, monkeypatch):
+    study = "muster.workers.models.retention.fitting.study"
+    monkeypatch.setattr(f"{study}._FOLDS_UNDER", {})
+    at_once = run_job("survival", timed(200), **DURATIONS, model="boosted")
+    monkeypatch.setattr(f"{study}.TrainingPlan.refits_at_once", lambda plan, family: False)
+    later = run_job("survival", timed(200), **DURATIONS, model="boosted")
+    assert at_once.read("forecast.csv") == later.read("forecast.csv")
+
+
 def test_a_job_reads_dates_as_of_the_day_of_its_submission(run_job):
     frame = dated(300)
     frame["hired"] = frame["hired"].dt.strftime("%d %b %y")

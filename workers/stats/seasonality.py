@@ -7,6 +7,8 @@ import numpy as np
 from .local_level import NOISE_PRIOR, LogRatioGrid
 
 _SPREADS = np.array([0.1, 0.2, 0.4, 0.8, 1.6])  # of the effects' logs; equally likely a priori
+# Half of the time, a few seasons stand far out from the rest, as a school's June does.
+_PEAK_SHARE, _PEAK_SPREAD = 0.12, 2.0
 _LEAST_BAYES_FACTOR = 10.0
 
 
@@ -29,7 +31,7 @@ class SeasonalEffects:
 def seasonal_effects(
     observed: np.ndarray, expected: np.ndarray, season: np.ndarray, seasons: int, a_year: float
 ) -> SeasonalEffects | None:
-    """Normal random effects on the log scale, or None unless the Bayes factor is strong.
+    """Random effects on the log scale, or None unless the Bayes factor is strong.
 
     `expected` allows for the level already. One bad month is an outlier, and makes no season.
     """
@@ -39,10 +41,12 @@ def seasonal_effects(
     peaks = logs.max(axis=2, keepdims=True)
     # The prior's centre is a point of the grid, and is the same for all seasons.
     places = np.arange(len(grid.points))
-    priors = grid.normal(_SPREADS**2)[:, np.abs(places - places[:, None])]
+    plain, peak = grid.normal(_SPREADS**2), grid.normal(np.array([_PEAK_SPREAD**2]))
+    peaked = (1 - _PEAK_SHARE) * grid.normal((_SPREADS / 4) ** 2) + _PEAK_SHARE * peak
+    priors = np.vstack([plain, peaked]).take(np.abs(places - places[:, None]), axis=1)
     likelihood = np.exp(logs - peaks)
     with_season = (np.log(likelihood @ priors[:, None]) + peaks).sum(axis=2)
-    with_season += np.log(NOISE_PRIOR / len(_SPREADS))[:, None]
+    with_season += np.log(NOISE_PRIOR / len(priors))[:, None]
     without = logs.sum(axis=1) + np.log(NOISE_PRIOR)[:, None]
     evidence = np.logaddexp.reduce(with_season, axis=None) - np.logaddexp.reduce(without, axis=None)
     if evidence < np.log(_LEAST_BAYES_FACTOR):

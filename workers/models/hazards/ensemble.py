@@ -5,7 +5,6 @@ from typing import Any, Literal, Protocol, assert_never
 
 import numpy as np
 
-from ...stats.arrays import subsample
 from .network import Checkpoints
 from .sample import Cells, Features, HazardSample, expit, logit
 
@@ -77,7 +76,7 @@ def fit(
     member = {**model, "family": family, "shift": np.zeros(sample.intervals)}
     if family not in ("logistic", "cox", "boosted"):
         # These do not match the exits of each interval of their own accord.
-        rows = subsample(training, 40_000, rng)
+        rows = sample.of_some_people(training, 40_000)
         cells = sample.cells(rows)
         scores = logits(member, sample.features.take(rows))[cells.row, cells.interval]
         member["shift"] = shifts(cells, scores, cells.interval, sample.intervals, spread=0.5)

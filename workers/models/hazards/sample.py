@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...stats.arrays import golden_ratio_hash
+
 TINY = 1e-6  # no hazard is nearer than this to 0 or 1
 
 
@@ -145,6 +147,10 @@ class HazardSample:
     people: np.ndarray  # each row's code for its person
     intervals: int
     offsets: Offsets | None = None
+
+    def of_some_people(self, rows: np.ndarray, most: int) -> np.ndarray:
+        """About `most` of the rows. A panel's horizons then share their exits and their luck."""
+        return rows[golden_ratio_hash(self.people[rows]) * len(rows) < most]
 
     def cells(self, rows: np.ndarray) -> Cells:
         """The cells of these rows. Their `row` is a place in `rows`."""

@@ -7,7 +7,7 @@ import numpy as np
 from ....stats.arrays import subsample
 from ...hazards import Features, HazardSample, Member, TimeGrid
 from ...hazards.ensemble import logits
-from ...hazards.sample import Cells
+from ...hazards.sample import Cells, logit
 from ..calendar_counts import PastPeriods, offsets_of
 from ..encoding import settled_period
 from ..hazard_model import HazardModel, Staff
@@ -17,6 +17,7 @@ from .origins import Origin
 from .study import FOLDS, SurvivalJob, SurvivalStudy, fit_family
 
 _ROWS, _QUICK_ROWS = 30_000, 20_000
+_LIFE_TABLE_ROWS = 200_000
 _ROWS_FOR_ONE_NETWORK = 4000  # with fewer, only an ensemble of them is steady
 
 
@@ -36,8 +37,8 @@ class PastModel:
 
 def backtest_rows(study: SurvivalStudy, back: int) -> int:
     """About how many an origin's models train on."""
-    then = Origin.of(study.histories, back).then
-    return min(int((then.time > then.entry).sum()), _ROWS) * (FOLDS - 1) // FOLDS
+    watched = _watched(Origin.of(study.histories, back))
+    return min(len(watched), _most_rows(study)) * (FOLDS - 1) // FOLDS
 
 
 def fit_at(job: SurvivalJob, back: int, families: list[str]) -> OriginFit:
@@ -47,16 +48,16 @@ def fit_at(job: SurvivalJob, back: int, families: list[str]) -> OriginFit:
     factor = None
     if study.plan.has_offsets:
         factor = PastPeriods(then, origin.axis, origin.moment).offsets(grid, rng)
-    most = _QUICK_ROWS if study.plan.backtests_trees_alone else _ROWS
-    known = subsample(np.flatnonzero(then.time > then.entry), most, rng)
-    spells = then.take(known)
-    sample = HazardSample(
-        features_at(study, origin, known),
-        grid.exposure(spells.time, spells.exited, spells.entry),
-        spells.person,
-        grid.intervals,
-        offsets_of(factor, spells, grid, origin.axis, origin.moment),
-    )
+    watched = _watched(origin)
+
+    def sample_of(rows: np.ndarray, features: Features) -> HazardSample:
+        spells = then.take(rows)
+        exposure = grid.exposure(spells.time, spells.exited, spells.entry)
+        offsets = offsets_of(factor, spells, grid, origin.axis, origin.moment)
+        return HazardSample(features, exposure, spells.person, grid.intervals, offsets)
+
+    known = subsample(watched, _most_rows(study), rng)
+    sample, spells = sample_of(known, features_at(study, origin, known)), then.take(known)
     # Dealt afresh, since the study's folds know who has left since.
     people, person = np.unique(spells.person, return_inverse=True)
     has_left = np.bincount(person, spells.exited) > 0
@@ -74,6 +75,14 @@ def fit_at(job: SurvivalJob, back: int, families: list[str]) -> OriginFit:
         )
         for family in families
     }
+
+    if len(known) < len(watched):
+        # The calendar is matched on the first interval, and would pass its luck on to the others.
+        more = study.sample.of_some_people(watched, _LIFE_TABLE_ROWS)
+        whole = sample_of(more, sample.features).cells(np.arange(len(more)))
+        true, drawn = (each.baseline(grid.intervals) for each in (whole, sample.cells(training)))
+        for member in members.values():
+            member["shift"] += (logit(true) - logit(drawn))[: len(member["shift"])]
 
     def trial(cells: Cells, features: Features) -> ScoredCells:
         return ScoredCells.of(
@@ -104,7 +113,10 @@ def model_at(job: SurvivalJob, back: int) -> PastModel:
     )
     horizons, panel = min(study.horizons, back), study.is_panel
     hazards = HazardModel(study.encoder, grid, horizons, ensemble, [], [], panel, calendar=calendar)
-    return PastModel(hazards, rate_error(origin.then, hazards, study.by), origin.moment)
+    error = rate_error(origin.then, hazards, study.by)
+    learnt_from = min(_most_rows(study) / len(_watched(origin)), 1)
+    error = replace(error, leavers=max(round(learnt_from * error.leavers), 1))
+    return PastModel(hazards, error, origin.moment)
 
 
 def forward_trials(job: SurvivalJob) -> list[ScoredCells]:
@@ -125,6 +137,14 @@ def features_at(study: SurvivalStudy, origin: Origin, rows: np.ndarray) -> Featu
         settled = settled_period(origin.then, origin.moment)
         features.numbers[:, -1] = np.minimum(origin.then.anchor[rows], settled)
     return features
+
+
+def _watched(origin: Origin) -> np.ndarray:
+    return np.flatnonzero(origin.then.time > origin.then.entry)
+
+
+def _most_rows(study: SurvivalStudy) -> int:
+    return _QUICK_ROWS if study.plan.backtests_trees_alone else _ROWS
 
 
 def _grid(study: SurvivalStudy, back: int) -> TimeGrid:

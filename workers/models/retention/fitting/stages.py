@@ -47,7 +47,8 @@ def _training_units(study: SurvivalStudy) -> list[Unit]:
         # A network has a unit, and so checkpoints, to itself. Quick fits share one.
         apart = is_network or len(study.spells) > _QUICK_ROWS
         for group in [[fold] for fold in folds] if apart else [folds]:
-            units += _fitting_units(study, training.train, family, rows, folds=group)
+            most = len(study.spells) if plan.refits_at_once(family) else rows
+            units += _fitting_units(study, training.train, family, most, folds=group)
     networks = [family for family in plan.backtest_families if family in NETWORKS]
     others = [family for family in plan.backtest_families if family not in NETWORKS]
     backtesting = []
@@ -69,7 +70,8 @@ def _refitting_units(job: SurvivalJob, study: SurvivalStudy) -> list[Unit]:
     chosen, units = job.result_of(training.blend).ahead.families, []
     rows = len(study.informative(study.fold_of_all >= 0))
     for family in study.plan.families:
-        if study.plan.refits and family in chosen and family not in NETWORKS:
+        is_done = family in NETWORKS or study.plan.refits_at_once(family)
+        if study.plan.refits and family in chosen and not is_done:
             units += _fitting_units(study, training.refit, family, rows)
     return units
 

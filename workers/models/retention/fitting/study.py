@@ -45,6 +45,10 @@ class TrainingPlan:
     a_year: int  # in steps, within the horizons
     has_offsets: bool  # whether models train under the calendar's offsets
 
+    def refits_at_once(self, family: str) -> bool:
+        """With one fold, the trees' refit need wait for no other unit, and so follows in theirs."""
+        return family == "boosted" and self.refits and self.folds == 1
+
     @property
     def record_horizon(self) -> int:
         """The horizon that every origin tries: a year, if the records are long enough."""

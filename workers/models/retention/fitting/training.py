@@ -34,6 +34,7 @@ class FoldFit:
     fold: int
     members: list[Member]  # of equal weight
     logits: np.ndarray  # rows × intervals, for the fold's own people, who only tuned it
+    refitted: Member | None = None  # see `TrainingPlan.refits_at_once`
 
 
 def train(job: SurvivalJob, family: str, folds: list[int], part: int | None) -> list[FoldFit]:
@@ -42,7 +43,10 @@ def train(job: SurvivalJob, family: str, folds: list[int], part: int | None) -> 
     for fold in folds:
         training, validation = training_rows(study, fold), _validation(job, study, fold)
         member = _fit_part(job, family, training, validation, job.rng("train", family, fold), part)
-        fitted.append(FoldFit(fold, [member], logits(member, study.features.take(validation))))
+        scores, refitted = logits(member, study.features.take(validation)), None
+        if study.plan.refits_at_once(family):
+            refitted = _refit(job, family, None, member["tuned"])
+        fitted.append(FoldFit(fold, [member], scores, refitted))
     return fitted
 
 
@@ -96,8 +100,12 @@ def blend(job: SurvivalJob) -> Blend:
 
 def refit(job: SurvivalJob, family: str, part: int | None) -> Member:
     """With everyone, at the settings that validation chose. A network still needs its fold."""
-    study = job.prepared_as(SurvivalStudy)
     tuned = None if family in NETWORKS else job.result_of(blend).tuned[family]
+    return _refit(job, family, part, tuned)
+
+
+def _refit(job: SurvivalJob, family: str, part: int | None, tuned: float | None) -> Member:
+    study = job.prepared_as(SurvivalStudy)
     stops = study.fold_of_all == 0 if tuned is None else np.zeros(len(study.spells), bool)
     if tuned and family in ("boosted", NEXT_YEAR):
         tuned *= _REFIT_TREES
@@ -146,7 +154,10 @@ def forecasting_ensemble(job: SurvivalJob) -> Ensemble:
     if not job.prepared_as(SurvivalStudy).plan.refits:
         return tested_ensemble(job)
     chosen = job.result_of(blend)
-    members = {name: list(job.results_of(refit, family=name)) for name in chosen.ahead.families}
+    members = {}
+    for family in chosen.ahead.families:
+        at_once = job.result_of(train, family=family)[0].refitted
+        members[family] = [at_once] if at_once else list(job.results_of(refit, family=family))
     return chosen.ahead.ensemble(members, chosen.shift)
 
 
