@@ -59,3 +59,13 @@ def test_a_cut_needs_its_side_where_less_may_be_better_and_must_be_a_chance(pred
     assert answers == [{"lower_is_better": True}, {"lower_is_better": False}]
     with pytest.raises(UserError, match="from 0 to 1"):
         predict(frame.head(3), cut=70, lower_is_better=False)
+
+
+def test_a_code_for_no_answer_is_asked_about_and_never_scored_as_an_extreme(predict):
+    people = pd.DataFrame({"test": [-999, 66], "grade": [3, 3]})
+    with pytest.raises(UserError) as raised:
+        predict(people)
+    (question,) = raised.value.questions
+    dropped, kept = (predict(people, **answer.options) for answer in question.answers)
+    assert dropped["withheld"].tolist() == [True, False] and not kept["blanks"].any()
+    assert dropped["prediction"][0] < kept["prediction"][0]

@@ -1,6 +1,7 @@
 """Each applicant's percentile, blanks, and pass or fail. None depends on who else has applied."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,9 @@ import pandas as pd
 from ....shared.errors import Answer, Question, UserError
 from ....shared.questions import ask
 from ....shared.specs.predict import PredictSpec
+from ....shared.table import Table
+from ....shared.table.missing_codes import FAR_CODES, Suspects
+from ...models.saved import DriftCause
 from ...models.selection.model import CodedOutcome, ScoredRows, SelectionModel, corrected
 from ...models.selection.norms import even_shares, percentiles, tolerance
 from ...report.wording import counted
@@ -35,6 +39,36 @@ def check_options(spec: PredictSpec, target: CodedOutcome) -> None:
         ]
         text = f"The model predicts {target.name}, of which less may be better. Who passes?"
         ask(Question("cut", text, answers))
+
+
+def without_codes(
+    spec: PredictSpec, model: SelectionModel, table: Table, cases: ScoredRows
+) -> ScoredRows:
+    """A -999 far outside the model's range may mean no answer, and is then no extreme."""
+    if spec.missing_codes == "keep":
+        return cases
+    codes, values = cases.codes.copy(), cases.values.copy()
+    dropped = Counter[str]()
+    for feature, coding in enumerate(model.codings):
+        if not coding.is_ordered:
+            continue
+        numbers = table[coding.name].positions()[cases.rows]
+        suspect = np.isin(numbers, FAR_CODES) & coding.is_far_outside(numbers)
+        codes[suspect, feature], values[suspect, feature] = coding.blank_code, 0
+        dropped[coding.name] = int(suspect.sum())
+        if suspect.any() and spec.missing_codes is None:
+            found = Suspects(tuple(np.unique(numbers[suspect]).tolist()), *coding.span)
+            doubt = found.doubt(table.name_rows(cases.rows[suspect]))
+            text = f"Column {coding.name!r} {doubt.evidence} in the model's study. {doubt.asked}"
+            ask(Question(coding.name, text, list(doubt.answers)))
+    unfamiliar = [
+        replace(each, size=each.size - dropped[each.column])
+        if each.cause is DriftCause.OUT_OF_RANGE
+        else each
+        for each in cases.unfamiliar
+    ]
+    unfamiliar = [each for each in unfamiliar if each.size]
+    return replace(cases, codes=codes, values=values, unfamiliar=unfamiliar)
 
 
 @dataclass(frozen=True)

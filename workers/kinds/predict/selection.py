@@ -26,7 +26,7 @@ from ...people.groups import SMALLEST_GROUP, head_counts, merge_small
 from ...people.impact import use_of_protected
 from ...report import Report
 from ...report.wording import counted
-from .decisions import Decisions, check_options
+from .decisions import Decisions, check_options, without_codes
 
 _FOR_SURVIVAL = [
     *(name for name in RecordOptions.model_fields if name not in TableSpec.model_fields),
@@ -39,7 +39,7 @@ def prepare(job: JobContext[PredictSpec], model: SelectionModel, table: Table) -
     if given := [name for name in _FOR_SURVIVAL if getattr(job.spec, name)]:
         raise UserError(f"--{given[0].replace('_', '-')} is for survival models; leave it out")
     check_options(job.spec, model.target)
-    cases = model.read(table, job.spec.as_of)
+    cases = without_codes(job.spec, model, table, model.read(table, job.spec.as_of))
     cases = replace(cases, carried=carried_columns(table, job.spec.carry, cases.rows))
     rows, features = cases.codes.shape
     work = f"{counted(rows, 'row')} to score from {counted(features, 'feature')}."

@@ -53,6 +53,15 @@ class Coding:
         """That of labels too rare to be listed, and so of new ones, if there were any."""
         return (self.states or {}).get(_UNLISTED)
 
+    @property
+    def blank_code(self) -> int:
+        return len(self.labels) - 1 if self.has_missing else len(self.labels)
+
+    def is_far_outside(self, positions: np.ndarray) -> np.ndarray:
+        """Beyond the span by more than half its width."""
+        low, high = self.span
+        return np.maximum(low - positions, positions - high) > (high - low) / 2
+
     def is_unanswered(self, codes: np.ndarray) -> np.ndarray:
         """A blank, or a label that fits no state. The blank of a tick box is an answer."""
         count = len(self.labels)
@@ -68,8 +77,7 @@ class Coding:
             unlisted = states.get(_UNLISTED, unknown)
             of_label = [states.get(fold(label), unlisted) for label in groups.labels]
             codes = np.array([*of_label, unknown])[groups.codes]
-        blank = unknown - 1 if self.has_missing else unknown
-        return np.where(column.missing, blank, codes).astype(np.uint8)
+        return np.where(column.missing, self.blank_code, codes).astype(np.uint8)
 
     def values(self, column: Column) -> np.ndarray:
         """The standardised value, or 0 where there is none."""

@@ -181,7 +181,7 @@ def _unfamiliar(column: Column, coding: Coding, rows: np.ndarray, rare_share: fl
     if coding.is_ordered:
         values, (low, high) = column.positions()[rows], coding.span
         beyond = np.maximum(low - values, values - high)
-        foreign = beyond > (high - low) / 2
+        foreign = coding.is_far_outside(values)
         strange = beyond > 0 if np.mean(beyond > 0) > _USUAL_BEYOND else foreign
         cause = DriftCause.OUT_OF_RANGE
     else:

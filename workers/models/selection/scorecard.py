@@ -164,7 +164,7 @@ def _bands(coding: Coding) -> list[ListedAnswer]:
 def _no_answers(coding: Coding) -> list[ListedAnswer]:
     """A blank, and for labels any that is not listed."""
     unknown = len(coding.labels)
-    blank = ListedAnswer(MISSING, unknown - 1 if coding.has_missing else unknown)
+    blank = ListedAnswer(MISSING, coding.blank_code)
     if coding.is_ordered:
         return [blank]
     return [blank, ListedAnswer(OTHER, unknown if coding.rare_state is None else coding.rare_state)]
