@@ -58,7 +58,7 @@ def duration(seconds: float) -> str:
 def remark(progress: Progress) -> str:
     if progress.waiting_for:
         return f"waiting: {progress.waiting_for}"
-    return f"{duration(progress.seconds_left)} left" if progress.seconds_left else ""
+    return f"{duration(progress.seconds_left)} left in this stage" if progress.seconds_left else ""
 
 
 class _Bars:

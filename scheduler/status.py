@@ -4,16 +4,31 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
 from ..shared.errors import DamagedObject, StoreUnavailable
 from ..shared.locks import is_locked, job_lock, suspended_holder
 from ..shared.settings import Settings
 from ..shared.store import Entry, Store
-from ..shared.work import CPU, GPU, QUEUES, Lease, Progress, Run, StageFigures, State
+from ..shared.text import is_url
+from ..shared.work import (
+    CPU,
+    GPU,
+    LEASE_SECONDS,
+    QUEUES,
+    Lease,
+    LostWorker,
+    Progress,
+    Run,
+    StageFigures,
+    State,
+)
 
 if TYPE_CHECKING:
     from ..shared.broker import Broker
+
+_SILENT_SECONDS = LEASE_SECONDS / 2  # by then a scheduler has lost its lock
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +38,7 @@ class JobStatus(Progress):
     state: State
     run: int
     name: str = ""
+    file: str = ""  # the name of DATA
     submitted: float  # seconds since the epoch
     seconds: float = 0.0  # from submission to its end, or to now
     error: str = ""
@@ -65,6 +81,7 @@ class Overview:
     workers: list[WorkerStatus]
     problem: str = ""  # why nothing is being scheduled
     store_bytes: int = 0
+    lost_workers: list[LostWorker] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -72,6 +89,7 @@ class _Live:
     jobs: dict[str, Progress] = field(default_factory=dict)
     leases: list[Lease] = field(default_factory=list)
     problem: str = ""
+    lost_workers: list[LostWorker] = field(default_factory=list)
 
 
 class Monitor:
@@ -114,7 +132,9 @@ class Monitor:
             for lease in live.leases
         ]
         size = self._store.size(entries) if entries else 0
-        return Overview(jobs, _queues(jobs, workers), workers, live.problem, size)
+        return Overview(
+            jobs, _queues(jobs, workers), workers, live.problem, size, live.lost_workers
+        )
 
     def _listed(self, entry: Entry, live: _Live) -> JobStatus:
         """One job that cannot be read must not hide the others."""
@@ -130,7 +150,9 @@ class Monitor:
             return self._ended[entry.run]
         stored, fields = self._store.job(entry.run.job), {}
         try:
-            fields = {"kind": stored.record.kind, "name": stored.record.options.get("name") or ""}
+            options = stored.record.options
+            fields = {"kind": stored.record.kind, "name": options.get("name") or ""}
+            fields["file"] = file_name(options.get("data") or "")
             fields |= self._ending(entry) if entry.has_ended else self._progress(entry, live)
         except (DamagedObject, FileNotFoundError) as error:
             cause = str(error) if isinstance(error, DamagedObject) else "part of it is missing"
@@ -172,6 +194,11 @@ class Monitor:
         return {**fields, "state": state, "seconds": time.time() - entry.submitted}
 
 
+def file_name(source: str) -> str:
+    """Without its folder, whichever system wrote it. A database is not named."""
+    return "a database" if is_url(source) else PureWindowsPath(source).name
+
+
 def _status(entry: Entry, fields: dict) -> JobStatus:
     known = {"id": entry.run.job, "run": entry.run.number, "submitted": entry.submitted}
     return JobStatus(**{"kind": "unknown", **known, **fields})
@@ -195,7 +222,11 @@ def _look(broker: "Broker | None") -> _Live:
 
     with suppress(redis.RedisError):
         jobs, leases = broker.snapshot(), broker.census().leases
-        return _Live(jobs or {}, leases, broker.why_idle() if jobs is None else "")
+        if jobs is None:
+            return _Live({}, leases, broker.why_idle())
+        if broker.snapshot_age() > _SILENT_SECONDS:
+            return _Live({}, leases, "the scheduler has stopped answering")
+        return _Live(jobs, leases, lost_workers=broker.lost_workers())
     return _Live(problem="the broker is out of reach")
 
 

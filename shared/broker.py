@@ -6,14 +6,16 @@ muster:inbox         list     workers' reports, and the ids of jobs that a clien
 muster:workers       set      names that may have a lease
 muster:lease:NAME    string   a worker and the tasks it holds; lapses after LEASE_SECONDS
 muster:alive:NAME    channel  the worker subscribes, so that Redis can tell when it is gone
+muster:retired       set      workers that drained and stopped lately, and so are not lost
 muster:stop:RUN      string   the run has ended: workers kill its units
 muster:scheduler     string   the lock of the one active scheduler
 muster:cluster       string   that scheduler's store and version
 muster:snapshot      string   its view of the open jobs, for `status`
+muster:lost          string   the workers that it has lost lately
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -31,7 +33,7 @@ from redis.retry import Retry
 
 from . import VERSION
 from .errors import UserError
-from .work import LEASE_SECONDS, QUEUES, Census, Lease, Progress, Run, Task, TaskReport
+from .work import LEASE_SECONDS, QUEUES, Census, Lease, LostWorker, Progress, Run, Task, TaskReport
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -45,8 +47,9 @@ _TIMEOUT = 5  # seconds; without one, a silent network hangs a read for good
 _SILENT_SECONDS = 1.2  # two renewals missed: a live worker would have subscribed again by then
 _MOST_MESSAGES = 1000
 _FULL = "Redis is full: it has reached its `maxmemory`; raise that, or delete other programs' keys"
-_INBOX, _WORKERS, _CLUSTER, _SNAPSHOT = (
-    f"{PREFIX}{name}" for name in ("inbox", "workers", "cluster", "snapshot")
+_RETIRED_SECONDS = 60
+_INBOX, _WORKERS, _RETIRED, _CLUSTER, _SNAPSHOT, _LOST = (
+    f"{PREFIX}{name}" for name in ("inbox", "workers", "retired", "cluster", "snapshot", "lost")
 )
 
 
@@ -113,23 +116,35 @@ class Broker:
             )
 
     def announce(
-        self, store_identity: str | None, location: str, jobs: dict[str, Progress]
+        self,
+        store_identity: str | None,
+        location: str,
+        jobs: dict[str, Progress],
+        lost: Sequence[LostWorker] = (),
     ) -> None:
         cluster = {"version": VERSION, "store": store_identity, "location": location}
         snapshot = {job: vars(progress) for job, progress in jobs.items()}
         with self.redis.pipeline() as pipe:
             pipe.set(_CLUSTER, json.dumps(cluster), ex=LEASE_SECONDS)
             pipe.set(_SNAPSHOT, json.dumps(snapshot), ex=LEASE_SECONDS)
+            pipe.set(_LOST, json.dumps([vars(worker) for worker in lost]), ex=LEASE_SECONDS)
             pipe.execute()
 
     def retire(self) -> None:
-        self.redis.delete(_CLUSTER, _SNAPSHOT)
+        self.redis.delete(_CLUSTER, _SNAPSHOT, _LOST)
 
     def snapshot(self) -> dict[str, Progress] | None:
         """The open jobs as the scheduler sees them, or None when no scheduler is active."""
         if (snapshot := self.redis.get(_SNAPSHOT)) is None:
             return None
         return {job: Progress(**fields) for job, fields in json.loads(snapshot).items()}
+
+    def snapshot_age(self) -> float:
+        """Seconds since the scheduler wrote it, by Redis's clock."""
+        return LEASE_SECONDS - max(0, self.redis.pttl(_SNAPSHOT)) / 1000
+
+    def lost_workers(self) -> list[LostWorker]:
+        return [LostWorker(**fields) for fields in json.loads(self.redis.get(_LOST) or "[]")]
 
     def report(self, report: TaskReport) -> None:
         self.redis.rpush(_INBOX, json.dumps(report.encode()))
@@ -156,8 +171,11 @@ class Broker:
             pipe.set(_lease_key(lease.name), json.dumps(fields), ex=LEASE_SECONDS)
             pipe.sadd(_WORKERS, lease.name).execute()
 
-    def release(self, worker: str) -> None:
-        self.redis.delete(_lease_key(worker))
+    def release(self, worker: str, *, has_drained: bool) -> None:
+        with self.redis.pipeline() as pipe:
+            if has_drained:
+                pipe.sadd(_RETIRED, worker).expire(_RETIRED, _RETIRED_SECONDS)
+            pipe.delete(_lease_key(worker)).execute()
 
     def census(self) -> Census:
         """Read queues and leases in one transaction, so that no task hides between the two."""
@@ -169,7 +187,8 @@ class Broker:
                 pipe.get(_lease_key(name)).pttl(_lease_key(name)).lrange(
                     _queue_key("", name), 0, -1
                 )
-            replies = iter(pipe.execute())
+            *found, retired = pipe.smembers(_RETIRED).execute()
+        replies = iter(found)
         waiting = {queue: _decode_tasks(next(replies)) for queue in QUEUES}
         leases, addressed, silent = {}, {}, []
         for name, text, milliseconds, messages in zip(
@@ -185,7 +204,7 @@ class Broker:
             self.redis.delete(*(_queue_key("", name) for name in lapsed))
         for name in self._disconnected(silent):
             del leases[name], addressed[name]
-        return Census(waiting, list(leases.values()), addressed)
+        return Census(waiting, list(leases.values()), addressed, frozenset(retired))
 
     def purge(self, queue: str, worker: str | None = None) -> None:
         self.redis.delete(_queue_key(queue, worker))

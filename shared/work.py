@@ -167,9 +167,20 @@ class Lease:
 
 
 @dataclass(frozen=True)
+class LostWorker:
+    """One whose lease ended though it had not been asked to stop."""
+
+    name: str
+    queue: str
+    units: int  # that it was running
+    time: float  # seconds since the epoch
+
+
+@dataclass(frozen=True)
 class Census:
     """The queues and the leases at one instant."""
 
     waiting: dict[str, list[Task]]
     leases: list[Lease]
     addressed: dict[str, list[Task]] = field(default_factory=dict)  # waiting, by worker
+    retired: frozenset[str] = frozenset()  # workers that were asked to stop, and lately have

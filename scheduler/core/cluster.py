@@ -12,12 +12,12 @@ from redis.exceptions import LockError
 
 from ...shared import VERSION
 from ...shared.broker import SCHEDULER_LOCK, UNIT_TASK, Broker, explain, queue_name
-from ...shared.errors import StoreUnavailable
+from ...shared.errors import DamagedObject, StoreUnavailable
 from ...shared.locks import is_locked, job_lock
 from ...shared.settings import Settings
 from ...shared.store import Store
-from ...shared.work import LEASE_SECONDS, Census, Run, TaskReport
-from .activity import Activity
+from ...shared.work import LEASE_SECONDS, Census, Run, State, TaskOutcome, TaskReport
+from .activity import CANCELLED, STOPPED, Activity
 from .driver import Driver
 from .events import Reconnected, Send
 
@@ -52,6 +52,7 @@ class Scheduler:
             try:
                 if not self._take_lock():
                     driver = None  # the active scheduler moves on, so this one's picture is stale
+                    self.activity.forget_workers()
                     self.stopping.wait(0.5)
                     continue
                 driver = driver or ClusterDriver(self, self._identity)
@@ -90,16 +91,18 @@ class ClusterDriver(Driver):
         if self.has_been_away:
             self._producer = self._connect()
             self.feed(Reconnected())
+            self._timeline.forget_workers()
             self.has_been_away = False
         if time.monotonic() >= self._scan_at:
             self._scan()
         self.catch_up()  # so that the census finds the units that an earlier scheduler sent
         census = self._broker.census()
         self.feed(census)
-        self._timeline.see(census)
+        self._watch_workers(census)
         self._tidy(census)
         self.settle()
-        self._broker.announce(self._store_identity, self.store.location, self.progress())
+        jobs, lost = self.progress(), self._timeline.lost
+        self._broker.announce(self._store_identity, self.store.location, jobs, lost)
         census_at = time.monotonic() + _CENSUS_SECONDS
         while (seconds := census_at - time.monotonic()) > 0.002:  # Redis takes 0 as forever
             for message in self._broker.receive(seconds):
@@ -135,11 +138,29 @@ class ClusterDriver(Driver):
 
     def _take(self, message: TaskReport | str) -> None:
         if isinstance(message, TaskReport):
+            self._timeline.record(message, self._outcome_of(message))
             self.feed(message)
-            self._timeline.record(message)
             return
         with suppress(StoreUnavailable):  # the next scan finds it
             self.follow(message, self.store.job(message).entry())
+
+    def _watch_workers(self, census: Census) -> None:
+        if self._timeline.misses_a_worker(census) and self._broker.snapshot() is None:
+            self._timeline.forget_workers()  # Redis was wiped
+        for worker in self._timeline.see(census):
+            logger.warning("worker %s was lost, with %d unit(s)", worker.name, worker.units)
+
+    def _outcome_of(self, report: TaskReport) -> str:
+        """A worker kills or skips the units of a run that has ended, and cannot say why."""
+        run = report.task.run
+        was_killed = report.outcome is TaskOutcome.CRASHED and run not in self.machine.runs
+        if not was_killed and report.outcome is not TaskOutcome.FAILED:
+            return report.outcome
+        job = self.store.job(run.job)
+        with suppress(DamagedObject, FileNotFoundError, StoreUnavailable):
+            if job.entry() is None or job.ending(run).state is State.CANCELLED:
+                return CANCELLED
+        return STOPPED if was_killed else report.outcome
 
     def _tidy(self, census: Census) -> None:
         """Stop the units of runs that ended unseen, and remove what those of deleted jobs left."""

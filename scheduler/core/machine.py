@@ -74,7 +74,8 @@ class Machine:
         self.runs: dict[Run, RunState] = {}
         self.fleet = Fleet()
         self._largest: dict[str, tuple[int, float]] = {}  # by queue: memory, and when last seen
-        self._worker_lost_at = -math.inf
+        self._worker_lost_at = self._worker_draining_at = -math.inf
+        self._retired: frozenset[str] = frozenset()
         self._fair_clock = 0.0
         self._no_resends_until = 0.0
 
@@ -207,7 +208,7 @@ class Machine:
             state.begin(Position(position.stage + 1, None, earlier_units=earlier_units))
 
     def _counted(self, census: Census, now: float) -> Instructions:
-        self._meet(Fleet(census.leases), now)
+        self._meet(census, now)
         seen: dict[Task, _Sighting] = {}
         for queue, tasks in census.waiting.items():
             if queue == GPU and tasks and not self.fleet.slots[GPU]:
@@ -232,10 +233,14 @@ class Machine:
         for state in list(self.runs.values()):
             yield from self._review(state, seen, now)
 
-    def _meet(self, fleet: Fleet, now: float) -> None:
-        if self.fleet.leases.keys() - fleet.leases.keys():
+    def _meet(self, census: Census, now: float) -> None:
+        fleet = Fleet(census.leases)
+        gone = self.fleet.leases.keys() - fleet.leases.keys()
+        if gone - census.retired:
             self._worker_lost_at = now
-        self.fleet = fleet
+        if gone & census.retired or any(not lease.slots for lease in census.leases):
+            self._worker_draining_at = now
+        self.fleet, self._retired = fleet, census.retired
         for queue, memory in fleet.largest.items():
             known, seen_at = self._largest.get(queue, (0, now))
             if memory >= known or now - seen_at > RETURN_SECONDS:
@@ -270,16 +275,19 @@ class Machine:
         has_lapsed = worker is not None and worker not in self.fleet.leases
         # A worker that died may have taken it, and had no time to say so.
         is_suspect = worker is None and self._worker_lost_at >= flight.missing_since
+        # One that is asked to stop may take a last message, and never start on it.
+        is_dropped = not is_suspect and self._worker_draining_at >= flight.missing_since
         patience = _LISTING_SECONDS if is_suspect else MISSING_SECONDS
         is_lost = has_lapsed or now - flight.missing_since >= patience
         if is_lost and now >= self._no_resends_until and not flight.is_being_checked:
             flight.is_being_checked = True
-            if has_lapsed:
+            flight.was_left = worker in self._retired if has_lapsed else is_dropped
+            if has_lapsed and not flight.was_left:
                 state.lost_workers[index] += 1
                 if state.lost_workers[index] > 1:  # a container that runs out is killed whole
                     state.kills[index] += 1
-                if flight.addressee:
-                    yield Purge(flight.queue, flight.addressee)
+            if has_lapsed and flight.addressee:
+                yield Purge(flight.queue, flight.addressee)
             outline = state.position.outline if state.position else None
             yield Check(state.task(index), is_last=outline is not None and outline.is_last)
 
@@ -289,6 +297,9 @@ class Machine:
         index = event.task.index
         if event.is_committed:
             yield from self._committed(state, index, now)
+        elif (flight := state.flights.get(index)) and flight.was_left:
+            state.put_back(index)
+            yield Note(state.run, f"{state.describe(index)}: its worker was stopped; sent again")
         else:
             losses = state.lost_workers[index]
             cause = "its worker was lost"

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from ...shared.resources import in_gigabytes
-from ...shared.work import CPU, Progress
+from ...shared.work import CPU, GPU, Progress
 from .run_state import RunState
 
 
@@ -34,4 +34,6 @@ def _reason_to_wait(state: RunState, slots: Counter[str]) -> str:
         return ""
     if state.lacks_room:
         return f"no worker has {in_gigabytes(state.lacks_room)} of memory free"
-    return "every worker is busy" if state.has_pending(CPU) else "every gpu worker is busy"
+    if slots[GPU] and not state.has_pending(CPU):
+        return "every gpu worker is busy"
+    return "every worker is busy"

@@ -29,6 +29,7 @@ class Flight:
     advanced_at: float | None = None  # when it was last known to be getting on
     missing_since: float | None = None
     is_being_checked: bool = False
+    was_left: bool = False  # by a worker that was asked to stop
 
 
 @dataclass

@@ -5,6 +5,7 @@ Its folder in `MUSTER_HOME` holds
     lock       held by the supervisor for as long as it lives
     turn       held by an `up` or a `down`, so that they take turns
     address    the broker's URL, the dashboard's, the store's place and Muster's version
+    dashboard  its port and token, which outlast `down`
     workers    how many are wanted
     pids       its processes by name, for people and their tools; Muster uses `processes`
     *.log      their output

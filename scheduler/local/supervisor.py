@@ -3,9 +3,7 @@ restarts whichever dies. Nothing that it cannot write or start ends it, or the o
 
 import logging
 import os
-import secrets
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -24,6 +22,7 @@ from ...shared.broker import Broker
 from ...shared.locks import try_lock
 from ...shared.settings import Settings
 from . import LocalCluster, redis_server
+from .address import LOOPBACK, lasting_address
 from .watchdog import Watchdog
 
 logger = logging.getLogger("muster.supervisor")
@@ -40,8 +39,7 @@ class Supervisor:
         self.socket = sockets / "redis.sock"
         self.broker = f"unix://{self.socket}"
         # Other users of this machine can reach loopback, so the dashboard has a token even there.
-        self.token = secrets.token_urlsafe(16)
-        self.address = f"127.0.0.1:{_free_port()}"
+        self.dashboard = lasting_address(cluster.folder / "dashboard")
         self.children: dict[str, psutil.Popen] = {}
         self.draining: list[psutil.Popen] = []
         self._started_at: dict[str, float] = {}
@@ -68,7 +66,8 @@ class Supervisor:
         with suppress(OSError):
             self._workers = self.cluster.read("workers", self._workers)
         if self.socket.exists():
-            commands["scheduler"] = [*_MUSTER, "scheduler", "--http", self.address]
+            address = f"{LOOPBACK}:{self.dashboard.port}"
+            commands["scheduler"] = [*_MUSTER, "scheduler", "--http", address]
             for number in range(self._workers):
                 commands[f"worker-{number + 1}"] = [*_MUSTER, "worker", "--concurrency", "1"]
         return commands
@@ -90,7 +89,7 @@ class Supervisor:
         """Write the files that are out of date or damaged, if there is room."""
         address = {
             "broker": self.broker,
-            "dashboard": f"http://{self.address}/?token={self.token}",
+            "dashboard": self.dashboard.url,
             "store": self.cluster.settings.store,
             "sockets": str(self.socket.parent),
             "version": VERSION,
@@ -118,7 +117,7 @@ class Supervisor:
 
     def _start(self, name: str, command: list[str]) -> None:
         environment = replace(self.cluster.settings, broker=self.broker).environment()
-        environment |= {"MUSTER_TOKEN": self.token, "TMPDIR": str(self.socket.parent)}
+        environment |= {"MUSTER_TOKEN": self.dashboard.token, "TMPDIR": str(self.socket.parent)}
         try:
             # `find_processes` knows the cluster's processes by this standard input.
             with (self.cluster.folder / "lock").open("rb") as mark, self._open_log(name) as log:
@@ -146,11 +145,6 @@ def _stop(children: list[psutil.Popen]) -> None:
         with suppress(psutil.Error, subprocess.SubprocessError):
             child.kill()
             child.wait(_DRAIN_SECONDS)
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def main() -> None:

@@ -58,7 +58,7 @@ class World:
         self.queues = {CPU: deque(), GPU: deque()}
         self.stages, self.seconds, self.committed = {}, {}, set()
         self.endings, self.notes, self.starts = {}, [], []
-        self.busy_seconds = 0.0
+        self.busy_seconds, self.retired = 0.0, frozenset()
         self.outcome_of = lambda task: TaskOutcome.COMMITTED
         self._agenda, self._order, self._names = [], itertools.count(), itertools.count()
         for queue in [CPU] * cpu + [GPU] * gpu:
@@ -198,7 +198,7 @@ class World:
         ]
         waiting = {queue: list(tasks) for queue, tasks in self.queues.items()}
         addressed = {name: list(self.addressed[name]) for name in self.workers}
-        self.feed(Census(waiting, leases, addressed))
+        self.feed(Census(waiting, leases, addressed, self.retired))
         self._at(0.2, self._census)
 
     def _at(self, delay, action, *arguments):

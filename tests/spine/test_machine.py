@@ -96,6 +96,20 @@ def test_a_lost_workers_unit_starts_again_at_once():
     assert world.times_started("a")[1, 0] == 2
 
 
+@pytest.mark.parametrize("is_retired", [True, False])
+def test_only_a_worker_that_was_not_asked_to_stop_is_called_lost(is_retired):
+    world = World(cpu=2)
+    world.submit("a", [1], seconds=100)
+    world.run(5)
+    name = holder(world, "a")
+    del world.workers[name]
+    world.retired = frozenset([name] if is_retired else [])
+    world.run(0.5)
+    assert world.times_started("a")[1, 0] == 2
+    assert ("its worker was lost" in world.notes[-1]) != is_retired
+    assert world.machine.runs[Run("a", 1)].lost_workers[0] == int(not is_retired)
+
+
 def test_a_vanished_message_is_sent_again():
     world = World(cpu=1, latency=0.05)
     world.run(0.1)

@@ -46,7 +46,7 @@ class LeaseKeeper(threading.Thread):
         if self.is_alive():
             self.join()
         with suppress(redis.RedisError):
-            self.broker.release(self.name)
+            self.broker.release(self.name, has_drained=self.slots.is_draining())
 
     def run(self) -> None:
         while not self._released.is_set():
