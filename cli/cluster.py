@@ -4,6 +4,7 @@ import logging
 import os
 import pkgutil
 import signal
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -82,17 +83,20 @@ def down() -> None:
 
 @click.command()
 @click.option("--http", metavar="HOST:PORT", help="Serve the dashboard and /metrics here.")
-def scheduler(http: str | None) -> None:
+@click.option("--http-writable", is_flag=True, help="Let that page submit, cancel and delete jobs.")
+def scheduler(http: str | None, http_writable: bool) -> None:
     """Run a scheduler in the foreground; a second one stands by."""
     from ..scheduler.core.cluster import Scheduler
-    from ..scheduler.web.dashboard import serve_dashboard
+    from ..scheduler.web.serving import dashboard_of
 
+    if http_writable and not http:
+        raise UserError("--http-writable needs --http")
     service = Scheduler(_as_service())
-    if http:
-        serve_dashboard(http, service, os.environ.get("MUSTER_TOKEN") or None)
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: service.stopping.set())
-    service.serve()
+    token = os.environ.get("MUSTER_TOKEN") or None
+    with dashboard_of(service, http, token, is_writable=http_writable) if http else nullcontext():
+        service.serve()
 
 
 @click.command()

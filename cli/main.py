@@ -7,10 +7,11 @@ import click
 from ..shared import VERSION
 from ..shared.errors import MusterError, UserError
 from . import cluster, jobs, kinds
+from .ui import ui
 
 
 @click.group(
-    commands=[*kinds.COMMANDS, *jobs.COMMANDS, *cluster.COMMANDS],
+    commands=[ui, *kinds.COMMANDS, *jobs.COMMANDS, *cluster.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(VERSION, prog_name="muster")
@@ -20,6 +21,7 @@ def muster() -> None:
     \b
     To start:  muster example survival
                muster run survival-example/job.toml --out out
+    Or, in a browser:  muster ui
     """
 
 

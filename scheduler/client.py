@@ -84,11 +84,16 @@ class Client(Connection):
     def submit_spec(self, spec: "Spec") -> Job:
         return self.submit_specs([spec])[0]
 
-    def submit_specs(self, specs: Sequence["Spec"]) -> list[Job]:
-        """Store all of these jobs or none. A file that several of them read is stored once."""
+    def submit_specs(
+        self, specs: Sequence["Spec"], *, recorded_as: Sequence["Spec"] | None = None
+    ) -> list[Job]:
+        """Store all of these jobs or none. A file that several of them read is stored once.
+
+        `recorded_as` are the same specs with other paths, for files that lie in a passing place.
+        """
         inputs = self._open_inputs(specs)
         self.require_same_cluster()
-        stored = self.store.submit_all(list(zip(specs, inputs, strict=True)))
+        stored = self.store.submit_all(list(zip(recorded_as or specs, inputs, strict=True)))
         for job in stored:
             self.notify(job.id)
         return [Job(self, job) for job in stored]

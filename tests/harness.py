@@ -17,11 +17,16 @@ ROOT = Path(__file__).parents[1]
 
 
 def run_in_process(home, kind, data=None, **options):
+    client = Client(home=home)
+    job = client.submit(kind, data, **options)
+    drive_in_process(client, job)
+    return job.results()
+
+
+def drive_in_process(client, job):
     from muster.workers.runtime.context import Host
     from muster.workers.runtime.execute import Executor
 
-    client = Client(home=home)
-    job = client.submit(kind, data, **options)
     run, stored = Run(job.id, 1), client.store.job(job.id)
     executor = Executor(client.store, Host("test", lambda report: None))
     while stored.is_open(run):
@@ -32,7 +37,6 @@ def run_in_process(home, kind, data=None, **options):
             for index in range(position.outline.size) if position.outline else [PLANNER]:
                 executor.execute(Task(run, position.stage, index))
     print(*(entry.message for entry in job.log()), sep="\n")  # pytest shows it on failure
-    return job.results()
 
 
 def eventually(condition, seconds=90):

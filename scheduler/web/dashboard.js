@@ -1,99 +1,117 @@
-// Redraws the dashboard from status.json every second. All text goes in as text nodes.
+// Keeps a page's #live part up to date. It fetches the same page, and changes only the nodes that
+// differ, so that a click, a selection and the focus outlast a redraw.
 "use strict";
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
+const PATIENCE_MS = 4000; // then the page stops vouching for what it shows
+const GIVE_UP_MS = 30000;
 
-function fill(id, rows, whenEmpty) {
-  const lines = rows.map((cells) => cells.map((cell) => element("td", {}, ...[cell].flat())));
-  if (!lines.length) lines.push([element("td", { colSpan: 7, className: "queued" }, whenEmpty)]);
-  document.getElementById(id).replaceChildren(...lines.map((cells) => element("tr", {}, ...cells)));
-}
-
-const count = (number) => number.toLocaleString("en");
-const colour = (job) => `hsl(${170 + (parseInt(job.slice(-4), 16) % 130)} 55% 52%)`;
-
-function duration(seconds) {
-  if (seconds < 90) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
-  return seconds < 5400 ? `${(seconds / 60).toFixed(0)} min` : `${(seconds / 3600).toFixed(1)} h`;
-}
-
-function remark(job) {
-  if (job.state === "done") {
-    return element("a", { href: `reports/${job.id}${location.search}` }, "Report");
+function localTimes(root) {
+  const format = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+  const exact = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
+  for (const time of root.querySelectorAll("time")) {
+    time.textContent = (time.closest(".log") ? exact : format).format(new Date(time.dateTime));
   }
-  if (job.waiting_for) return `waiting: ${job.waiting_for}`;
-  return job.error || (job.seconds_left ? `${duration(job.seconds_left)} left` : "");
 }
 
-function jobRow(job) {
-  const bar = element("progress", { value: job.stage_done, max: job.stage_total || 1 });
-  return [
-    [element("i", { className: "key", style: `background: ${colour(job.id)}` }), job.id],
-    job.kind,
-    element("span", { className: job.state }, job.state),
-    job.stage ? [bar, job.stage] : "",
-    `${count(job.units_done)} of ${count(job.units_total)}`,
-    duration(job.seconds),
-    remark(job),
-  ];
+function isAlike(one, other) {
+  return one.nodeName === other.nodeName && one.id === other.id;
 }
 
-function workerRow(worker) {
-  return [
-    worker.name,
-    worker.queues.join(", "),
-    worker.slots ? `${worker.running} of ${worker.slots}` : "draining",
-    `${worker.cpu_percent.toFixed(0)}%`,
-    `${count(Math.round(worker.memory_bytes / 1e6))} MB`,
-  ];
+// Changing the text that a selection starts or ends in would move that end.
+function holdsSelection(text) {
+  const { anchorNode, focusNode, isCollapsed } = getSelection();
+  const isEnd = !isCollapsed && (text === anchorNode || text === focusNode);
+  return isEnd && text.parentElement.matches(".ticks");
 }
 
-// A worker with several slots gets a lane for each unit that ran at the same time.
-function lanes(spans, from, seconds) {
-  const found = [];
-  for (const span of spans.sort((a, b) => a.start - b.start)) {
-    let lane = found.find((each) => each.end <= span.start + 0.6);
-    if (!lane) found.push((lane = { node: element("div", { className: "lane" }) }));
-    lane.end = span.end;
-    const went = ["committed", "running"].includes(span.outcome);
-    const [left, width] = [span.start - from, span.end - span.start].map((s) => (100 * s) / seconds);
-    lane.node.append(element("i", {
-      title: `${span.job}: ${span.outcome}, ${duration(span.end - span.start)}`,
-      style: `left: ${left}%; width: ${width}%; background: ${went ? colour(span.job) : "#d04a4a"}`,
-    }));
+function morph(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.data !== fresh.data && !holdsSelection(old)) old.data = fresh.data;
+    return;
   }
-  return found.map((lane) => lane.node);
+  if (old.hasAttribute("data-fixed")) return;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  // No node is ever moved, since that would take its focus. Those with an id are the landmarks.
+  const wanted = new Set([...fresh.children].map((child) => child.id));
+  const present = new Set([...old.children].map((child) => child.id));
+  let next = old.firstChild;
+  const drop = () => {
+    const spent = next;
+    next = next.nextSibling;
+    spent.remove();
+  };
+  for (const child of [...fresh.childNodes]) {
+    while (next?.id && !wanted.has(next.id)) drop();
+    if (child.id && present.has(child.id)) while (next && next.id !== child.id) drop();
+    if (next && isAlike(next, child)) {
+      morph(next, child);
+      next = next.nextSibling;
+    } else {
+      old.insertBefore(child, next);
+    }
+  }
+  while (next) drop();
 }
 
-function drawTimeline({ spans, now, shown_seconds }) {
-  const earliest = Math.min(now - 30, ...spans.map((span) => span.start));
-  const seconds = Math.min(shown_seconds, now - earliest);
-  const workers = [...new Set(spans.map((span) => span.worker))].sort();
-  const of = (worker) => spans.filter((span) => span.worker === worker);
-  fill("timeline", workers.map((w) => [w, lanes(of(w), now - seconds, seconds)]), "Nothing ran lately.");
-  document.getElementById("axis").textContent = spans.length
-    ? `The last ${duration(seconds)}, coloured by job. Red units did not finish.` : "";
+let heardAt = new Date();
+let isPressed = false;
+
+function doubt(why) {
+  const message = `${why} This page was last true at ${heardAt.toLocaleTimeString()}.`;
+  const notice = document.getElementById("stale");
+  if (notice.textContent !== message) notice.textContent = message;
+  document.body.classList.add("stale");
+  for (const state of document.querySelectorAll(".state[data-open]")) {
+    state.className = "state unknown";
+    state.textContent = "unknown";
+  }
 }
 
-async function refresh() {
-  const problem = document.getElementById("problem");
+async function refresh(live) {
+  const watch = setTimeout(doubt, PATIENCE_MS, "Muster is not answering.");
   try {
-    const reply = await fetch(`status.json${location.search}`);
-    if (!reply.ok) throw new Error(await reply.text());
-    const status = await reply.json();
-    problem.textContent = status.problem;
-    fill("queues", status.queues.map((q) => [q.name, count(q.waiting), count(q.running)]));
-    fill("workers", status.workers.map(workerRow), "No workers.");
-    fill("jobs", status.jobs.map(jobRow), "No jobs.");
-    drawTimeline(status);
-  } catch (error) {
-    problem.textContent = `This page is out of date: ${error.message}`;
+    const reply = await fetch(location.href, { signal: AbortSignal.timeout(GIVE_UP_MS) });
+    const text = await reply.text();
+    if (!reply.ok) return doubt(text.trim().slice(0, 300));
+    if (isPressed) return; // a row that moved now would take the click
+    const page = new DOMParser().parseFromString(text, "text/html");
+    localTimes(page);
+    morph(live, page.getElementById("live"));
+    document.title = page.title;
+    heardAt = new Date();
+    document.getElementById("stale").textContent = "";
+    document.body.classList.remove("stale");
+  } catch {
+    doubt("Muster is not answering.");
+  } finally {
+    clearTimeout(watch);
   }
-  setTimeout(refresh, 1000);
 }
 
-refresh();
+async function follow(live) {
+  addEventListener("pointerdown", (event) => (isPressed = event.button === 0));
+  for (const name of ["pointerup", "pointercancel", "blur"]) {
+    addEventListener(name, () => (isPressed = false));
+  }
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, 1000 * live.dataset.every));
+    await refresh(live);
+  }
+}
+
+addEventListener("click", ({ target }) => {
+  const { opens, saves, as } = target.dataset ?? {};
+  if (opens) document.getElementById(opens).showModal();
+  if (saves) {
+    const href = URL.createObjectURL(new Blob([document.getElementById(saves).textContent]));
+    Object.assign(document.createElement("a"), { href, download: as }).click();
+  }
+});
+
+localTimes(document);
+if (document.getElementById("live")) follow(document.getElementById("live"));

@@ -1,146 +1,127 @@
-"""The scheduler's HTTP address: a read-only dashboard, reports and Prometheus metrics."""
+"""The first page, of jobs and the cluster, and the same for programs."""
 
-import hmac
-import ipaddress
 import json
-import logging
-import socket
-import threading
 import time
-from contextlib import suppress
+from collections import Counter, defaultdict
 from dataclasses import replace
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import parse_qs, urlsplit
+from typing import NamedTuple
 
+from flask import Blueprint, Response, render_template, request
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from ...shared.errors import MusterError, StoreUnavailable, UserError
-from ..core.activity import SHOWN_SECONDS
-from ..core.cluster import Scheduler
-from ..results import Results
-from ..status import Monitor, Overview
+from ...shared.errors import StoreUnavailable
+from ..core.activity import SHOWN_SECONDS, Activity, Span
+from ..local import LocalCluster
+from ..status import JobStatus, Overview
+from .controls import all_forms
 from .metrics import exposition
+from .site import site
 
-logger = logging.getLogger("muster.scheduler")
+pages = Blueprint("dashboard", __name__)
 
-_HTML = "text/html; charset=utf-8"
 _ENDED_JOBS_SHOWN = 30
-_POLICY = (
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none';"
-    " connect-src 'self'; script-src 'self'"
-)
-_FILES = {"/": ("dashboard.html", _HTML), "/dashboard.js": ("dashboard.js", "text/javascript")}
+_COLOURS = 8  # as many as the style sheet has
+_SHORTEST_TIMELINE = 30  # seconds
+_OVERLAP_SECONDS = 0.6  # a lease may list a unit this long after its end
 
 
-class Reply(NamedTuple):
-    body: bytes
-    content_type: str = "text/plain; charset=utf-8"
-    status: HTTPStatus = HTTPStatus.OK
+class WorkerLanes(NamedTuple):
+    start: float
+    seconds: float
+    lanes: dict[str, list[list[Span]]]  # by worker
 
 
-def serve_dashboard(address: str, scheduler: Scheduler, token: str | None) -> None:
-    """Serve in the background. `address` is `HOST:PORT`, or a port on loopback."""
-    host, _, port = address.rpartition(":")
-    host = host.strip("[]") or "127.0.0.1"
-    if not port.isdecimal() or int(port) > 65535:
-        raise UserError(f"--http takes HOST:PORT, not {address!r}")
-    if token is None and not _is_loopback(host):
-        raise UserError(f"reports hold personal data, so serving on {host} needs MUSTER_TOKEN set")
-    try:
-        server = _Server((host, int(port)), scheduler, token)
-    except OSError as error:
-        raise UserError(f"cannot serve on {address}: {error.strerror}") from None
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    logger.info("the dashboard is at http://%s:%d/", host, server.server_port)
+@pages.get("/")
+def home() -> str:
+    state, overview = site(), _overview()
+    wanted = request.args.get("find", "").strip()
+    found = [job for job in overview.jobs if _matches(job, wanted)]
+    shown = _latest(found, request.args.get("ended", _ENDED_JOBS_SHOWN, type=int))
+    spans = state.activity.spans() if state.activity else []
+    has_cluster = state.client.broker is not None
+    return render_template(
+        "dashboard.html",
+        overview=overview,
+        jobs=[state.as_shown(job) for job in reversed(shown)],
+        hidden=len(found) - len(shown),
+        ended=sum(job.state.is_final for job in shown),
+        wanted=wanted,
+        has_cluster=has_cluster,
+        timeline=_timeline(spans) if state.activity else None,
+        colours=_colours(spans),
+        drafts=state.workshop.drafts.unsubmitted() if state.workshop else [],
+        forms=all_forms() if state.workshop else [],
+        elsewhere=None if state.activity else LocalCluster(state.client.settings).dashboard_url(),
+    )
 
 
-class _Server(ThreadingHTTPServer):
-    def __init__(self, address: tuple[str, int], scheduler: Scheduler, token: str | None) -> None:
-        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        super().__init__(address, _Handler)
-        self.scheduler, self.token = scheduler, token
-        self.monitor = Monitor(scheduler.settings, scheduler.store)
-
-    def answer(self, path: str) -> Reply:
-        scheduler = self.scheduler
-        if path in _FILES:
-            name, content_type = _FILES[path]
-            return Reply(Path(__file__).with_name(name).read_bytes(), content_type)
-        if path == "/status.json":
-            return Reply(json.dumps(self._status(), default=vars).encode(), "application/json")
-        if path == "/metrics":
-            return Reply(exposition(self._overview(), scheduler.activity), CONTENT_TYPE_LATEST)
-        if path.startswith("/reports/"):
-            with suppress(UserError, FileNotFoundError):
-                job = scheduler.store.find(path.removeprefix("/reports/"))
-                return Reply(Results(job.results()).read("report.html"), _HTML)
-        return Reply(b"There is no such page.\n", status=HTTPStatus.NOT_FOUND)
-
-    def _overview(self) -> Overview:
-        """No figures are better than zeros, on which an autoscaler would stop every worker."""
-        store = self.scheduler.store
-        overview = self.monitor.overview(self.scheduler.broker)
-        if not overview.jobs and store.identity() is None:
-            raise StoreUnavailable(f"the store {store.location} is gone; is it still mounted?")
-        return overview
-
-    def _status(self) -> dict[str, Any]:
-        overview = self._overview()
-        ended = [job for job in overview.jobs if job.state.is_final][-_ENDED_JOBS_SHOWN:]
-        unfinished = [job for job in overview.jobs if not job.state.is_final]
-        return {
-            **vars(replace(overview, jobs=unfinished + ended[::-1])),
-            "spans": [span._asdict() for span in self.scheduler.activity.spans()],
-            "now": time.time(),
-            "shown_seconds": SHOWN_SECONDS,
-        }
+@pages.get("/status.json")
+def status() -> Response:
+    overview, activity = _overview(), site().activity
+    shown = _latest(overview.jobs, request.args.get("ended", _ENDED_JOBS_SHOWN, type=int))
+    unfinished = [job for job in shown if not job.state.is_final]
+    ended = [job for job in reversed(shown) if job.state.is_final]
+    fields = {
+        **vars(replace(overview, jobs=unfinished + ended)),
+        "hidden_jobs": len(overview.jobs) - len(shown),
+        "spans": [span._asdict() for span in activity.spans()] if activity else [],
+        "now": time.time(),
+        "shown_seconds": SHOWN_SECONDS,
+    }
+    return Response(json.dumps(fields, default=vars), mimetype="application/json")
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server  # pyright: ignore[reportIncompatibleVariableOverride]
-    timeout = 30
+@pages.get("/metrics")
+def metrics() -> Response:
+    text = exposition(_overview(), site().activity or Activity())
+    return Response(text, content_type=CONTENT_TYPE_LATEST)
 
-    def do_GET(self) -> None:
-        url = urlsplit(self.path)
-        if url.path != "/dashboard.js" and not self._is_allowed(url.query):
-            reply = Reply(b"Add ?token=... to the address.\n", status=HTTPStatus.UNAUTHORIZED)
+
+def _overview() -> Overview:
+    """No figures are better than zeros, on which an autoscaler would stop every worker."""
+    client = site().client
+    overview = client.overview()
+    if not overview.jobs and client.store.identity() is None:
+        raise StoreUnavailable("the store is gone; is it still mounted?")
+    return overview
+
+
+def _matches(job: JobStatus, wanted: str) -> bool:
+    text = " ".join([job.id, job.name, job.file, job.kind, job.state]).casefold()
+    return all(word in text for word in wanted.casefold().split())
+
+
+def _latest(jobs: list[JobStatus], most_ended: int) -> list[JobStatus]:
+    """The open jobs and the last to end, in order of submission, so that none moves as it ends."""
+    ended = [job for job in jobs if job.state.is_final]
+    ended.sort(key=lambda job: job.submitted + job.seconds, reverse=True)
+    hidden = {job.id for job in ended[max(0, most_ended) :]}
+    return [job for job in jobs if job.id not in hidden]
+
+
+def _colours(spans: list[Span]) -> dict[str, int]:
+    """A job keeps its colour while it is on the timeline. A new one gets the least used."""
+    state, jobs = site(), dict.fromkeys(span.job for span in spans)
+    colours = {job: colour for job, colour in state.colours.items() if job in jobs}
+    uses = Counter(colours.values())
+    for job in jobs:
+        if job not in colours:
+            colours[job] = min(range(_COLOURS), key=lambda colour: uses[colour])
+            uses[colours[job]] += 1
+    state.colours = colours
+    return colours
+
+
+def _timeline(spans: list[Span]) -> WorkerLanes:
+    """A worker with several slots gets a lane for each unit that ran at the same time."""
+    now, by_worker = time.time(), defaultdict[str, list[list[Span]]](list)
+    earliest = min([now - _SHORTEST_TIMELINE, *(span.start for span in spans)])
+    for span in sorted(spans, key=lambda span: span.start):
+        lanes = by_worker[span.worker]
+        free = next((lane for lane in lanes if lane[-1].end <= span.start + _OVERLAP_SECONDS), None)
+        if free is None:
+            lanes.append([span])
         else:
-            try:
-                reply = self.server.answer(url.path)
-            except MusterError as error:
-                reply = Reply(str(error).encode(), status=HTTPStatus.SERVICE_UNAVAILABLE)
-        self._send(reply)
-
-    def _is_allowed(self, query: str) -> bool:
-        if self.server.token is None:
-            # A web page can point its own host name at loopback, but cannot hide that name.
-            return _is_loopback(urlsplit(f"//{self.headers.get('Host', '')}").hostname or "")
-        bearer = self.headers.get("Authorization", "").removeprefix("Bearer ")
-        offered = [bearer, *parse_qs(query).get("token", [])]
-        return any(
-            hmac.compare_digest(each.encode(), self.server.token.encode()) for each in offered
-        )
-
-    def _send(self, reply: Reply) -> None:
-        self.send_response(reply.status)
-        self.send_header("Content-Type", reply.content_type)
-        self.send_header("Content-Length", str(len(reply.body)))
-        self.send_header("Content-Security-Policy", _POLICY)
-        self.send_header("Cache-Control", "no-store")
-        self.send_header("Referrer-Policy", "no-referrer")
-        self.send_header("X-Content-Type-Options", "nosniff")
-        with suppress(ConnectionError):
-            self.end_headers()
-            self.wfile.write(reply.body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Log nothing: an address may hold the token."""
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
+            free.append(span)
+    seconds = min(SHOWN_SECONDS, now - earliest)
+    return WorkerLanes(now - seconds, seconds, dict(sorted(by_worker.items())))

@@ -36,5 +36,7 @@ def exposition(overview: Overview, activity: Activity) -> bytes:
     units = Total("muster_units", "Units that ended.", ["outcome"], registry=registry)
     for outcome, count in activity.outcomes.copy().items():
         units.labels(outcome).inc(count)
+    lost = Total("muster_workers_lost", "Workers that ended unasked.", registry=registry)
+    lost.inc(activity.workers_lost)
     Total("muster_cpu_seconds", "CPU time of units.", registry=registry).inc(activity.cpu_seconds)
     return generate_latest(registry)

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.fields import FieldInfo
 
+from .hints import FormHints
 from .reading import ReadOptions
 from .sources import (
     Database,
@@ -47,6 +48,7 @@ class Spec(BaseModel):
     kind: ClassVar[str]
     # The module of its units, named by a string so that submitting imports no numerics.
     code: ClassVar[str]
+    hints: ClassVar[FormHints] = FormHints()
 
     name: str | None = Field(
         None, description="A label that `status` shows, and that commands take in place of the id."
@@ -81,6 +83,8 @@ class Spec(BaseModel):
 
 class TableSpec(Spec, ReadOptions):
     """A job that starts from the user's table."""
+
+    hints = FormHints(columns="ignore_units categorical multi_select")
 
     data: DataSource = Field(
         description="The table: CSV or TSV (plain or gzipped), xlsx, xls, ods, Parquet, SPSS, "
@@ -129,6 +133,8 @@ class JoinOptions(TableSpec):
 
 class PeopleSpec(JoinOptions):
     """A job that models people from the columns of a table."""
+
+    hints = FormHints(columns="id features exclude include by protected")
 
     features: list[str] = Field([], description="Use only these columns; globs such as q_* work.")
     exclude: list[str] = Field([], description="Leave these columns out.")

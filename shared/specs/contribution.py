@@ -5,6 +5,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ..entry_points import KIND_CODE
 from .base import TableSpec
+from .hints import FormHints
 from .parsing import split_commas
 
 
@@ -19,6 +20,26 @@ class ContributionSpec(TableSpec):
 
     kind = "contribution"
     code = KIND_CODE[kind]
+    hints = FormHints(
+        title="What drives our results, and who earned the bonus?",
+        place=4,
+        sections={
+            "What to share out": {
+                "target": "Result",
+                "period": "Period",
+                "kpis": "KPIs under it",
+                "levels": "Units, from the top down",
+                "lower_is_better": "Lower is better for",
+                "pool": "Bonus pool",
+            },
+        },
+        guidance={
+            "What to share out": "With a row for each period, give the result and the period. "
+            "With a row for each unit and period, give the units too."
+        },
+        columns="period year target kpis tree levels weight totals rates "
+        "lower_is_better higher_is_better",
+    )
 
     period: str | None = Field(
         None, description="The column of dates or periods. Default: rows are in time order."

@@ -15,8 +15,13 @@ from . import spec_class
 from .base import Spec
 
 
-def parse_spec(kind: str, options: Mapping[str, Any], *, folder: Path = Path()) -> Spec:
-    """Check the options. Relative paths are taken from `folder`."""
+def parse_spec(
+    kind: str, options: Mapping[str, Any], *, folder: Path = Path(), is_confined: bool = False
+) -> Spec:
+    """Check the options. Relative paths are taken from `folder`.
+
+    A confined spec can name what is directly in that folder, and no other path or database.
+    """
     model = spec_class(kind)
     fields = model.model_fields
     for key in options:
@@ -29,7 +34,7 @@ def parse_spec(kind: str, options: Mapping[str, Any], *, folder: Path = Path()) 
         for key, value in options.items()
     }
     try:
-        return model.model_validate(values, context={"folder": folder})
+        return model.model_validate(values, context={"folder": folder, "is_confined": is_confined})
     except ValidationError as error:
         raise UserError(_explain(kind, error)) from None
 

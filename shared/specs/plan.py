@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 from ..entry_points import KIND_CODE
 from ..errors import did_you_mean
 from .base import Input, InputPath
+from .hints import FormHints
 from .survival import SurvivalSpec
 
 BASE = "base"  # the scenario of the job's own options
@@ -80,6 +81,24 @@ class PlanSpec(HiringOptions, SurvivalSpec):
 
     kind = "plan"
     code = KIND_CODE[kind]
+    hints = FormHints(
+        title="What will headcount be, and whom must we hire?",
+        place=2,
+        sections={
+            "The forecast": {},
+            "The plan": {
+                "group": "Groups",
+                "horizons": "Periods ahead",
+                "hiring": "Hiring",
+                "target": "Target headcount",
+                "hires": "Planned hires",
+                "pay": "Pay",
+                "replacement_cost": "Cost of an exit",
+                "scenarios": "Scenarios",
+            },
+        },
+        columns="group fte pay",
+    )
 
     group: list[str] = Field([], description="Plan for each combination of these columns' values.")
     fte: str | None = Field(None, description="Column of each person's share of full time.")

@@ -6,6 +6,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from ..entry_points import KIND_CODE
 from ..errors import UserError
 from .base import Input, JoinOptions, ResultOf, locate
+from .hints import FormHints
 from .survival import RecordOptions
 
 MODEL_FILE = "model.safetensors"
@@ -19,6 +20,18 @@ class PredictSpec(RecordOptions, JoinOptions):
 
     kind = "predict"
     code = KIND_CODE[kind]
+    hints = FormHints(
+        title="What does my model say of a new file?",
+        place=6,
+        sections={
+            "The model": {
+                "model": "Model",
+                "carry": "Columns to copy to the results",
+                "cut": "Pass mark",
+            }
+        },
+        columns="carry",
+    )
 
     model: str = Field(
         description="A survival or transmission job, which is waited for if need be, "

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ..entry_points import KIND_CODE
 from .base import DataSource, Input, PeopleSpec
+from .hints import FormHints
 from .matrices import MatrixOption, is_inline
 from .reading import ReadOptions
 
@@ -67,6 +68,28 @@ class SimulationSpec(PeopleSpec):
 
     kind = "simulation"
     code = KIND_CODE[kind]
+    hints = FormHints(
+        title="Which selection method pays, and with how large a study?",
+        place=5,
+        sections={
+            "The population": {
+                "correlations": "Correlation matrix",
+                "target": "Outcome",
+            },
+            "The design": {
+                "sample_sizes": "Sample sizes",
+                "validities": "Validities",
+                "base_rates": "Shares who would succeed",
+                "selection_ratios": "Shares who are selected",
+                "replications": "Replications",
+            },
+        },
+        guidance={
+            "The population": "Give a table of applicants or a correlation matrix, and its "
+            "outcome. With neither, applicants are generated."
+        },
+        marks="target",
+    )
 
     data: DataSource | None = Field(  # pyright: ignore[reportIncompatibleVariableOverride]
         None, description="Your own applicants, as the population. Default: generated ones."

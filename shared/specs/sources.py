@@ -2,7 +2,7 @@
 
 import os
 import re
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, ValidationInfo
@@ -55,8 +55,13 @@ class ResultOf(NamedTuple):
 Input = Path | TableSet | ResultOf
 
 
+class OutsideFolder(ValueError):
+    """An option of a confined spec is more than the name of something in its folder."""
+
+
 def locate(path: Path, info: ValidationInfo) -> Path:
     """Make a path absolute, from the job file's folder if it came from one."""
+    _check_confinement(str(path), info)
     return (_folder(info) / path.expanduser()).absolute()
 
 
@@ -73,7 +78,16 @@ def _folder(info: ValidationInfo) -> Path:
     return (info.context or {}).get("folder", Path())
 
 
+def _check_confinement(given: str, info: ValidationInfo) -> None:
+    if not (info.context or {}).get("is_confined"):
+        return
+    # Windows's rules are the stricter: both slashes part folders, and a drive is a root.
+    if not given or PureWindowsPath(given).name != given or given.startswith((".", "~")):
+        raise OutsideFolder("it must be one of the files that were dropped on the page")
+
+
 def _path(given: Any, info: ValidationInfo) -> Path:
+    _check_confinement(str(given), info)
     if is_url(str(given)):
         raise ValueError("it must be a file or a folder; only DATA can be a database")
     if not isinstance(given, str | os.PathLike):
@@ -82,6 +96,7 @@ def _path(given: Any, info: ValidationInfo) -> Path:
 
 
 def _source(given: Any, info: ValidationInfo) -> Path | Database:
+    _check_confinement(str(given), info)
     if isinstance(given, Database):
         return given
     return path_or_database(given, _folder(info)) if isinstance(given, str) else _path(given, info)

@@ -4,6 +4,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ..entry_points import KIND_CODE
 from .base import PeopleSpec, TableSpec
+from .hints import FormHints
 
 Shape = Literal["panel", "dates", "durations"]
 ModelChoice = Literal["auto", "network", "boosted", "forest", "logistic", "cox"]
@@ -11,6 +12,8 @@ ModelChoice = Literal["auto", "network", "boosted", "forest", "logistic", "cox"]
 
 class RecordOptions(TableSpec):
     """The answers to questions about who has left, which `predict` takes too."""
+
+    hints = FormHints(marks="event present")
 
     event: str | None = Field(
         None, description="What marks an exit: a yes/no column, or COLUMN=VALUE."
@@ -46,6 +49,26 @@ class RecordOptions(TableSpec):
 
 class HistorySpec(RecordOptions, PeopleSpec):
     """A job that starts from records of who was there when."""
+
+    hints = FormHints(
+        sections={
+            "Who was there when": {
+                "id": "Person",
+                "period": "Period",
+                "start": "Hire date",
+                "end": "Exit date",
+                "duration": "Length of service",
+                "event": "Who has left",
+                "reason": "Reason for leaving",
+            },
+        },
+        guidance={
+            "Who was there when": "Give the person and the period, if each person has a row for "
+            "each month or year. Or give the hire and exit dates. Or give the length of service "
+            "and who has left."
+        },
+        columns="period start end duration reason",
+    )
 
     id: str | None = Field(None, description="Column that tells people apart. A panel needs it.")
     period: str | None = Field(None, description="Column of a panel's periods, such as years.")
@@ -136,6 +159,20 @@ class SurvivalSpec(HistorySpec):
 
     kind = "survival"
     code = KIND_CODE[kind]
+    hints = FormHints(
+        title="Who is likely to leave, and how many?",
+        place=1,
+        sections={
+            "The forecast": {
+                "horizons": "Periods ahead",
+                "by": "Break down by",
+                "exclude": "Leave out",
+                "protected": "Protected groups",
+            },
+        },
+        columns="carry",
+        marks="test_column",
+    )
 
     horizons: int | None = Field(
         None,

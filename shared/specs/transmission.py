@@ -4,6 +4,7 @@ from pydantic import Field, model_validator
 
 from ..entry_points import KIND_CODE
 from .base import Input, InputPath, PeopleSpec
+from .hints import FormHints
 
 HIGHEST_ORDER = 12
 
@@ -19,6 +20,22 @@ class TransmissionSpec(PeopleSpec):
 
     kind = "transmission"
     code = KIND_CODE[kind]
+    hints = FormHints(
+        title="Which answers predict success?",
+        place=3,
+        sections={
+            "What to predict": {
+                "target": "Outcome",
+                "lower_is_better": "Lower is better",
+                "id": "Person",
+                "exclude": "Leave out",
+                "protected": "Protected groups",
+                "by": "Break down by",
+            },
+        },
+        columns="groups hired_on",
+        marks="target event",
+    )
 
     target: str = Field(
         min_length=1, description="The column to predict, or COLUMN=VALUE for a yes/no outcome."
