@@ -12,6 +12,7 @@ import click
 
 from ..shared.entry_points import SERVE
 from ..shared.errors import MusterError, UserError
+from ..shared.system import require_unix
 
 if TYPE_CHECKING:
     from ..scheduler.local import LocalCluster
@@ -58,6 +59,7 @@ def _require_lease(queue: str) -> None:
 @click.option("--workers", type=_WORKERS, metavar="N", help="Default: one a core.")
 def up(workers: int | None) -> None:
     """Start Redis, a scheduler and workers in the background."""
+    require_unix("a cluster")
     from ..shared.resources import usable_cores
 
     local = _local()
@@ -71,6 +73,7 @@ def up(workers: int | None) -> None:
 @click.argument("workers", type=_WORKERS, metavar="N")
 def scale(workers: int) -> None:
     """Change the number of local workers."""
+    require_unix("a cluster")
     _local().scale(workers)
     click.echo(f"The cluster has {workers} worker(s).")
 
@@ -86,6 +89,7 @@ def down() -> None:
 @click.option("--http-writable", is_flag=True, help="Let that page submit, cancel and delete jobs.")
 def scheduler(http: str | None, http_writable: bool) -> None:
     """Run a scheduler in the foreground; a second one stands by."""
+    require_unix("a cluster")
     from ..scheduler.core.cluster import Scheduler
     from ..scheduler.web.serving import dashboard_of
 
@@ -105,6 +109,7 @@ def scheduler(http: str | None, http_writable: bool) -> None:
 @click.option("--check", is_flag=True, help="Start none; exit 1 if this host's has frozen or gone.")
 def worker(queue: str, concurrency: int | None, check: bool) -> None:
     """Run a worker in the foreground. SIGTERM drains it."""
+    require_unix("a cluster")
     if check:
         _require_lease(queue)
         return

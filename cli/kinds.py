@@ -3,7 +3,6 @@
 import inspect
 import json
 import pkgutil
-import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from ..shared.entry_points import WRITE_EXAMPLE
 from ..shared.errors import JobFailed, UserError
 from ..shared.questions import unanswered
 from ..shared.specs import kinds, spec_class
-from ..shared.text import printable
+from ..shared.text import command_line, printable
 from ..shared.work import State
 from .jobs import SLOTS, deliver, deliver_sweep, follow, ids_of
 
@@ -179,7 +178,7 @@ def _submit(specs: list["Spec"], varied: list[str], dry_run: bool, as_json: bool
 
 
 def _quoted(path: Path) -> str:
-    return shlex.quote(click.format_filename(path))
+    return command_line([click.format_filename(path)])
 
 
 def _preview_all(specs: list["Spec"], *, dry_run: bool, as_json: bool) -> None:

@@ -6,6 +6,7 @@ import click
 
 from ..shared import VERSION
 from ..shared.errors import MusterError, UserError
+from ..shared.system import write_utf8
 from . import cluster, jobs, kinds
 from .ui import ui
 
@@ -26,8 +27,10 @@ def muster() -> None:
 
 
 def main() -> None:
+    write_utf8()
     try:
-        sys.exit(muster.main(prog_name="muster", standalone_mode=False))
+        # On Windows, click would turn a pattern for columns into the names of files.
+        sys.exit(muster.main(prog_name="muster", standalone_mode=False, windows_expand_args=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)

@@ -1,6 +1,5 @@
 """A job's open questions: listed, or asked at a terminal."""
 
-import shlex
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -8,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from ..shared.errors import Answer, Question
-from ..shared.text import printable, without_password
+from ..shared.text import command_line, printable, without_password
 
 
 def can_ask() -> bool:
@@ -32,14 +31,14 @@ def answer(question: Question) -> Answer:
 def show_command(answers: Sequence[Answer]) -> None:
     flags = [flag for each in answers for flag in each.flags]
     words = map(without_password, sys.argv[1:])
-    _say(f"Next time: {shlex.join(['muster', *words, *flags])}")
+    _say(f"Next time: {command_line(['muster', *words, *flags])}")
 
 
 def _show(question: Question) -> None:
     wrapped = textwrap.fill(printable(question.text), 100, break_on_hyphens=False)
     click.echo(f"\n{wrapped}", err=True)
     for number, each in enumerate(question.answers, 1):
-        _say(f"  {number}. {each.text}: {shlex.join(each.flags)}")
+        _say(f"  {number}. {each.text}: {command_line(each.flags)}")
 
 
 def _say(line: str) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..shared.errors import DamagedObject, JobFailed, StoreUnavailable, UserError
-from ..shared.locks import job_lock, sign, try_lock
+from ..shared.locks import discard, job_lock, sign, try_lock
 from ..shared.resources import usable_cores
 from ..shared.store import Entry, LogEntry, StoredJob
 from ..shared.store.objects import StoreRefused
@@ -148,7 +148,7 @@ class Job:
             self._wait_for_awaited(progress=False)  # in case a cluster had it, and has gone
             slots = settings.slots or usable_cores()
             EmbeddedDriver(settings, store, self._stored, slots).drive(show)
-            job_lock(settings, self.id).unlink(missing_ok=True)
+            discard(lock)
         return self._step(show)
 
     def _wait_for_awaited(self, *, progress: bool) -> None:

@@ -30,7 +30,7 @@ def kept_address(file: Path) -> PageAddress | None:
 def keep_address(file: Path, address: PageAddress) -> None:
     with suppress(OSError):  # on a full disk, the next start has a new one
         file.touch(0o600)
-        file.write_text(json.dumps(address._asdict()))
+        file.write_text(json.dumps(address._asdict()), encoding="utf-8")
 
 
 def lasting_address(file: Path) -> PageAddress:

@@ -86,4 +86,6 @@ def _copy(path: Path, targets: list[str], draft: Draft) -> None:
                 draft.remarks.append("The job read a database, which a page cannot. Drop a file.")
                 continue
             for name, copy in table.files.items():
-                copy.replace(draft.place(target if table.form is Form.FILE else f"{target}/{name}"))
+                shutil.move(
+                    copy, draft.place(target if table.form is Form.FILE else f"{target}/{name}")
+                )

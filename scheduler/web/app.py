@@ -83,11 +83,9 @@ def _guard() -> None:
         return
     if not _is_allowed(site().token):
         abort(HTTPStatus.UNAUTHORIZED, "Add ?token=... to the address, as Muster printed it.")
-    if (workshop := site().workshop) is not None:
-        workshop.drafts.sweep()
     if request.method in _READING:
         return
-    if workshop is None:
+    if site().workshop is None:
         abort(HTTPStatus.FORBIDDEN, "This dashboard is read-only.")
     if not _is_same_origin():
         abort(HTTPStatus.FORBIDDEN, "Only Muster's own pages can change anything.")

@@ -65,6 +65,10 @@ class Control:
     may_be_bare: bool = False  # entries may be one value with no name
     members: tuple["Control", ...] = ()
 
+    @property
+    def has_members(self) -> bool:
+        return bool(self.members) or (self.item is not None and self.item.has_members)
+
 
 @dataclass(frozen=True)
 class FormSection:

@@ -51,7 +51,13 @@ def load_job_file(draft: Draft, name: str) -> str:
         raise UserError(f"{name} reads a database, which only the command line can")
     for key in found["options"].keys() - form.controls.keys():
         raise UserError(f"{form.kind} has no option {key!r}{did_you_mean(key, form.controls)}")
-    draft.options[form.kind] = _by_name(found["options"], form)
+    options = _by_name(found["options"], form)
+    # Options within options have shorthands that only the spec knows, and no form could show.
+    if nested := {key for key in options if form.controls[key].has_members}:
+        with_data = {"data": "data"} | options if "data" in form.controls else options
+        spec = parse_spec(form.kind, with_data, folder=draft.folder, is_confined=True)
+        options |= _by_name(spec.model_dump(mode="json", include=nested, exclude_unset=True), form)
+    draft.options[form.kind] = options
     return form.kind
 
 

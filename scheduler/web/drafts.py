@@ -14,12 +14,14 @@ from ...shared.errors import UserError
 from ...shared.specs.base import Spec
 from ...shared.specs.parsing import parse_spec
 from ...shared.specs.sources import Input, ResultOf, TableSet
+from ...shared.system import IS_WINDOWS, when_free
 from ...shared.table.limits import MAX_TEXT_BYTES
 from ...shared.text import printable, size
 
 JOB_FILE, MODEL_SUFFIX = ".toml", ".safetensors"
 _UNUSED_SECONDS = 24 * 3600
-_LONGEST_NAME = 200  # bytes
+_SWEEP_SECONDS = 600
+_LONGEST_NAME = 120 if IS_WINDOWS else 200  # bytes
 _MOST_FOLDERS_DEEP = 8
 # What some system does not allow in a name, or takes for a device.
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*]')
@@ -82,11 +84,12 @@ class Draft:
             partial.unlink()
             raise UserError(f"{name} changed while it was being sent; drop it again")
         if received == total:
-            partial.replace(self.place(name))
+            when_free(lambda: partial.replace(self.place(name)))
+            self.remarks = []
 
     def remove(self, name: str) -> None:
         path = self.path(name)
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        when_free(lambda: shutil.rmtree(path) if path.is_dir() else path.unlink())
         self.reading.pop(name, None)
         self.replies = {}
 
@@ -100,7 +103,7 @@ class Draft:
             folder = folder.with_name(f"more {folder.name}")
         folder.mkdir()
         for path in paths:
-            path.rename(folder / path.name)
+            when_free(lambda path=path: path.rename(folder / path.name))
         self.replies = {}
         return folder.name
 
@@ -147,10 +150,12 @@ class Drafts:
             self._drafts.pop(draft.id, None)
         shutil.rmtree(draft.root, ignore_errors=True)
 
-    def sweep(self) -> None:
-        for draft in list(self._drafts.values()):
-            if time.monotonic() - draft.used_at > _UNUSED_SECONDS:
-                self.close(draft)
+    def sweep_for_ever(self) -> None:
+        while True:
+            time.sleep(_SWEEP_SECONDS)
+            for draft in list(self._drafts.values()):
+                if time.monotonic() - draft.used_at > _UNUSED_SECONDS:
+                    self.close(draft)
 
 
 def safe_name(name: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...shared.errors import UserError
 from ...shared.settings import Settings
+from ...shared.system import OWN_GROUP
 
 _MOST_AT_ONCE = 2
 _IDLE_SECONDS = 300  # then a process goes, with the memory that its last file took
@@ -49,7 +50,7 @@ class FileReader:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=self._settings.environment(),
-            start_new_session=True,  # Ctrl-C is for the server alone
+            **OWN_GROUP,  # Ctrl-C is for the server alone
         )
 
     def _take(self) -> subprocess.Popen[bytes]:

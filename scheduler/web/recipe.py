@@ -1,12 +1,12 @@
 """The command and the job file that do what a form does."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import tomli_w
 
 from ...shared.errors import Answer
+from ...shared.text import command_line
 
 _OUT = ["--out", "results"]
 
@@ -21,10 +21,10 @@ def recipe_of(kind: str, options: Mapping[str, Any]) -> Recipe:
     given = _without_none(options)
     job_file = tomli_w.dumps({"kind": kind, **given}, multiline_strings=True)
     if not all(map(_fits_a_flag, given.values())):
-        return Recipe(shlex.join(["muster", "run", "job.toml", *_OUT]), job_file)
+        return Recipe(command_line(["muster", "run", "job.toml", *_OUT]), job_file)
     data = [str(given.pop("data"))] if "data" in given else []
     words = ["muster", "run", kind, *data, *Answer("", given).flags, *_OUT]
-    return Recipe(shlex.join(words), job_file)
+    return Recipe(command_line(words), job_file)
 
 
 def _without_none(options: Mapping[str, Any]) -> dict[str, Any]:

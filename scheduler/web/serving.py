@@ -104,5 +104,6 @@ def _open(address: PageAddress, folder: Path) -> None:
     page = folder / "open.html"
     with suppress(OSError, webbrowser.Error):
         page.touch(0o600)
-        page.write_text(f'<meta http-equiv="refresh" content="0;url={escape(address.url)}">')
+        redirect = f'<meta http-equiv="refresh" content="0;url={escape(address.url)}">'
+        page.write_text(redirect, encoding="utf-8")
         webbrowser.open(page.as_uri())

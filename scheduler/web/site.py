@@ -1,6 +1,7 @@
 """What the pages act on."""
 
 import os
+import threading
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -34,6 +35,7 @@ class Workshop:
     def __init__(self, settings: Settings, folder: Path) -> None:
         self.folder = folder
         self.drafts, self.reader, self.runner = Drafts(folder), FileReader(settings), JobRunner()
+        threading.Thread(target=self.drafts.sweep_for_ever, daemon=True).start()
 
 
 @dataclass

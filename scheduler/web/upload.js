@@ -72,6 +72,8 @@ function takeFiles(zone) {
     input.value = "";
     isSending = false;
   }
+  const { draft } = zone.dataset; // Back must not add to the draft that this page last began
+  addEventListener("pageshow", () => (zone.dataset.draft = draft));
   input.addEventListener("change", () => take([...input.files].map((file) => [file.name, file])));
   addEventListener("dragover", (event) => {
     event.preventDefault();

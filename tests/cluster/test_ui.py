@@ -42,7 +42,7 @@ def tables():
     kpis = pd.DataFrame({"calls": score, "leads": rng.normal(50, 8, 120).round(1)})[:30]
     kpis["sales"] = (kpis["calls"] + kpis["leads"] + rng.normal(0, 3, 30)).round(1)
     kpis.loc[[3, 9], "calls"] = 999
-    later = rated.replace(999, "?999?")
+    later = rated.replace(999, -999)
     found = {"staff": staff, "rated": rated, "kpis": kpis, "later": later}
     return {f"{name}.csv": frame.to_csv(index=False) for name, frame in found.items()}
 
@@ -214,6 +214,25 @@ def test_the_command_and_the_job_file_give_the_job_and_it_runs_again(page, site,
     second = site.client.job("last")
     assert second.options() == first.options() | {"pool": 900}
     assert second.results().summary["input_sha256"] == first.results().summary["input_sha256"]
+
+
+def test_a_form_keeps_all_that_a_job_files_scenarios_say(page, site):
+    job_file = "kind = 'plan'\nduration = 'months'\nevent = 'status=Quit,Gone'\n[scenarios]\n"
+    job_file += "short = 'score * 2'\nlong = {change = 'score + 1', where = 'team = A,B'}"
+    user = Mouse(page)
+    user.give({"staff.csv": TABLES["staff.csv"], "job.toml": job_file})
+    user.press("[name=use]")
+    user.press("[name=back]")
+    page.wait_for_selector(".kinds")
+    assert site.workshop.drafts.unsubmitted()[-1].options["plan"] == {
+        "data": "staff.csv",
+        "duration": "months",
+        "event": "status=Quit,Gone",
+        "scenarios": {
+            "short": {"change": ["score * 2"]},
+            "long": {"change": ["score + 1"], "where": ["team = A,B"]},
+        },
+    }
 
 
 def test_a_wrong_file_is_explained_and_can_be_replaced(page):
