@@ -4,6 +4,7 @@ import calendar
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr
 
 from ....shared.specs.plan import BASE
 from ...models.retention.scheduled import known_horizons
@@ -12,7 +13,7 @@ from .findings import ASSOCIATION, PlanFindings
 from .grouping import TOTAL
 from .preparation import Scenario
 
-_POOR_COVERAGE, _FEWEST_CHECKS = 0.7, 8
+_POOR_COVERAGE, _UNLIKELY = 0.75, 0.02  # a share that held; the chance of so few, were 90% right
 
 
 def answer(found: PlanFindings) -> list[str]:
@@ -24,8 +25,8 @@ def answer(found: PlanFindings) -> list[str]:
         if not np.array_equal(scenario.policy.target, base.policy.target, equal_nan=True):
             sentences += _target(found, scenario)
     if not found.habits.moving and study.labels != [TOTAL]:
-        why = "nobody in them changes group" if study.is_panel else "they give one group a person"
-        sentences.append(f"The plan has no moves: the records have no history of them, as {why}.")
+        why = "show none between these groups" if study.is_panel else "have no history of groups"
+        sentences.append(f"The plan has no moves: the records {why}.")
     return sentences + study.histories.assumed
 
 
@@ -50,17 +51,20 @@ def _target(found: PlanFindings, scenario: Scenario) -> list[str]:
         return []
     rows, last = found.needed(scenario.name)
     total = rows.loc[rows["group"] == TOTAL]
-    hires = round(total["hires"].sum())
-    if scenario.name == BASE:
-        hires = found.statement.total(last).hires
-    sure = max(int(np.ceil(round(total["hires_sure"].sum(), 1))), hires)
+    is_whole_firm = total["target"].notna().all()
+    aimed = total if is_whole_firm else rows.loc[rows["target"].notna()]
+    hires = round(aimed["hires"].sum())
+    if is_whole_firm and scenario.name == BASE:
+        hires = found.statement.total(last).hires  # as the first sentence has rounded it
+    sure = max(int(np.ceil(round(aimed["hires_sure"].sum(), 1))), hires)
     whose = "The target" if scenario.name == BASE else f"The target of {scenario.name!r}"
     sentences = []
     if sure:
+        where = "" if is_whole_firm else " in its groups"
         each = "it" if total["is_stated"].any() else "each group's"
         sentences.append(
-            f"{whose} takes {counted(hires, 'hire')} in {found.span(last)}, allowing for those who "
-            f"leave again, or {sure:,} to be 90% sure of reaching {each}."
+            f"{whose} takes {counted(hires, 'hire')}{where} over {found.span(last)}, allowing for "
+            f"those who leave again, or {sure:,} to be 90% sure of reaching {each}."
         )
     over = rows.loc[rows["excess"] > 0].sort_values("excess", ascending=False, kind="stable")
     misses = [
@@ -116,7 +120,7 @@ def _warning(found: PlanFindings) -> list[str]:
     totals, groups = _held(found)
     if (~totals["held"]).sum() > max(len(totals) / 2, 1):
         return ["Do not rely on that interval: it missed the total at most earlier origins."]
-    if len(groups) >= _FEWEST_CHECKS and groups.mean() < _POOR_COVERAGE:
+    if groups.mean() < _POOR_COVERAGE and bdtr(groups.sum(), len(groups), 0.9) < _UNLIKELY:
         return [f"Do not rely on the groups' intervals: in the past {groups.mean():.0%} held."]
     return []
 

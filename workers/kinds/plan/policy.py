@@ -52,11 +52,11 @@ def read_policy(
         schedule = _without_closed(schedules["hires", options.hires], groups)
         fixed = _hires(schedule, _columns(schedule, groups), shape)
         is_named[_columns(schedule, groups)] = True
-        words.append(f"the hires in {options.hires.name}")
+        words.append(f"the hires in the table {options.hires.name!r}")
     if isinstance(options.target, Path):
         schedule = _without_closed(schedules["target", options.target], groups)
         target = _target(schedule, recorded, groups, shape)
-        words.append(f"hiring for the targets in {options.target.name}")
+        words.append(f"hiring for the targets in the table {options.target.name!r}")
     elif options.target is not None:
         target[-1, -1] = options.target
         words.append(f"hiring for a target of {options.target:,}")

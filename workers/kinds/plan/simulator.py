@@ -20,7 +20,9 @@ AT_ONCE = 32  # futures: enough to fill vectors, and few enough that their talli
 
 # The kernels allocate nothing, so they need not count references to arrays.
 _OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
-_compiled: Any = njit(forceinline=True, **_OPTIONS)
+_compiled: Any = njit(**_OPTIONS)
+# With no wrappers for Python to call, these compile in half the time.
+_inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 _FATE, _DESTINATION, _DONOR = range(3)  # what a random number decides
 
 
@@ -104,7 +106,7 @@ def _fixed(array: np.ndarray, dtype: type) -> np.ndarray:
     return view
 
 
-@_compiled
+@_inlined
 def _mixed(key: np.uint64, count: int) -> np.uint64:
     """SplitMix64's output for this key and count."""
     z = key + np.uint64(count + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -113,7 +115,7 @@ def _mixed(key: np.uint64, count: int) -> np.uint64:
     return z ^ (z >> np.uint64(31))
 
 
-@_compiled
+@_inlined
 def _uniforms(key: np.uint64, purpose: int) -> tuple[np.float32, np.float32]:
     """Two, each strictly between 0 and 1."""
     bits, scale, half = _mixed(key, purpose), np.float32(2.0**-23), np.float32(0.5)
@@ -193,7 +195,7 @@ def _hire(
                     hired += 1
 
 
-@_compiled
+@_inlined
 def _join(
     donors: Prospects,
     onward: _Onward,
@@ -219,7 +221,7 @@ def _join(
             return
 
 
-@_compiled
+@_inlined
 def _move(
     people: Prospects,
     onward: _Onward,
@@ -256,7 +258,7 @@ def _move(
             arrived = _chosen(onward.destinations[group], _uniforms(key, _DESTINATION)[0])
 
 
-@_compiled
+@_inlined
 def _chosen(cumulative: np.ndarray, uniform: np.float32) -> int:
     """Never one whose own share is 0, however the last sum has been rounded."""
     mark, place = np.float64(uniform) * cumulative[-1], 0
@@ -265,13 +267,13 @@ def _chosen(cumulative: np.ndarray, uniform: np.float32) -> int:
     return place
 
 
-@_compiled
+@_inlined
 def _leave(tallies: np.ndarray, future: int, step: int, group: int, fte: float, pay: float) -> None:
     _tally(tallies, future, step, group, EXITS, -fte, -pay)
     tallies[future, step, group, LEAVERS_PAY] += pay
 
 
-@_compiled
+@_inlined
 def _tally(
     tallies: np.ndarray, future: int, step: int, group: int, flow: int, fte: float, pay: float
 ) -> None:
