@@ -1,6 +1,6 @@
 """Who was in which group when, as the records would have shown it at some moment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,9 @@ class Roster:
         """As it stood then, with the places of its rows in this one. No group had closed yet."""
         rows = np.flatnonzero(self.spells.origin <= moment)
         spells = self.spells.take(rows).as_known_at(moment, panel=self.shape == "panel")
+        # A hire between two snapshots is in the headcount, though no forecast of them is scored.
+        is_there = spells.current | (spells.is_backdated & (spells.origin == moment))
+        spells = replace(spells, current=is_there)
         groups = max(self.groups, int(self.group.max()) + 1)
         return Roster(spells, self.group[rows], groups, moment, self.shape), rows
 

@@ -1,7 +1,7 @@
 """A calendar for counts that may come in rounds, as promotions and graduate intakes do.
 
-The calendar of exits takes a month with thirty times the usual count for an outlier, and leaves it
-out of the level. So rounds are found first, and that calendar is fitted to what they leave.
+The calendar of exits needs two years to find a season, and with less would take a round for an
+outlier and lose most of the year's count. So rounds are found first, and it fits what they leave.
 """
 
 from dataclasses import replace
