@@ -14,6 +14,7 @@ from ...shared.table.scales import find_scale
 
 # With its groups of three digits, its decimals, and a k for thousands.
 _AMOUNT = re.compile(r"(\d+(?:[,.' \u00a0]\d{3}(?!\d))*)(?:[.,](\d+))?(k\b)?")
+_POOLED = re.compile(r"^\(| \+ \(")  # `(missing)`, `Legal + (small groups)`
 _CYCLES = [calendar.month_name, calendar.month_abbr, calendar.day_name, calendar.day_abbr]
 _BETWEEN = MIDDLE | {"sometimes", "maybe", "partly", "somewhat"}
 
@@ -24,7 +25,7 @@ def reading_order(labels: Sequence[str]) -> list[int]:
     Those in brackets, such as (missing), come last. Labels that are not in alphabetical order have
     been given another on purpose, and keep it.
     """
-    named = [at for at, label in enumerate(labels) if not label.startswith("(")]
+    named = [at for at, label in enumerate(labels) if not _POOLED.search(label)]
     texts = [fold(labels[at]) for at in named]
     if texts != sorted(texts, key=natural_key):
         return list(range(len(labels)))

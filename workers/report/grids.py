@@ -15,7 +15,7 @@ _CHARACTER, _PADDING, _INDENT = 0.64, 0.9, 1.0
 _LONGEST_WORD = 16  # characters; a longer one may break anywhere
 _MOST_STARTS = 0.6  # of the rows; with more, headings would outweigh what they head
 _LINES = 3  # that a long text should need at most, up to a column of `_LONGEST_WORD`
-_LONG_TEXT = 16  # characters; in a stacked row such a column has a line to itself
+_LONG_TEXT = 24  # characters, with its name; in a stacked row a longer cell has a line to itself
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class LaidColumn:
         wanted = {
             "number": self.is_number,
             "breaks": self.longest_word > _LONGEST_WORD,
-            "long": self.longest_cell > _LONG_TEXT,
+            "long": len(self.name) + self.longest_cell > _LONG_TEXT,
         }
         return " ".join(name for name, applies in wanted.items() if applies)
 
@@ -86,7 +86,10 @@ def _in_groups(grid: Grid) -> tuple[Grid, set[int]]:
     first, second, *others = frame.columns
     rest = frame.iloc[:, 1:].set_axis([f"{first} / {second}", *others], axis=1)
     shades = None if grid.shades is None else grid.shades[:, 1:]
-    return replace(grid, frame=rest, paths=[[group] for group in groups], shades=shades), starts
+    paths = [[group] for group in groups]
+    if groups[0] == labels[0] and 1 in starts:  # A total, as `all` of `all`, needs no heading.
+        paths[0], starts = [], starts - {0}
+    return replace(grid, frame=rest, paths=paths, shades=shades), starts
 
 
 def _show(value: Any, form: str | None) -> str:

@@ -15,8 +15,9 @@ from ...models.retention.issued import IssuedForecast
 from ...models.retention.outlook import HIGH_RISK, Outlook, band_of, rank_of, span_words
 from ...people.groups import SMALLEST_GROUP, members_of
 from ...people.impact import select
+from ...people.label_order import in_reading_order
 from ...report import Grid, Section
-from ...report.wording import counted, listed
+from ...report.wording import counted, listed, part_shown
 from ...stats.intervals import Z_90
 from .followed import Fates, fates_of
 
@@ -188,9 +189,9 @@ def _section(compared: pd.DataFrame) -> Section:
     headings = {"by": "column", "current": "there then", "actual": "left"}
     caption = (
         "Leavers since the model's own forecast, by the group they were in then. About one "
-        f"interval in ten misses by chance. These are {len(shown)} of the {len(compared):,} rows "
-        "of review.csv."
-    )
+        "interval in ten misses by chance."
+    ) + part_shown(len(shown), len(compared), "groups, those furthest off", "review.csv")
+    shown = in_reading_order(shown, "group", "by")
     grid = Grid(shown.rename(columns=headings), caption, {"expected": ",.1f"})
     return Section("The earlier forecast against what happened", [grid])
 

@@ -128,10 +128,10 @@ def _weak_groups(record: TrackRecord, outlook: Outlook) -> list[str]:
     forecast = set(zip(headcount["by"], headcount["group"], strict=True))
     groups = [each for each in record.groups if (each.by, each.group) in forecast]
     if missed := [each for each in groups if not each.counts_hold]:
-        missed.sort(key=lambda each: -abs(each.actual - each.expected))
+        missed.sort(key=lambda each: -each.error)
         named = (
-            f"{each.by} = {each.group} ({each.actual:,} left where {each.expected:,.0f} were "
-            "expected)"
+            f"{each.by} = {each.group} (off by {_leavers(each.error)} of about "
+            f"{each.actual / each.origins:,.0f} leavers)"
             for each in missed
         )
         sentences.append(f"Do not rely on the number of leavers for {listed(named, 3)}.")

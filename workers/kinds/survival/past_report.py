@@ -11,15 +11,16 @@ from ...histories.periods_ahead import size_and_unit, steps_a_year
 from ...kind import Results
 from ...models.retention.fitting.workforce import Workforce
 from ...models.retention.outlook import headline_horizon, span_words
-from ...report import Grid, Plot, Report, Section
-from ...report.wording import counted, listed
+from ...people.label_order import in_reading_order
+from ...report import Block, Grid, Report, Section
+from ...report.wording import counted, listed, part_shown
 from . import plots
 from .curves import COHORT
 from .hazard_ratios import MOST_ROWS, ONE_MORE, AdjustedRatios
 from .past import WhatHappened
 from .stints import has_snapshots
 
-Blocks = list[str | Plot | Grid]
+Blocks = list[Block]
 
 _GROUPS_SHOWN, _COLUMNS_PLOTTED = 10, 2
 _RATIOS_SHOWN, _LEVELS_SHOWN = 25, 4
@@ -99,7 +100,7 @@ def _turnover(turnover: pd.DataFrame, histories: Histories) -> Blocks:
     if has_snapshots(histories):
         caption = f"Exits {per}, as a share of those there at the start of each period."
     caption += " It counts new hires' exits too. turnover.csv has every period and group."
-    blocks: Blocks = [Plot(lambda figure: plots.turnover(figure, total, window), caption, 2.6)]
+    blocks: Blocks = [plots.turnover(caption, total, window)]
 
     periods = list(total["period"].iloc[-window:])
     lately = turnover.loc[turnover["period"].isin(periods)]
@@ -114,8 +115,8 @@ def _turnover(turnover: pd.DataFrame, histories: Histories) -> Blocks:
     headings = {"by": "column", "closing": "there now"}
     span = " to ".join(dict.fromkeys([periods[0], periods[-1]]))
     caption = f"In {span}."
-    if len(sums) < count:
-        caption += f" Of {count:,} rows with people now, the {len(sums)} with most exits."
+    caption += part_shown(len(sums), count, "groups, those with most exits", "turnover.csv")
+    frame = in_reading_order(frame, "group", "by")
     return [*blocks, Grid(frame.rename(columns=headings), caption, {"turnover": ".1%"})]
 
 
@@ -127,17 +128,18 @@ def _curves(curves: pd.DataFrame, histories: Histories) -> Blocks:
     if curves.empty:
         return []
     names = [name for name in curves["by"].unique() if name not in ("all", COHORT)]
+    rest = part_shown(_COLUMNS_PLOTTED, len(names), "columns", "it")
     names = names[:_COLUMNS_PLOTTED] or (["all"] if _is_total(curves).any() else [])
     if (curves["by"] == COHORT).any():
         names.append(COHORT)
-    caption = "The share who stayed so long, in the largest groups and the latest cohorts."
+    caption = "The share who stayed so long."
     if has_snapshots(histories):
         caption += " Service runs from the first period in which a person appears."
-    caption += " curves.csv has all these Kaplan-Meier curves, with intervals."
+    caption += " curves.csv has all these Kaplan-Meier curves, with intervals." + rest
     unit = count_of(2, size_and_unit(histories.step)[1]).removeprefix("2 ") + " of service"
     if histories.layout.duration and not steps_a_year(histories.step):
         unit = histories.layout.duration
-    return [Plot(lambda figure: plots.curves(figure, curves, names, unit), caption, 2.8)]
+    return [plots.curves(caption, curves, names, unit)]
 
 
 def _early(early: pd.DataFrame, histories: Histories) -> Blocks:
@@ -152,7 +154,11 @@ def _early(early: pd.DataFrame, histories: Histories) -> Blocks:
     order = frame["hires"].where(frame["by"] != COHORT, 0).sort_values(kind="stable").index
     count = len(frame)
     frame = frame.loc[order].groupby("by").tail(_GROUPS_SHOWN // 2).sort_index()
-    caption = f"Early attrition: {len(frame)} of the {count:,} groups in early_attrition.csv."
+    frame = in_reading_order(frame, "group", "by")
+    caption = "Early attrition."
+    caption += part_shown(
+        len(frame), count, "groups, the largest and the latest", "early_attrition.csv"
+    )
     if has_snapshots(histories):
         caption += " Those who came and went between two periods are not counted."
     formats = dict.fromkeys(frame.columns[len(keys) :], ".1%")
@@ -168,7 +174,7 @@ def ratio_blocks(ratios: AdjustedRatios, histories: Histories) -> Blocks:
         np.log(table["hazard_ratio"]).abs() / np.log(table["high"] / table["low"])
     ).argsort()
     shown = table.iloc[clearest].groupby("feature").tail(_LEVELS_SHOWN).sort_index()
-    shown, rows = shown.head(_RATIOS_SHOWN), []
+    shown, rows = in_reading_order(shown, "level", "feature").head(_RATIOS_SHOWN), []
     for feature, level, *found, against in shown.itertuples(index=False):
         if (spread := ratios.spreads.get(feature)) is None:
             rows.append((feature, f"{level}, against {against}", *found))
@@ -183,8 +189,7 @@ def ratio_blocks(ratios: AdjustedRatios, histories: Histories) -> Blocks:
     )
     caption += " and in the period." if histories.layout.shape == "panel" else " and in service."
     caption += " A number's ratio is its average slope, which hides a rise at both ends."
-    if len(table) > len(shown):
-        caption += f" These are {len(shown)} of the {len(table)} in hazard_ratios.csv."
+    caption += part_shown(len(shown), len(table), "ratios", "hazard_ratios.csv")
     if ratios.repeating:
         caption += f" Left out, as these already say the same: {listed(ratios.repeating)}."
     if ratios.crowded_out:

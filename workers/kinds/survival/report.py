@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from ...models.retention.fitting.study import SurvivalStudy
-from ...models.retention.outlook import Outlook, plot_headcount
+from ...models.retention.outlook import Outlook, headcount_chart
 from ...people.impact import FOUR_FIFTHS
-from ...report import Grid, Plot, Report, Section
-from ...report.wording import listed
+from ...people.label_order import in_reading_order
+from ...report import Block, Grid, Report, Section
+from ...report.wording import listed, part_shown
 from . import plots
 from .drivers import riskiest_words
 from .headline import Evidence, answer, leavers_scored, named_drivers, trust
@@ -15,11 +16,11 @@ from .past import WhatHappened
 from .past_report import past_blocks, ratio_blocks
 
 Tables = dict[str, pd.DataFrame]
-Blocks = list[str | Plot | Grid]
+Blocks = list[Block]
 
 _DRIVERS_SHOWN, _LEVELS_SHOWN = 12, 6
 _FEWEST_FOR_AUROC = 10
-_ORIGINS_SHOWN = 12
+_ORIGINS_SHOWN, _GROUPS_SHOWN = 12, 10
 
 
 def write_report(
@@ -28,8 +29,8 @@ def write_report(
     """What a manager reads comes first, and the statistics after it."""
     histories = study.histories
     sections = [
-        Section("What happened", past_blocks(past, histories, outlook.marked)),
         outlook.section(),
+        Section("What happened", past_blocks(past, histories, outlook.marked)),
         Section(
             "Track record", _track_record(outlook, evidence) + _backtest(study, outlook, tables)
         ),
@@ -54,13 +55,14 @@ def _track_record(outlook: Outlook, evidence: Evidence) -> Blocks:
     headings |= {name: name for name in ("low", "high")}
     headings |= {"last_rate": "at last year's rate", "actual": "left", "held": "held"}
     headings |= {"auroc": "AUROC"}
-    rows = record.table.loc[record.table["horizon"] == record.horizon].tail(_ORIGINS_SHOWN)
+    tried = record.table.loc[record.table["horizon"] == record.horizon]
+    rows = tried.tail(_ORIGINS_SHOWN)
     formats = {"AUROC": ".3f"} | dict.fromkeys(["expected to leave", "at last year's rate"], ",.1f")
     caption = (
         f"Leavers within {outlook.after(record.horizon)}, forecast from what was known at each "
         "date. AUROC is the chance that a leaver had a higher risk than a stayer. track_record.csv "
         "has every horizon."
-    )
+    ) + part_shown(len(rows), len(tried), "dates", "it")
     return [Grid(rows.loc[:, list(headings)].rename(columns=headings), caption, formats)]
 
 
@@ -77,8 +79,8 @@ def _drivers(study: SurvivalStudy, outlook: Outlook, tables: Tables) -> Blocks:
             drivers.rename(columns=headings),
             "Importance is how far a person's chance to stay moves, on average, when the column "
             "and its history are shuffled among people. A column is in people's reasons if it "
-            "helps on held-out people, matters for those here now, and repeats no column above it. "
-            f"These are {len(drivers)} of the {len(tables['drivers'])} columns in drivers.csv.",
+            "helps on held-out people, matters for those here now, and repeats no column above it."
+            + part_shown(len(drivers), len(tables["drivers"]), "columns", "drivers.csv"),
             {"importance": ".1%"},
         ),
     ]
@@ -92,11 +94,20 @@ def _drivers(study: SurvivalStudy, outlook: Outlook, tables: Tables) -> Blocks:
         shown.append(own.loc[is_named | commonest])
     if shown:
         within = outlook.after(1 if study.is_panel else outlook.headline)
+        levels = in_reading_order(pd.concat(shown), "level", "feature")
+        count = effects["feature"].isin(main["feature"]).sum()
         blocks.append(
             Grid(
-                pd.concat(shown).rename(columns={"feature": "column", "outcome": "left"}),
+                levels.rename(
+                    columns={
+                        "feature": "column",
+                        "outcome": "left",
+                        "n": "rows" if study.is_panel else "people",
+                    }
+                ),
                 f"The share who left within {within}, at the commonest and the riskiest levels of "
-                "the main columns, with nothing else held equal. effects.csv has the rest.",
+                "the main columns, with nothing else held equal."
+                + part_shown(len(levels), count, "levels", "effects.csv"),
                 dict.fromkeys(["left", "low", "high"], ".1%"),
             )
         )
@@ -116,6 +127,7 @@ def _accuracy(study: SurvivalStudy, outlook: Outlook, evidence: Evidence, tables
     headings = ["after", "AUROC", "Brier", "Brier with no model", "predicted to stay", "stayed"]
     formats = dict.fromkeys(headings[1:4], ".3f") | dict.fromkeys(headings[4:], ".1%")
     caption = "A lower Brier score is better."
+    caption += part_shown(len(shown), len(metrics), "horizons", "metrics.csv")
     if (leavers := leavers_scored(metrics).max()) < _FEWEST_FOR_AUROC:
         caption += f" Only {leavers:.0f} left so soon, so the AUROCs mean little."
     if len(metrics) < study.horizons:
@@ -136,12 +148,13 @@ def _accuracy(study: SurvivalStudy, outlook: Outlook, evidence: Evidence, tables
         summary += f" Forecasting from an earlier date, it was {evidence.backtest.c:.3f}."
     blocks: Blocks = [
         summary,
-        Plot(
-            lambda figure: plots.accuracy(figure, metrics, calibration, step),
+        plots.accuracy(
             f"Time runs from {since}. AUROC is the chance that a leaver had a higher risk than a "
-            "stayer. On the right, people are in bands by forecast, and honest chances lie on the "
-            "dashed line.",
-            height=2.7,
+            "stayer. In the last panel, people are in bands by forecast, and honest chances lie "
+            "on the dashed line.",
+            metrics,
+            calibration,
+            step,
         ),
         Grid(shown.set_axis(headings, axis=1), caption, formats),
     ]
@@ -167,23 +180,23 @@ def _backtest(study: SurvivalStudy, outlook: Outlook, tables: Tables) -> Blocks:
         f"{models}, trained only on what was known {outlook.after(len(backtest))} before "
         "the records end, against what followed."
     )
-    step = outlook.histories.step
-    return [Plot(lambda figure: plot_headcount(figure, backtest, step), caption, height=2.4)]
+    return [headcount_chart(caption, backtest, outlook.histories.step)]
 
 
 def _groups(study: SurvivalStudy, outlook: Outlook, evidence: Evidence, tables: Tables) -> Blocks:
     blocks: Blocks = []
     if len(groups := tables.get("groups", pd.DataFrame())):
         groups = groups.sort_values("people", kind="stable")
-        shown = groups.groupby("by").tail(10).sort_index().drop(columns="horizon")
+        shown = groups.groupby("by").tail(_GROUPS_SHOWN).sort_index().drop(columns="horizon")
+        shown = in_reading_order(shown, "group", "by")
         blocks.append(
             Grid(
                 shown.rename(
                     columns={"by": "column", "predicted": "predicted to stay", "actual": "stayed"}
                 ),
                 f"Held-out people, after {outlook.after(evidence.judged_at)}. Groups of under five "
-                "are merged, and a group with no leaver cannot be scored. "
-                f"These are {len(shown)} of the {len(groups):,} in groups.csv.",
+                "are merged, and a group with no leaver cannot be scored."
+                + part_shown(len(shown), len(groups), "groups, the largest", "groups.csv"),
                 dict.fromkeys(["concordance", "low", "high"], ".2f")
                 | dict.fromkeys(["predicted to stay", "stayed"], ".1%"),
             )
@@ -197,7 +210,9 @@ def _groups(study: SurvivalStudy, outlook: Outlook, evidence: Evidence, tables: 
             )
         blocks.append(
             Grid(
-                impact.rename(columns={"selection_rate": "flagged", "impact_ratio": "ratio"}),
+                in_reading_order(impact, "group", "column").rename(
+                    columns={"n": "people", "selection_rate": "flagged", "impact_ratio": "ratio"}
+                ),
                 "How often each protected group is among the fifth of current people with the "
                 "highest risk, and its ratio to the group flagged most.",
                 {"flagged": ".0%"} | dict.fromkeys(["ratio", "low", "high"], ".2f"),
@@ -219,6 +234,5 @@ def _model(study: SurvivalStudy, tables: Tables) -> Blocks:
         ),
     ]
     if (epochs := tables.get("losses")) is not None:
-        caption = "The network's loss by epoch. The epoch with the lowest validation loss is kept."
-        blocks.append(Plot(lambda figure: plots.losses(figure, epochs), caption, height=2.2))
+        blocks.append(plots.losses(epochs))
     return blocks

@@ -1,5 +1,7 @@
 """The tables of people and of levels."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 
@@ -34,7 +36,10 @@ def exit_rates_table(study: SurvivalStudy, names: list[str], steps: int) -> pd.D
     exited = study.for_report.marked_exits(spells)
     levels = {
         name: levels_of(
-            sources[name], own_values(sources[name], study.features)[rows], spells.person
+            sources[name],
+            own_values(sources[name], study.features)[rows],
+            spells.person,
+            is_panel=study.is_panel,
         )
         for name in names
     }
@@ -58,14 +63,21 @@ def _rated_rows(study: SurvivalStudy) -> np.ndarray:
 def shown_labels(study: SurvivalStudy, source: Source) -> set[str]:
     """The levels of this column that have a row of their own in `effects.csv`."""
     rows = _rated_rows(study)
-    levels = levels_of(source, own_values(source, study.features)[rows], study.spells.person[rows])
+    levels = levels_of(
+        source,
+        own_values(source, study.features)[rows],
+        study.spells.person[rows],
+        is_panel=study.is_panel,
+    )
     return {levels.labels[code] for code in np.flatnonzero(np.bincount(levels.codes))}
 
 
-def levels_of(source: Source, values: np.ndarray, person: np.ndarray) -> Groups:
+def levels_of(
+    source: Source, values: np.ndarray, person: np.ndarray, *, is_panel: bool = False
+) -> Groups:
     """Each has five people or more."""
     if source.code is None:
-        return _pooled(_banded(source, values, person), person)
+        return _pooled(_banded(source, values, person, is_panel=is_panel), person)
     people = count_people(values, person)
     is_shown = people >= max(np.sort(people)[-_MOST_LEVELS:][0], SMALLEST_GROUP)
     codes = np.where(is_shown[values], values, 0).astype(np.int32)
@@ -85,7 +97,7 @@ def flags_table(risk: np.ndarray, protected: dict[str, Groups]) -> pd.DataFrame:
     return impact_table(protected, flagged).fillna({"low": 1.0, "high": 1.0})
 
 
-def _banded(source: Source, values: np.ndarray, person: np.ndarray) -> Groups:
+def _banded(source: Source, values: np.ndarray, person: np.ndarray, *, is_panel: bool) -> Groups:
     """Bands whose labels give no one's own value. Ends that are not common are round cuts."""
     known = np.flatnonzero(~np.isnan(values))
     distinct, place = np.unique(values[known], return_inverse=True)
@@ -116,10 +128,38 @@ def _banded(source: Source, values: np.ndarray, person: np.ndarray) -> Groups:
             label = f"{word(float(cuts[-1]))} or over"
         else:
             label = f"{word(float(cuts[band - 1]))} to under {word(float(cuts[band]))}"
-        labels.append(f"{label} (years before)" if source.form == "years before" else label)
+        labels.append(label)
+    if source.form == "years before" and len(cuts):
+        labels = _years_labels(cuts.tolist(), is_panel=is_panel)
     codes = np.full(len(values), -1, np.int32)
     codes[known] = bands[place]
     return Groups(codes, labels)
+
+
+def _years_labels(cuts: list[float], *, is_panel: bool) -> list[str]:
+    """For a date held as years before the hire or the period, which are negative after it."""
+    before, after = ("ago", "ahead") if is_panel else ("before hire", "after hire")
+    places = next((n for n in range(1, 6) if len({round(cut, n) for cut in cuts}) == len(cuts)), 6)
+
+    def years(cut: float) -> str:
+        return f"{round(abs(cut), places):g}"
+
+    first, last = cuts[0], cuts[-1]
+    labels = [
+        f"under {years(first)} years {before}"
+        if first > 0
+        else f"over {years(first)} years {after}"
+    ]
+    for low, high in itertools.pairwise(cuts):
+        if low >= 0:
+            labels.append(f"{years(low)} to {years(high)} years {before}")
+        elif high <= 0:
+            labels.append(f"{years(high)} to {years(low)} years {after}")
+        else:
+            labels.append(f"{years(low)} years {after} to {years(high)} {before}")
+    if last < 0:
+        return [*labels, f"{years(last)} years {after} or earlier"]
+    return [*labels, f"{years(last)} years or more {before}"]
 
 
 def _round_cut(distinct: np.ndarray, above: int, *, is_date: bool) -> float:

@@ -1,10 +1,9 @@
 """What the report says of the model: how well it predicts, beside what, and how it was scored."""
 
-from functools import partial
-
 from ....shared.specs.transmission import TransmissionSpec
-from ...report import Grid, Plot, Section
-from ...report.wording import counted, listed
+from ...people.label_order import in_reading_order
+from ...report import Block, Grid, Section
+from ...report.wording import counted, listed, part_shown
 from . import plots
 from .comparison import ON_ALL_FEATURES
 from .cross_validation import FOLDS
@@ -15,12 +14,37 @@ from .study import FEW_HELD_OUT, TransmissionStudy
 
 _FAMILIES = {"key": "a scoring key", "network": "a network", "boosted": "a boosted model"}
 _LEAST_LEAD = 0.01  # a smaller one may be certain, but does not show in two decimals
-_MOST_KEY_LINES = 60
+_MOST_KEY_LINES = 120
 
 
 def quality(study: TransmissionStudy, own: Score) -> str:
     """For the saved model to repeat."""
     return f"{_on_whom(study)}, the model's {score_name(study.target.form)} was {interval(own)}."
+
+
+def how_well_in_short(study: TransmissionStudy, gathered: Gathered) -> list[str]:
+    """For a manager."""
+    if gathered.saved is None:
+        return []
+    own, target = gathered.models[0], study.target
+    model = f"{_FAMILIES[gathered.saved.family]} of {counted(own.features, 'feature')}"
+    start = f"On people whom it had not seen, {model}"
+    if _is_chance(study, own.score):
+        return [f"{start} cannot be told from chance, so do not select people with it."]
+    if target.form == "number":
+        return [
+            f"{start} gives predictions that correlate {own.score.value:.2f} with {target.name}, "
+            "where 0 is no link and 1 a perfect one."
+        ]
+    trait = target.name if target.form == "yes/no" else "a given label"
+    return [
+        f"{start} ranks someone with {trait} above someone without {own.score.value:.0%} of the "
+        "time; a coin gets 50%."
+    ]
+
+
+def _is_chance(study: TransmissionStudy, own: Score) -> bool:
+    return own.low <= (0 if study.target.form == "number" else 0.5)
 
 
 def how_well(study: TransmissionStudy, gathered: Gathered) -> list[str]:
@@ -31,8 +55,8 @@ def how_well(study: TransmissionStudy, gathered: Gathered) -> list[str]:
         f"{_on_whom(study)}, {_FAMILIES[gathered.saved.family]} of "
         f"{counted(own.features, 'feature')} scores {interval(own.score)} by {score_name(form)}."
     )
-    if own.score.low <= (0 if form == "number" else 0.5):
-        return [f"{sentence} That cannot be told from chance, so do not select people with it."]
+    if _is_chance(study, own.score):
+        return [sentence]
     return [" ".join([sentence, *comparison(own, others)])]
 
 
@@ -99,12 +123,11 @@ def model_section(study: TransmissionStudy, spec: TransmissionSpec, gathered: Ga
     names = [
         f"{METHODS.get(each.method, each.method)} ({each.features})" for each in gathered.models
     ]
-    draw = partial(plots.scores, models=tables["models"], names=names, form=study.target.form)
     caption = (
         f"{'Cross-validated' if study.cv_repeats else 'Held-out'} {score_name(study.target.form)} "
         "with 90% intervals; in brackets, the number of features. The dashed line is chance."
     )
-    blocks: list[str | Plot | Grid] = [text, Plot(draw, caption, 0.7 + 0.3 * len(names))]
+    blocks: list[Block] = [text, plots.scores(caption, tables["models"], names, study.target.form)]
     if "key" in tables:
         blocks.append(_key_grid(study, gathered))
     return Section("How well it predicts", blocks)
@@ -117,15 +140,13 @@ def _key_grid(study: TransmissionStudy, gathered: Gathered) -> Grid:
         "yes/no": "The chance is 1 / (1 + exp(−total)).",
         "labels": "A label's chance is its exp(total) over the sum of those for all labels.",
     }[study.target.form]
-    rest = (
-        f" These are {_MOST_KEY_LINES} of key.csv's {len(key):,} lines."
-        if len(key) > _MOST_KEY_LINES
-        else ""
+    rest = part_shown(_MOST_KEY_LINES, len(key), "lines", "key.csv")
+    caption = f"Add the constant and the points for each answer. {meaning}{rest}"
+    shown = (
+        in_reading_order(key, "level", "feature").head(_MOST_KEY_LINES).dropna(axis=1, how="all")
     )
-    caption = f"The key. Add the constant and the points for each answer. {meaning}{rest}"
-    shown = key.head(_MOST_KEY_LINES).dropna(axis=1, how="all")
     shown = shown.rename(columns={"at_least": "at least", "at_most": "at most"})
-    return Grid(shown, caption, dict.fromkeys(["points", "at least", "at most"], ".4g"))
+    return Grid(shown, caption, dict.fromkeys(["points", "at least", "at most"], ".4g"), "The key")
 
 
 def _on_whom(study: TransmissionStudy) -> str:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -24,26 +23,21 @@ from ...report import (
     RowChart,
     Trace,
 )
-from ...report.wording import part_shown, shortened
+from ...report.wording import part_shown
 from .study import TransmissionStudy
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_LEVELS, _LINES = 15, 3
 _MOST_MAPPED_ROWS, _MOST_MAPPED_COLUMNS = 25, 8
 
 
-def scores(figure: "Figure", models: pd.DataFrame, names: list[str], form: Form) -> None:
-    axes = figure.subplots()
-    places = np.arange(len(models))
-    colours = [BLUE] + [GREY] * (len(models) - 1)
-    axes.hlines(places, models["low"], models["high"], colors=colours)
-    axes.scatter(models["holdout_score"], places, c=colours, s=30, zorder=3)
-    axes.axvline(0 if form == "number" else 0.5, color=GREY, linestyle="--", linewidth=0.8)
-    axes.set_yticks(places, [shortened(name, 40) for name in names])
-    axes.set_ylim(len(models) - 0.5, -0.5)
-    axes.grid(False, axis="y")
+def scores(caption: str, models: pd.DataFrame, names: list[str], form: Form) -> RowChart:
+    """The first of `models` is the saved one."""
+    figures = models.loc[:, ["holdout_score", "low", "high"]].to_numpy().tolist()
+    rows = [
+        ChartRow(name, score, low, high, GREY if place else BLUE)
+        for place, (name, (score, low, high)) in enumerate(zip(names, figures, strict=True))
+    ]
+    return RowChart(caption, {"": rows}, Axis(rule=0 if form == "number" else 0.5), ".2f")
 
 
 def effects(caption: str, features: list[pd.DataFrame], form: str) -> RowChart:

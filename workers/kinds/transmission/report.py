@@ -5,7 +5,7 @@ import pandas as pd
 from ...people.impact import use_of_protected
 from ...report import Report
 from ...report.wording import counted, listed
-from .model_report import how_it_was_scored, how_well
+from .model_report import how_it_was_scored, how_well, how_well_in_short
 from .plan import subset_count
 from .results import ALPHA, Gathered
 from .sections import sections
@@ -17,16 +17,18 @@ _SUSPECT_PERCENT, _SUSPECT_SCORE = 50, 5
 
 def write_report(job: TransmissionJob, study: TransmissionStudy, gathered: Gathered) -> Report:
     spec = job.spec
-    answer = [*_what_matters(study, gathered), *how_well(study, gathered)]
+    answer = [*_what_matters(study, gathered), *how_well_in_short(study, gathered)]
+    statistics = how_well(study, gathered)
     answer += use_of_protected(study.protected_features)
     if gathered.models:
-        answer += ValidationReport(study, spec, gathered.tables).answer()
+        validation = ValidationReport(study, spec, gathered.tables)
+        answer += validation.answer()
+        statistics += validation.statistics()
     if leaks := study.leaks:
         answer.append(f"Left out for giving the outcome away: {listed(leaks)}; see --include.")
     trust = _trust(study, gathered)
-    return Report(
-        f"What predicts {study.target.name}", answer, trust, sections(study, spec, gathered)
-    )
+    title = f"What predicts {study.target.name}"
+    return Report(title, answer, trust, sections(study, spec, gathered), statistics)
 
 
 def _what_matters(study: TransmissionStudy, gathered: Gathered) -> list[str]:
@@ -47,14 +49,17 @@ def _what_matters(study: TransmissionStudy, gathered: Gathered) -> list[str]:
         )
     if alone:
         verb = "matters" if len(alone) == 1 else "matter"
-        also = f" So may {listed(maybe, 3)}, short of the correction." if maybe else ""
+        also = f" So may {listed(maybe, 3)}, though that could be luck." if maybe else ""
         sentences.append(f"{counted(len(alone), 'feature')} {verb} alone: {listed(alone)}.{also}")
     if together:
         how = "is confirmed on held-out people" if gathered.models else "stands out"
         if len(together) > 1:
             how = how.replace("is ", "are ").replace("stands", "stand")
         named = listed([f"({each})" for each in together])
-        sentences.append(f"{counted(len(together), 'interaction')} {how}: {named}.")
+        sentences.append(
+            f"{counted(len(together), 'interaction')} {how}: {named}. "
+            "There, what one feature means depends on another."
+        )
     if masking:
         sentences.append(
             f"The members of {listed(masking, 3)} hide each other: their effects add up, "
@@ -64,7 +69,7 @@ def _what_matters(study: TransmissionStudy, gathered: Gathered) -> list[str]:
         sentences.append(_no_interaction(subsets, findings, has_singles=bool(alone)))
     elif not untested and not alone:
         but = f", though {listed(maybe, 3)} may matter" if maybe else ""
-        sentences.append(f"No feature survives the correction alone{but}.")
+        sentences.append(f"No feature clearly matters alone{but}.")
     return sentences
 
 

@@ -63,9 +63,6 @@ class ValidationReport:
     tables: dict[str, pd.DataFrame]
 
     def answer(self) -> list[str]:
-        return [*self.plain_answer(), *self.statistics()]
-
-    def plain_answer(self) -> list[str]:
         """For a manager: who would be held back."""
         tables, target = self.tables, self.study.target
         if "impact" not in tables:

@@ -1,7 +1,7 @@
 """The forecast for current employees, as both `survival` and `predict` give it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,9 @@ from ...histories.calendar import count_of
 from ...histories.periods_ahead import dates_ahead, size_and_unit, steps_a_year
 from ...people.groups import MISSING, SMALL_GROUPS, SMALLEST_GROUP
 from ...people.impact import audited_groups
-from ...report import BLUE, ORANGE, Grid, Plot, Section
-from ...report.wording import counted
+from ...people.label_order import in_reading_order
+from ...report import BLUE, ORANGE, Axis, Block, Grid, LineChart, LinePanel, Section, Trace
+from ...report.wording import counted, part_shown
 from ...stats.association import midranks
 from .forecaster import Forecast, RetentionForecaster
 from .hazard_model import DECIMALS, rmst_of
@@ -22,12 +23,8 @@ from .headcount import headcount_table
 from .issued import IssuedForecast
 from .scheduled import known_horizons, with_scheduled_ends
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 HIGH_RISK, _MEDIUM_RISK = 0.2, 0.5  # the shares of people from the top, by rank
-_GROUPS_SHOWN = 15
+_GROUPS_SHOWN = 40
 _POOLED_KINDS = ["other", "other reasons"]
 
 
@@ -174,30 +171,29 @@ class Outlook:
         total, step = self.total, self.histories.step
         if not len(self.tables["forecast"]):
             return Section("What to expect", self.answer())
-        blocks: list[str | Plot | Grid] = [
-            Plot(
-                lambda figure: plot_headcount(figure, total, step),
-                "Today's people who are expected to remain, with a 90% interval that allows for "
-                "chance and for error in the model. New hires are not counted. forecast.csv has "
-                "each person's risk, rank and main reasons.",
-                height=2.6,
-            )
-        ]
+        caption = (
+            "Today's people who are expected to remain, with a 90% interval that allows for "
+            "chance and for error in the model. New hires are not counted. forecast.csv has "
+            "each person's risk, rank and main reasons."
+        )
+        blocks: list[Block] = [headcount_chart(caption, total, step)]
         groups = self.tables["headcount"].iloc[self.horizons :]
         groups = groups.loc[groups["horizon"] == self.headline]
         for name, own in groups.groupby("by", sort=False):
-            frame = own.assign(rate=own["leavers"] / own["current"]).nlargest(
-                _GROUPS_SHOWN, "leavers"
-            )
+            frame = own.nlargest(_GROUPS_SHOWN, "leavers").sort_index()
+            frame = in_reading_order(frame, "group", "by")
+            frame = frame.assign(rate=frame["leavers"] / frame["current"])
             frame = frame.loc[:, ["group", "current", "leavers", "rate", "expected", "low", "high"]]
             headings = {"group": str(name), "rate": "share leaving", "expected": "expected to stay"}
             formats = {"leavers": ",.1f", "share leaving": ".1%", "expected to stay": ",.1f"}
-            caption = f"After {self.after(self.headline)}."
-            if len(own) > _GROUPS_SHOWN:
-                caption += f" The {_GROUPS_SHOWN} with most leavers, of {len(own):,}."
+            title = f"By {name}, after {self.after(self.headline)}"
+            caption = "Low and high bound the number who stay."
+            caption += part_shown(
+                len(frame), len(own), "groups, those with most leavers", "headcount.csv"
+            )
             if name in {*frame.columns, "share leaving", "expected to stay"}:
                 del headings["group"]
-            blocks.append(Grid(frame.rename(columns=headings), caption, formats))
+            blocks.append(Grid(frame.rename(columns=headings), caption, formats, title))
         if "exits" in self.tables:
             exits = self.tables["exits"]
             frame = pd.DataFrame({"kind of exit": exits["reason"].unique()})
@@ -273,24 +269,21 @@ def exits_table(forecast: Forecast, causes: list[str]) -> pd.DataFrame:
     return frame_of(rows, "reason horizon leavers")
 
 
-def plot_headcount(figure: "Figure", frame: pd.DataFrame, step: str) -> None:
+def headcount_chart(caption: str, frame: pd.DataFrame, step: str) -> LineChart:
     """The forecast with its interval and, for a backtest, what followed."""
-    axes = figure.subplots()
     start = frame["current"].iloc[0]
-    horizons = np.append(0, frame["horizon"])
+    times, ahead = horizon_axis(np.append(0, frame["horizon"]), step)
     low, high, expected = (np.append(start, frame[name]) for name in ("low", "high", "expected"))
-    axes.fill_between(horizons, low, high, color=BLUE, alpha=0.15, linewidth=0)
-    axes.plot(horizons, expected, color=BLUE, label="forecast")
+    traces = [
+        Trace(times, expected, "forecast" if "actual" in frame else "", BLUE, low=low, high=high)
+    ]
     if "actual" in frame:
-        axes.plot(frame["horizon"], frame["actual"], "o", color=ORANGE, label="actual")
-        axes.legend(loc="lower left")
-    axes.set_ylabel("people still there")
-    axes.yaxis.set_major_formatter(lambda count, _: f"{count:,.10g}")
-    horizon_axis(axes, int(horizons[-1]), step)
+        traces.append(Trace(times[1:], frame["actual"], "actual", ORANGE, "dots"))
+    return LineChart(caption, [LinePanel(traces, ahead, Axis("people still there", is_whole=True))])
 
 
-def horizon_axis(axes: "Axes", last: int, step: str) -> None:
-    size, _, unit = count_of(2, step).partition(" ")
-    ticks = range(0, last + 1, -(-last // 6))
-    axes.set_xticks(ticks, [f"{tick * float(size) / 2:g}" for tick in ticks])
-    axes.set_xlabel(f"{unit} on")
+def horizon_axis(horizons: np.ndarray | pd.Series, step: str) -> tuple[np.ndarray, Axis]:
+    """The horizons in the step's unit, such as months for a step of six, and their axis."""
+    twice, _, unit = count_of(2, step).partition(" ")
+    size = float(twice) / 2
+    return size * np.asarray(horizons), Axis(f"{unit} on", is_whole=size.is_integer())
