@@ -10,10 +10,12 @@ import stat
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..shared.errors import UserError
+from ..shared.system import IS_WINDOWS, when_free
 
 SUMMARY = "summary.json"
 _STAGING = ".muster-saving-"
@@ -76,7 +78,8 @@ def write_results(folder: Path, files: dict[str, bytes], summary: dict[str, Any]
         old = sorted(earlier.digests.keys() - inputs.keys(), key=lambda name: name == SUMMARY)
         new = sorted(files, key=lambda name: name != SUMMARY)
         moves += [(folder / name, aside / name) for name in old]
-        _move_all([*moves, *((Path(staging, name), folder / name) for name in new)])
+        moves += [(Path(staging, name), folder / name) for name in new]
+        _move_all(moves, job=summary["id"])
 
 
 class _Earlier(NamedTuple):
@@ -115,6 +118,8 @@ def _write(path: Path, content: bytes, *, like: os.stat_result) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())  # Some file systems tell of a full disk only now.
+    if IS_WINDOWS:  # A file there has the rights of the private folder in which it was made.
+        return
     mode = 0o600
     is_closed_to_others = not like.st_mode & stat.S_IRWXO
     if is_closed_to_others or like.st_mode & stat.S_ISGID or like.st_gid != os.getegid():
@@ -124,9 +129,15 @@ def _write(path: Path, content: bytes, *, like: os.stat_result) -> None:
     path.chmod(mode)
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
+def _move_all(moves: list[tuple[Path, Path]], *, job: str) -> None:
     with ExitStack() as undo:
         for source, target in moves:
-            source.rename(target)
+            try:
+                when_free(partial(source.rename, target))
+            except PermissionError:  # Windows cannot move a file that is open in Excel.
+                raise UserError(
+                    f"cannot replace {source}; close any program that has it open, or choose "
+                    f"another folder with: muster results {job} --out DIR"
+                ) from None
             undo.callback(target.rename, source)
         undo.pop_all()

@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -105,3 +106,18 @@ def test_results_are_private_unless_the_folder_is_a_groups(shares, tmp_path, mad
     shares.save(folder)
     assert stat.S_IMODE(folder.stat().st_mode) == (made or 0o700)
     assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {mode}
+
+
+def test_a_file_that_is_held_open_loses_nothing(survival, shares, tmp_path, monkeypatch):
+    survival.save(tmp_path)
+    before, rename = contents(tmp_path), Path.rename
+
+    def unless_held(source, target):
+        if source == tmp_path / "results.xlsx":
+            raise PermissionError
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", unless_held)
+    with pytest.raises(UserError, match=r"results\.xlsx; close any program"):
+        shares.save(tmp_path)
+    assert contents(tmp_path) == before

@@ -75,7 +75,7 @@ def lay_out(grid: Grid) -> LaidGrid:
 def _in_groups(grid: Grid) -> tuple[Grid, set[int]]:
     """A first column that repeats, as `column` does beside `group`, becomes headings."""
     frame = grid.frame
-    if grid.paths or frame.shape[1] < 3:
+    if grid.paths or frame.empty or frame.shape[1] < 3:
         return grid, set()
     groups, labels = frame.iloc[:, 0].tolist(), frame.iloc[:, 1].tolist()
     if not all(isinstance(each, str) for each in [*groups, *labels]):
