@@ -85,6 +85,8 @@ def workforce(size: int, seed: int) -> tuple[pd.DataFrame, Columns, Columns]:
         "leave balance": (served * rng.uniform(0, 4, size)).round(1),
         "pay at the end": (40_000 * np.exp(pay - 0.03 * since + 0.04 * served)).round(),
     }
+    late = np.random.default_rng(size).normal(size=size)
+    leaks["value filled in after a year"] = np.where(served > 1, late, np.nan)
     return pd.DataFrame({"since": since, "served": served, "left": left}), honest, leaks
 
 
@@ -159,7 +161,7 @@ def verdicts(people: pd.DataFrame, columns: Columns, shape: str) -> dict[str, st
         f"c{place}": values[person] if len(values) == len(people) else values
         for place, values in enumerate(columns.values())
     }
-    spec = parse_spec("survival", {"data": "data.csv", **SHAPES[shape]})
+    spec = parse_spec("survival", {"data": "data.csv", "unlisted": "none", **SHAPES[shape]})
     table = table_from_frame(frame.reset_index(drop=True).assign(**blind), ids=[spec.id])
     histories = read_histories(table, Layout.of(spec), settled=set(blind))
     sample = LeakSample(table, histories, np.flatnonzero(person[histories.spells.row] % 4))

@@ -106,6 +106,11 @@ class HistorySpec(RecordOptions, PeopleSpec):
         description="Date or period from which exits were recorded. Default: the file's start, or "
         "its first exits if earlier ones are plainly missing.",
     )
+    unlisted: list[str] = Field(
+        [],
+        description="Of the groups that all stop appearing in a panel at once, those that were "
+        "only dropped from the export, as COLUMN=VALUE; none if they all left.",
+    )
     repeats: Literal["stop", "first", "last", "sum", "keep"] = Field(
         "stop",
         description="For differing rows of one person and period: stop and ask, keep the first or "

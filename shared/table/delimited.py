@@ -27,7 +27,7 @@ from .gathering import gather
 from .header import HEAD_ROWS, read_header
 from .labels import tidy
 from .numbering import RowNumbers
-from .rows import blank_rows
+from .rows import blank_rows, is_comment, starts_like_comments
 from .totals import is_total_label
 
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|"}
@@ -179,7 +179,9 @@ class _Body:
         total = bool(cells) and is_total_label(cells[0].strip('"')) and self.total_rows != "keep"
         # Arrow counts lines down to the header, and rows from there on.
         number = row.number - self.skipped_lines + self.header_row
-        if not cells or total or (row.actual_columns == 1 and "\n" not in row.text):
+        # A comment may hold separators, but one with a row's worth of cells may be a cut row.
+        is_lone = row.actual_columns == 1 or (is_comment(row.text) and len(cells) <= self.width / 2)
+        if not cells or total or (is_lone and "\n" not in row.text):
             self.odd_rows[number] = "" if total else " ".join(cells)
             return "skip"
         self.fault = _ragged(number, row.text, row.actual_columns, self.width)
@@ -189,16 +191,24 @@ class _Body:
         return RowNumbers(self.header_row + 1, np.array(sorted(self.odd_rows), np.int64))
 
     def footnotes(self, columns: Sequence[Cells]) -> list[str]:
-        """A lone cell is a note only below the last row, and not if it is an id or a number."""
+        """A lone cell is a note only below the last row, and not if it is an id or a number.
+
+        A comment may be anywhere.
+        """
         notes = {number: text for number, text in sorted(self.odd_rows.items()) if text}
+        skipped = []
+        comments = [number for number, text in notes.items() if is_comment(text)]
+        if comments and not starts_like_comments(columns[0]):
+            skipped = [f"Skipped as a comment: {RowNumbers().name(comments)}."]
+            notes = {number: text for number, text in notes.items() if not is_comment(text)}
         if not notes:
-            return []
+            return skipped
         filled = np.setdiff1d(np.arange(len(columns[0])), blank_rows(columns), assume_unique=True)
         last = self.row_numbers().of(filled[-1:]).max(initial=0)
         for number, text in notes.items():
             if number < last or re.fullmatch(r"\S*\d\S*", text):
                 raise UserError(_ragged(number, text, 1, self.width))
-        return [f"Skipped a note below the table ({RowNumbers().name(list(notes))})."]
+        return [*skipped, f"Skipped a note below the table ({RowNumbers().name(list(notes))})."]
 
 
 def _source(path: Path, encoding: str, head: _Head) -> Callable[[], pa.NativeFile]:
@@ -229,9 +239,12 @@ def _source(path: Path, encoding: str, head: _Head) -> Callable[[], pa.NativeFil
 def _ragged(number: int, text: str, cells: int, width: int) -> str:
     cause = "a separator in a cell that has no quotes" if cells > width else "a row cut short"
     count = "1 cell" if cells == 1 else f"{cells} cells"
+    advice = f"look for {cause} or an unclosed quote, or give --separator or --header-row"
+    if cells == 1:
+        advice = f"if it is a remark, remove it or start it with '# '; if not, {advice}"
     return (
         f"row {number}, which starts {text[:60]!r}, has {count} where the header "
-        f"has {width}; look for {cause} or an unclosed quote, or give --separator or --header-row"
+        f"has {width}; {advice}"
     )
 
 

@@ -39,12 +39,14 @@ def join_tables(
         was_dated = any(each.is_dated for each in recorded) if recorded else None
         date, unmatched = (per_file.get(table.label, option) for option in ("date", "unmatched"))
         joins.append(Join(table, person, is_unmatched, own, was_dated, date, unmatched == "drop"))
+        rows = "1 row" if len(table) == 1 else f"{len(table):,} rows"
         note = (
-            f"Joined {table.label} by {column.name!r}: it has {np.count_nonzero(places >= 0):,} "
-            f"of the {len(people.labels):,} people."
+            f"Joined {table.label} by {column.name!r}: in {rows} it has "
+            f"{np.count_nonzero(places >= 0):,} of the {len(people.labels):,} people."
         )
         if count := np.count_nonzero(places < 0):
-            note += f" {count:,} of its ids match nothing ({table.name_rows(is_unmatched)})."
+            verb = "matches" if count == 1 else "match"
+            note += f" {count:,} of its ids {verb} nothing ({table.name_rows(is_unmatched)})."
         if (blank := theirs.codes < 0).any():
             note += f" There is no id in {table.name_rows(blank)}."
         # A few exits may well miss the team that a model is applied to.

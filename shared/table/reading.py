@@ -15,6 +15,7 @@ from .cells import RawTable, Wanted
 from .formats import read_file
 from .frames import read_frame
 from .joins import as_in_join, join_tables, require_joins, require_one_row_each
+from .leavers import ReadTable, with_leavers_added
 from .namesakes import as_in_header
 from .per_file import LAYOUT_OPTIONS, PerFile, asking_about
 from .snapshots import FILE_DATE, read_folder
@@ -56,9 +57,10 @@ def read_table(
     id_names, exact_names = [*filter(None, ids), *like.get("ids", [])], [*filter(None, exact)]
     given = [name for name in named if name]
     whole = [*exact_names, *(name.partition("=")[0] for name in given if "=" in name)]
-    per_file, tables = PerFile(options), []
+    per_file = PerFile(options)
     with _opened(path, label) as stored:
         per_file.check_names({n for each in stored for n in [each.label, *each.files]})
+        sources = []
         for place, each in enumerate(stored):
             own, record = options, like
             if place:
@@ -69,17 +71,21 @@ def read_table(
             own_ids = [own_id] if own_id else id_names
             wanted = _wanted(own, record, given, own_ids, exact_names)
             raw = _read_stored(each, own, wanted, is_joined=place > 0)
-            tables.append(
-                build_table(
-                    raw,
-                    own,
-                    ids=own_ids,
-                    whole=whole,
-                    label=each.label,
-                    like=record,
-                    is_joined=place > 0,
-                )
-            )
+            sources.append(ReadTable(each.label, raw, own, wanted, own_ids, record))
+    if over_time:
+        sources = with_leavers_added(sources)
+    tables = [
+        build_table(
+            each.raw,
+            each.options,
+            ids=each.ids,
+            whole=whole,
+            label=each.label,
+            like=each.like,
+            is_joined=place > 0,
+        )
+        for place, each in enumerate(sources)
+    ]
     table, *others = tables
     if others and like and not id_names:
         raise UserError("the model's job had no --id, so there is nothing to --join by")

@@ -1,5 +1,6 @@
 """Drops the rows that are not data: blanks, repeated headers, units, footnotes and totals."""
 
+import re
 from collections.abc import Sequence
 from itertools import compress
 
@@ -13,11 +14,14 @@ from .scales import extend_scale
 from .totals import find_totals
 
 _TAIL_ROWS = 10
+# Words after the mark, unlike the id #104, the colour #ff0000 or the error #N/A.
+_COMMENT = re.compile(r"(#+|//)(\s|$|[^\W\d_]+[:;,.]?\s)")
 
 
 def drop_non_data(raw: RawTable, total_rows: str | None) -> None:
     """Removes such rows from the grid, and says so in its notes."""
     _drop(raw, blank_rows(raw.columns), "blank")
+    _drop(raw, _comments(raw), "comment")
     _drop(raw, _repeated_headers(raw), "repeated header")
     _drop(raw, _import_ids(raw), "survey header")
     _drop(raw, _subheaders(raw), "units or description")
@@ -45,6 +49,26 @@ def blank_rows(columns: Sequence[Cells]) -> np.ndarray:
         if rows.size:
             rows = rows[cells.blank(rows)]
     return rows
+
+
+def is_comment(text: str) -> bool:
+    return bool(_COMMENT.match(text))
+
+
+def starts_like_comments(cells: Cells) -> bool:
+    """Whether most of a column does, as the ids `# 104` do, so that the mark means nothing."""
+    return isinstance(cells, TextCells) and cells.where(is_comment)[cells.codes].mean() > 0.5
+
+
+def _comments(raw: RawTable) -> np.ndarray:
+    """Those that a spreadsheet has filled out with empty cells."""
+    first, *others = raw.columns
+    if not others or not isinstance(first, TextCells) or not len(first):
+        return np.empty(0, np.intp)
+    rows = np.flatnonzero(first.where(is_comment)[first.codes])
+    if not rows.size or starts_like_comments(first):
+        return rows[:0]
+    return rows[np.all([cells.blank(rows) for cells in others], axis=0)]
 
 
 def _repeated_headers(raw: RawTable) -> np.ndarray:

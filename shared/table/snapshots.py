@@ -72,6 +72,16 @@ def read_folder(
     return _stack(files, wanted, id_key, notes)
 
 
+def stack_parts(
+    parts: list[tuple[str, RawTable]], options: ReadOptions, wanted: Wanted
+) -> RawTable:
+    """Tables of different people, as an undated folder's would be."""
+    files = [Snapshot(name, Path(name), None, raw, _keyed(raw.names)) for name, raw in parts]
+    rewrite_files(parts, options, wanted)
+    notes: list[str] = []
+    return _stack(files, wanted, _find_id(files, wanted.id, notes) if wanted.id else None, notes)
+
+
 def _read_files(
     stored: StoredTable, options: ReadOptions, wanted: Wanted, read: ReadFile
 ) -> list[Snapshot]:
@@ -121,7 +131,7 @@ def _keyed(names: list[str]) -> dict[ColumnKey, int]:
     seen: Counter[str] = Counter()
     places = {}
     for place, name in enumerate(names):
-        bare = _bare(name)
+        bare = bare_name(name)
         places[bare, seen[bare]] = place
         seen[bare] += 1
     # Names such as `a.b` and `ab` in one file are told apart by their spelling, in any order.
@@ -135,7 +145,7 @@ def _is_spelt_apart(names: list[str], place: int, namesakes: int) -> bool:
     return namesakes > 1 and list(map(fold, names)).count(fold(names[place])) == 1
 
 
-def _bare(name: str) -> str:
+def bare_name(name: str) -> str:
     return _PUNCTUATION.sub("", fold(name))
 
 
@@ -153,7 +163,7 @@ def _without_copies(files: list[Snapshot], notes: list[str]) -> list[Snapshot]:
 
 def _find_id(files: list[Snapshot], name: str, notes: list[str]) -> ColumnKey | None:
     """A file that calls it something else is known by its values."""
-    key = (_bare(name), 0)
+    key = (bare_name(name), 0)
     having = [place for place, file in enumerate(files) if key in file.places]
     if not having:
         return None
@@ -284,8 +294,8 @@ def _stack(
     raw.row_numbers = StackedRowNumbers(files=numbers, starts=[0, *accumulate(sizes)])
     raw.notes.append(f"Stacked {len(files):,} files." if files[1:] else f"Read {files[0].name}.")
     if labels := [file.date.label for file in files if file.date]:
-        if (_bare(FILE_DATE), 0) in names:
-            raw.names[list(names).index((_bare(FILE_DATE), 0))] = f"{FILE_DATE} (as written)"
+        if (bare_name(FILE_DATE), 0) in names:
+            raw.names[list(names).index((bare_name(FILE_DATE), 0))] = f"{FILE_DATE} (as written)"
         raw.names.append(FILE_DATE)
         raw.columns.append(
             TextCells(np.repeat(np.arange(len(files), dtype=np.uint16), sizes), labels)

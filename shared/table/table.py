@@ -139,7 +139,7 @@ class Table:
                 "missing": int(column.missing.sum()),
                 "detail": column.detail(values=column.name in with_values),
             }
-            for column in self.columns
+            for column in self._as_in_files()
         ]
         size = f"{len(self.file):,} rows and {len(columns):,} columns."
         split = [f"Made a yes/no column of each option in {name!r}." for name in self._options_of]
@@ -164,6 +164,14 @@ class Table:
             "decimal_mark": self._conventions.decimal_mark.choice,
             "missing_values": [*self._options.missing_values, *codes],
         }
+
+    def _as_in_files(self) -> list[Column]:
+        """Its columns, each with its own file's rows, which joins repeat or pass over."""
+        own = {column.name: column for column in self.file.columns}
+        for join in self.joins:
+            every = np.arange(len(join.table))
+            own |= {column.name: column for column in join.columns_at(every)}
+        return [own.get(column.name, column) for column in self.columns]
 
     def _set_columns(self, columns: Sequence[Column]) -> None:
         self.names = [column.name for column in columns]

@@ -220,7 +220,7 @@ FAULTS = [
     (dated(), {**DATES, "as_of": "03/04/2020"}, "such as 2024-12-31"),
     (dated(), {**DATES, "step": "3"}, "like month"),
     (timed(), {**DURATIONS, "step": "5000"}, "shorten --step"),
-    (dated().assign(who=np.arange(600) // 2), {**DATES, "id": "who"}, "spells overlap in rows"),
+    (dated().assign(who=np.arange(600) // 2), {**DATES, "id": "who"}, "spells overlap"),
     (pd.concat([dated().assign(emp_id=np.arange(600) * 7 % 601)] * 3), DATES, "--id emp_id"),
 ]
 

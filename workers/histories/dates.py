@@ -9,6 +9,7 @@ from ...shared.errors import Answer, Question, UserError
 from ...shared.questions import ask
 from ...shared.table import Table
 from ..people.vocabulary import says_gone
+from ..report.wording import counted
 from ..stats.arrays import last_of_run, starts_of_runs
 from .calendar import day_label, day_of, days_in, step_days, step_words
 from .coverage import first_recorded
@@ -91,7 +92,9 @@ def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
         markers = [*reconciler.markers, *telling]
         return replace(found, markers=markers, scheduled=scheduled, jobs=jobs)
     if changes := np.count_nonzero(~jobs.begins):
-        notes.append(f"{changes:,} rows carry on a person's spell, and its last row stands for it.")
+        notes.append(
+            f"A spell is carried on in {counted(changes, 'row')}, and its last row stands for it."
+        )
     length = step_days(step)
     origin, now = (start - since) / length, (as_of - since) / length
     spells = Spells(
@@ -227,10 +230,11 @@ def _jobs_by_dates(table: Table, layout: Layout, records: DatedRows, notes: list
         rows = table.name_rows(
             np.union1d(records.row[overlaps], records.row[np.roll(overlaps, -1)])
         )
-        notes.append(f"One person's spells overlap in {rows}, and count as one.")
+        people = counted(len(np.unique(records.person[overlaps])), "person", "people")
+        notes.append(f"For {people}, spells overlap ({rows}), and count as one.")
         if layout.overlaps is None and (records.is_last & (reached > records.end)).any():
             text = (
-                f"One person's spells overlap in {rows}, and the one that starts last is not "
+                f"For {people}, spells overlap ({rows}), and the one that starts last is not "
                 "always the last to end. If they are different people, leave out --id. If not, "
                 "when did they leave?"
             )
@@ -250,8 +254,8 @@ def _jobs_by_dates(table: Table, layout: Layout, records: DatedRows, notes: list
             on_leave &= ~np.roll(records.is_exit, 1)
         if on_leave.any():
             notes.append(
-                f"{on_leave.sum():,} short gaps between a person's rows count as leave; with "
-                "--leave none they are exits."
+                f"Counted as leave: {counted(on_leave.sum(), 'short gap')} between a person's "
+                "rows; with --leave none each is an exit."
             )
         begins &= ~on_leave
     last = last_of_run(begins)

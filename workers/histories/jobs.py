@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...shared.errors import UserError
+from ..report.wording import counted
 from .calendar import day_label, days_back, step_days, step_words
 from .spells import Histories, Jobs, Layout, Spells
 
@@ -22,9 +23,18 @@ def default_step(jobs: Jobs, since: float, as_of: float) -> str:
 
 
 def as_panel(
-    jobs: Jobs, layout: Layout, ids: list[str], since: float, as_of: float, notes: list[str]
+    jobs: Jobs,
+    layout: Layout,
+    ids: list[str],
+    since: float,
+    as_of: float,
+    notes: list[str],
+    shown: np.ndarray | None = None,
 ) -> Histories:
-    """The periods are `layout.step` apart, and the last is `as_of`."""
+    """The periods are `layout.step` apart, and the last is `as_of`.
+
+    `shown` is the day from which each job is on record, where its start is only an estimate.
+    """
     assert layout.step
     if (size := _days_worked(jobs, since, as_of) / step_days(layout.step)) > _LARGEST_SIZE:
         raise UserError(
@@ -49,8 +59,11 @@ def as_panel(
         reach=(now - period).astype(float),
         anchor=days[period],
     )
+    if shown is not None:
+        early = spells.anchor < shown[job]
+        spells.time[early], spells.exited[early], spells.reach[early] = 0, False, -1
     if brief := np.count_nonzero(jobs.begins & (gone == first) & (first > 0) & (gone <= now)):
-        notes.append(f"{brief:,} spells begin and end between two periods, and so are in none.")
+        notes.append(f"Left out, for lying between two periods: {counted(brief, 'spell')}.")
     return Histories(
         layout=replace(layout, shape="panel"),
         spells=spells,

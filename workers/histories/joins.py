@@ -130,16 +130,16 @@ class JoinedRecords:
 
     def _check_unmatched(self, join: Join) -> None:
         count, share = int(join.is_unmatched.sum()), join.is_unmatched.mean()
-        fault = f"{count:,} of the exits in {join.label} are of people whom DATA lacks"
+        fault = f"DATA lacks the people of {count:,} of the exits in {join.label}"
         if share > _TOO_MANY_UNMATCHED and not join.drops_unmatched:
             text = (
-                f"{fault}. If DATA has only current staff, put both files in one folder, with no "
-                "dates in their names, and give that as DATA. Are they outside this workforce?"
+                f"{fault}. If DATA has only current staff, give {join.label} the same columns, "
+                "with the hire dates, and its people are added. Are they outside this workforce?"
             )
             answer = file_answer("Yes, leave them out", {join.label: "drop"}, "unmatched")
             ask(Question(self._layout.id or "id", text, [answer]))
         if share > _MANY_UNMATCHED:
-            self.assumed = [f"{fault}, and are not counted."]
+            self.assumed = [f"{fault}, and those are not counted."]
 
     def _latest(self, placed: PlacedJoin, person: np.ndarray, times: RowTimes) -> np.ndarray:
         """For each person and moment, the join's last row by then; -1 where there is none."""
@@ -157,7 +157,8 @@ class JoinedRecords:
     def _check_ties(self, join: Join, tied: np.ndarray) -> None:
         if not len(tied):
             return
-        fault = f"In {join.label}, {join.table.name_rows(tied)} repeat a person and date but differ"
+        fault = f"In {join.label}, a person and date recur with other values "
+        fault += f"({join.table.name_rows(tied)})"
         if self._layout.repeats == "stop" and len(tied) > _MOST_TIED * len(join.rows):
             answers = [
                 Answer(f"The {each} of each", {"repeats": each}) for each in ("last", "first")
@@ -179,7 +180,7 @@ class JoinedRecords:
         note = f"Each row of {join.label} counts from its {placed.date.name!r} until the next."
         if count := np.count_nonzero(~is_seen[join.rows]):
             note += (
-                f" No period sees {count:,} of them, which are undated, soon replaced, or later "
+                f" No period sees {count:,} of them, for being undated, soon replaced, or later "
                 "than the person's last period."
             )
         self.notes.append(note)

@@ -14,6 +14,7 @@ from .leak_suspects import JudgedRows, Suspect, leak_found
 _ODDS_RATIO, _LEAST_EXCESS = 4, 0.15  # of blanks today, beside earlier ones at the same service
 _EVIDENCE = 8  # a log-likelihood ratio, that today's share of blanks is another
 _RATE_RATIO, _BY_CHANCE = 2, 0.01  # of exits with a blank, over those with a value
+_NEARLY_ALL, _FEWEST_LEAVERS = 0.95, 10
 _IN_USE = 0.5  # of the highest share with a value: a period with less is before the column's time
 
 
@@ -28,11 +29,24 @@ def filled_in_later(suspect: Suspect) -> Finding | None:
     return _blanks_of_newcomers(blank, sample)
 
 
+def blank_in_short_records(suspect: Suspect) -> Finding | None:
+    """With one row a person: those who have served least lack it, leavers too, and no others do."""
+    spells, blank = suspect.spells, suspect.codes == 0
+    if min(np.count_nonzero(blank & spells.exited), np.count_nonzero(~blank)) < _FEWEST_LEAVERS:
+        return None
+    is_short = spells.time <= np.quantile(spells.time[blank], _NEARLY_ALL)
+    if blank[is_short & spells.exited].mean() < _NEARLY_ALL or blank[is_short].mean() < _NEARLY_ALL:
+        return None
+    return leak_found("it is filled in later for those who stay, so only short records lack it")
+
+
 def _blanks_of_newcomers(is_blank: np.ndarray, sample: JudgedRows) -> Finding | None:
     """Blanks are far commoner today than earlier at the same service, and went with exits then."""
     count = len(sample.spells)
     blank, blank_now = np.split(is_blank[sample.rows], [count])
     band, band_now = np.split(sample.service_bands, [count])
+    if min(blank[sample.period == sample.period.max()].mean(), blank_now.mean()) > _NEARLY_ALL:
+        return None  # The column has stopped, for newcomers and others alike.
     if blank.all():
         return None
     # Late periods are still waiting for their values too, so the earlier half is the measure.

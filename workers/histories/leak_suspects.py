@@ -72,7 +72,8 @@ class JudgedRows:
             self.period = self.spells.origin.astype(np.intp)
             self.exits.append(self.spells.exited & (self.spells.time == 1))
             # Those in the first period came at unknown times, and are the ones who had stayed.
-            firsts = training[(served[training] == 0) & (spells.origin[training] > 0)]
+            is_first = ((served == 0) | np.roll(spells.is_backdated, 1)) & ~spells.is_backdated
+            firsts = training[is_first[training] & (spells.origin[training] > 0)]
             self.first_rows = spells.take(subsample(firsts, _MOST_ROWS, np.random.default_rng(0)))
         self.usual = [group_means(self.period, each) for each in self.exits]
 

@@ -14,7 +14,7 @@ from ..stats.association import auroc, group_means, pearson, residuals
 from .leak_coverage import covers_by_outcome
 from .leak_growth import grows_with_tenure
 from .leak_jobs import marks_last_rows, measures_its_row
-from .leak_late import filled_in_later
+from .leak_late import blank_in_short_records, filled_in_later
 from .leak_marks import blanks_follow_exits, marks_leavers
 from .leak_suspects import JudgedRows, Suspect, leak_found
 from .spells import Histories
@@ -152,4 +152,5 @@ TENURE_RULES = (
     dated_after_hire,
     tells_time_left,
     grows_with_tenure,
+    blank_in_short_records,
 )

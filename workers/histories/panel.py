@@ -7,21 +7,25 @@ import numpy as np
 from ...shared.errors import Answer, Question, UserError
 from ...shared.questions import ask
 from ...shared.table import Groups, Periods, Table
+from ..report.wording import counted
 from ..stats.arrays import last_of_run, starts_of_runs
-from .calendar import count_of, days_of, period_of, step_days, step_words
+from .calendar import count_of, days_back, days_of, period_of, step_days, step_words
 from .dates import read_dates
 from .jobs import as_panel
 from .leave import Absences, leave_days, without_exits
 from .rehires import some_day
-from .spells import Histories, Jobs, Layout, Spells, read_people, refuse
+from .spells import Histories, Jobs, Layout, Spells, count_people, read_people, refuse
 from .status import ask_about_status, exit_rows
+from .vanished import with_vanished_settled
 
 _FEWEST_TO_JUDGE = 30  # people in a period
+_FEWEST_IN_LOG = 3  # people
 _INCOMPLETE = 0.5  # of the usual share who stay
 # A period also looks incomplete if it loses this many times, and this much more than, any other.
 _UNHEARD_OF, _LEAST_EXCESS, _FEWEST_MISSED = 3, 0.1, 20
 _STEPS = ("year", "6 months", "quarter", "month", "week", "day")
 _STEP_TO_GAP = 1.25  # a default step is at most this many times the usual gap between snapshots
+_SAME_DAY = 1  # days from a period to a snapshot, since plain years have no exact days
 _LEAST_CARRIED = 0.2  # of a snapshot's people are in the next; with fewer, the dates are changes'
 
 
@@ -88,8 +92,8 @@ def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
         is_closed = (person[following] == person) & closes[following]
         if (unmarked := np.unique(rows[end[exited & ~is_closed & ~closes]])).size:
             notes.append(
-                f"{unmarked.size:,} spells stop with no exit row ({table.name_rows(unmarked)}), "
-                "and count as exits of another kind."
+                f"Counted as exits of another kind: {counted(unmarked.size, 'spell')} with no exit "
+                f"row ({table.name_rows(unmarked)})."
             )
         end_row = rows[np.where(is_closed, following, end)]
     else:
@@ -113,23 +117,20 @@ def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
         )
 
     labels = periods.labels[first : last + 1]
+    calendar = dict(zip(steps.tolist(), labels, strict=True))
+    spells = with_vanished_settled(table, layout, spells, calendar, notes)
     _check_calendar(table, layout, labels, steps, spells, notes)
     if absences.is_leave.any():
         spells = without_exits(spells, away)
         notes.append(
-            f"{absences.is_leave.sum():,} short absences end in a return, and count as leave; with "
-            f"--leave none they are exits. Of the {absences.is_open.sum():,} people who went "
-            f"lately, about {len(away):,} should be back: so many count as no exit, but only those "
-            "in the last period get a forecast."
+            f"Counted as leave: {counted(absences.is_leave.sum(), 'short absence')} ending in a "
+            "return; with --leave none each is an exit. Of the "
+            f"{counted(absences.is_open.sum(), 'person', 'people')} who went lately, about "
+            f"{len(away):,} should be back: so many count as no exit, but only those in the last "
+            "period get a forecast."
         )
     if new_step:
-        notes.append(
-            f"The snapshots are not one {step_words(new_step)} apart. Each exit is placed between "
-            "the two around it, and each period sees the latest snapshot before it."
-        )
-        layout = replace(layout, step=new_step)
-        return as_panel(_as_jobs(spells, days), layout, people.labels, days[0], days[-1], notes)
-    calendar = dict(zip(steps.tolist(), labels, strict=True))
+        return _in_new_steps(spells, days, replace(layout, step=new_step), people.labels, notes)
     return Histories(
         layout=layout,
         spells=spells,
@@ -145,9 +146,16 @@ def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
 
 
 def _are_effective_dates(people: Groups, periods: Periods) -> bool:
-    """In a log of changes, a person's next row is seldom on the file's next date."""
-    if not periods.dated or len(periods.labels) < _FEWEST_TO_JUDGE:
+    """In a log of changes, a person's next row is seldom on the file's next date.
+
+    A log with few dates shows that too faintly, but hardly any of its dates has two people.
+    """
+    if not periods.dated:
         return False
+    if len(periods.labels) < _FEWEST_TO_JUDGE:
+        sizes = count_people(periods.codes, people.codes)
+        is_own = len(people.labels) > _FEWEST_IN_LOG and np.median(sizes) == 1
+        return bool(is_own and sizes.max() < len(people.labels) and sizes[-1] <= 2)
     order = np.lexsort((periods.codes, people.codes))
     gaps = np.diff(periods.codes[order])[~starts_of_runs(people.codes[order])[1:]]
     return bool(gaps.size and (gaps <= 1).mean() < _LEAST_CARRIED)
@@ -170,15 +178,42 @@ def _step_to_take(
     return next((step for step in _STEPS if step_days(step) <= longest), _STEPS[-1])
 
 
-def _as_jobs(spells: Spells, days: np.ndarray) -> Jobs:
+def _in_new_steps(
+    spells: Spells, days: np.ndarray, layout: Layout, ids: list[str], notes: list[str]
+) -> Histories:
     """For snapshots on these days, which `spells` counts as if they were a step apart."""
-    gone = (spells.origin + spells.time).astype(np.intp)
-    left = some_day(days[gone - 1], days[gone], spells.last_row)
-    end = np.where(spells.exited, left, np.where(gone == len(days) - 1, np.inf, days[gone] + 1))
-    begins = starts_of_runs(spells.last_row)
-    return Jobs(
-        spells.row, spells.person, spells.anchor, begins, end, spells.exited, spells.last_row
+    assert layout.step
+    notes.append(
+        f"The snapshots are not {count_of(1, step_words(layout.step))} apart. Each hire and exit "
+        "is placed between the two around it, and each period sees the latest snapshot before it. "
+        "The model learns nothing from a hire until a snapshot has shown them."
     )
+    jobs = _as_jobs(spells, days)
+    found = as_panel(jobs, layout, ids, days[0], days[-1], notes, shown=spells.anchor)
+    periods = days_back(days[-1], days[0], layout.step)
+    if (np.abs(periods[:, None] - days).min(axis=1) <= _SAME_DAY).all():
+        return found
+    estimated = "Past headcounts, hires and exits are estimates for dates between snapshots."
+    return replace(found, assumed=[estimated])
+
+
+def _as_jobs(spells: Spells, days: np.ndarray) -> Jobs:
+    begins = starts_of_runs(spells.last_row)
+    first, spell = spells.take(begins), np.cumsum(begins) - 1
+    came, gone = first.origin.astype(np.intp), (first.origin + first.time).astype(np.intp)
+    start = spells.anchor.astype(float)
+    start[begins] = np.minimum(_days_before(came, days), first.anchor)
+    end = np.where(gone == len(days) - 1, np.inf, days[gone] + 1)
+    end[first.exited] = _days_before(gone[first.exited], days)
+    return Jobs(
+        spells.row, spells.person, start, begins, end[spell], spells.exited, spells.last_row
+    )
+
+
+def _days_before(snapshot: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """For events that these snapshots first show: days spread evenly since the snapshot before."""
+    rank = np.argsort(np.argsort(snapshot, kind="stable"))
+    return some_day(days[np.maximum(snapshot - 1, 0)], days[snapshot], rank)
 
 
 def _one_a_period(
@@ -205,10 +240,10 @@ def _one_a_period(
             differs |= codes[extra] != codes[twin]
         if differs.any():
             ask(_about_repeats(table, layout, extra[differs], twin[differs]))
-    how = {"stop": "are copies, and count once", "sum": "were merged, adding numbers that differ"}
+    how = {"stop": "Copies count once", "sum": "They were merged, adding numbers that differ"}
     if extra.size:
-        done = how.get(layout.repeats, f"gave way to the {layout.repeats} of their period")
-        notes.append(f"{extra.size:,} rows that repeat a person and period {done}.")
+        done = how.get(layout.repeats, f"The {layout.repeats} of each period stands")
+        notes.append(f"A person and period are repeated in {counted(extra.size, 'row')}. {done}.")
     if (beside := rows[(rows != last) & closes[last]]).size:
         notes.append(
             f"An exit row of the same period takes the place of {table.name_rows(beside)}."

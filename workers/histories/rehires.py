@@ -8,6 +8,7 @@ from ...shared.errors import Answer, Question
 from ...shared.questions import ask
 from ...shared.table import Table
 from ..people.vocabulary import REHIRE
+from ..report.wording import counted
 from ..stats.arrays import golden_ratio_hash, starts_of_runs
 from .calendar import day_label, days_in, person_day_keys
 from .labels import Status, status_beside
@@ -98,7 +99,9 @@ class Reconciler:
         days = days_in(self.table, name)[records.row]
         back = np.flatnonzero(records.is_last & (days > records.end))
         if back.size:
-            self.notes.append(f"{back.size:,} people left and came back, as {name!r} shows.")
+            self.notes.append(
+                f"{counted(back.size, 'person', 'people')} left and came back, as {name!r} shows."
+            )
         # Where the first exit was overwritten, only the spell since the rehire is known.
         is_alone = records.is_last & starts_of_runs(records.person)
         is_later = is_alone & (days > records.start) & (days <= records.end)
@@ -147,8 +150,8 @@ class Reconciler:
             ]
             ask(Question(layout.end or "end", f"{fault}. Why is that?", answers))
         self.notes.append(
-            f"{fault}: {is_back.sum():,} count as rehires who are there now, and "
-            f"{(early & ~is_back).sum():,} are left out."
+            f"{fault}. Counted as rehires who are there now: {is_back.sum():,}. "
+            f"Left out: {(early & ~is_back).sum():,}."
         )
         records = replace(records, end=np.where(is_back, np.inf, records.end))
         return records.take(~early | is_back)
@@ -169,10 +172,12 @@ class Reconciler:
         again = ~starts_of_runs(records.person, records.start)
         choice = "left" if are_periodic and not self.layout.old_ends else self.layout.old_ends
         if choice is None and again.any():
-            rows = self.table.name_rows(records.row[again])
+            second = int(again.argmax())
+            rows = self.table.name_rows(records.row[[second - 1, second]])
+            people = counted(len(np.unique(records.person[again])), "person", "people")
             choice = self._ask_about_old_ends(
-                f"One person and {self.layout.start!r} have a row that ends, and also one that "
-                f"goes on after it ({rows})."
+                f"For {people}, a row ends while another with the same {self.layout.start!r} "
+                f"goes on after it, as in {rows}."
             )
         if choice == "rehired":
             day = some_day(np.roll(records.end, 1), records.end.clip(max=self.latest), records.row)
@@ -186,9 +191,9 @@ class Reconciler:
             records = records.take(is_last)
         if repeated := count - len(records.row):
             self.notes.append(
-                f"{repeated:,} rows repeat a person and hire date, and the last of each stands for "
-                "the spell. If they are periods, --period in place of --start and --end makes use "
-                "of them all."
+                f"A person and hire date are repeated in {counted(repeated, 'row')}, and the last "
+                "of each stands for the spell. If they are periods, --period in place of --start "
+                "and --end makes use of them all."
             )
         return records
 
@@ -200,8 +205,9 @@ class Reconciler:
             return records
         self.markers.append(status.name)
         choice = self.layout.old_ends or self._ask_about_old_ends(
-            f"By {status.name!r}, {old.sum():,} people are still employed although their "
-            f"{self.layout.end!r} has passed ({self.table.name_rows(records.row[old])})."
+            f"{status.name!r} shows {counted(old.sum(), 'person', 'people')} as still employed "
+            f"although their {self.layout.end!r} has passed "
+            f"({self.table.name_rows(records.row[old])})."
         )
         if choice == "stayed":
             return replace(records, end=np.where(old, np.inf, records.end))
@@ -224,7 +230,7 @@ class Reconciler:
     def _note_rehires(self, rows: np.ndarray) -> None:
         if rows.size:
             self.notes.append(
-                f"{rows.size:,} rehires have no date, and are spread over the time since each exit."
+                f"Spread over the time since each exit: {counted(rows.size, 'undated rehire')}."
             )
 
     def _undated_exits(self, records: DatedRows, status: Status | None) -> DatedRows:
@@ -239,8 +245,8 @@ class Reconciler:
             return records
         self.markers.append(name)
         evidence = (
-            f"By {name!r}, {undated.sum():,} people have left but have no {layout.end!r} "
-            f"({self.table.name_rows(records.row[undated])})."
+            f"By {name!r}, {counted(undated.sum(), 'person', 'people')} left with no "
+            f"{layout.end!r} ({self.table.name_rows(records.row[undated])})."
         )
         if layout.undated_exits is None:
             answers = [

@@ -1,5 +1,6 @@
 """The one form into which panels, dates and durations are read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -36,6 +37,7 @@ class Layout:
     early_ends: str | None = None
     overlaps: str | None = None
     later_ends: str | None = None
+    unlisted: Sequence[str] = ()
     # Not options. A job history is read as a panel, unless a model has fixed the shape.
     is_fixed: bool = False
     staying: tuple[str, ...] = ()  # labels of the event's column that current staff had

@@ -10,6 +10,7 @@ from ...shared.errors import Answer, Question, UserError
 from ...shared.questions import ask
 from ...shared.table import Column, Table, fold, name_words
 from ..people.vocabulary import TIME_UNITS, UNITS_OF_SERVICE
+from ..report.wording import counted
 from ..stats.arrays import golden_ratio_hash, starts_of_runs
 from .calendar import as_steps, count_of, step_days
 from .labels import blanks_are_staff, gone_otherwise
@@ -51,8 +52,8 @@ def read_durations(table: Table, layout: Layout) -> Histories:
             ask(_about_records(table, layout.id, rows[repeats.earlier]))
         if (extra := repeats.copies | repeats.earlier).any():
             notes.append(
-                f"{int(extra.sum()):,} rows repeat a person's spell, and the one with the longest "
-                "service stands for it."
+                f"A person's spell is repeated in {counted(int(extra.sum()), 'row')}, and the one "
+                "with the longest service stands for it."
             )
         rows = rows[~extra]
     spells = Spells.undated(rows, people.codes[rows], time[rows], exited[rows])
@@ -66,8 +67,11 @@ def read_durations(table: Table, layout: Layout) -> Histories:
         # A leaver was watched from the window's start until some unknown time within it.
         watched = window * np.where(spells.current, 1, golden_ratio_hash(rows + 1))
         spells = replace(spells, entry=np.maximum(spells.time - watched, 0))
+        span = count_of(window, unit)
+        if unit not in TIME_UNITS:
+            span = f"{window:g} (in the unit of {layout.duration!r})"
         assumed = (
-            f"This assumes that the file holds the leavers of the last {count_of(window, unit)}, "
+            f"This assumes that the file holds the leavers of the last {span}, "
             "and that they left evenly over that time."
         )
     ids = people.labels or None

@@ -47,7 +47,7 @@ def tenures_of(
     is_known = np.ones(len(spells), bool)
     if has_snapshots(histories):
         assert stints is not None
-        spells, by = spells.take(stints.begins), taken(by, stints.begins)
+        spells, by = spells.from_first_rows(stints.begins), taken(by, stints.begins)
         # The period before shows that they were not there yet.
         is_known = np.isin(spells.origin - 1, stints.edges)
         cohorts = _panel_cohorts(histories, spells.origin, spells.anchor, is_known)
