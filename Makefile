@@ -2,7 +2,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test test-lowest test-triton lint docs golden bench setup pins
+.PHONY: demo test test-lowest test-triton test-windows test-arm lint docs golden bench setup pins
 
 demo: setup
 	examples/demo.sh
@@ -28,6 +28,15 @@ TRITON ?= .tools/triton
 test-triton: .venv/installed
 	test -d $(TRITON)/triton || .venv/bin/pip install --quiet --no-deps --target $(TRITON) triton==3.9.0
 	PYTHONPATH=$(TRITON) .venv/bin/pytest -q tests/transmission/test_kernel_triton.py
+
+# Windows' Python under Wine, and Arm's under qemu. Each script says what it needs.
+WINDOWS_TESTS ?= tests/spine/test_systems.py tests/spine/test_embedded.py tests/test_golden.py
+test-windows: .venv/installed
+	deploy/test-windows.sh $(WINDOWS_TESTS)
+
+ARM_TESTS ?= tests/transmission/test_kernel.py
+test-arm: .venv/installed
+	deploy/test-arm.sh $(ARM_TESTS)
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -75,7 +75,7 @@ class Muster:
             env=self.environment | environment,
             cwd=self.folder,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
         )
         assert status is None or done.returncode == status, done.stdout + done.stderr
         return done

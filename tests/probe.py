@@ -1,7 +1,6 @@
 """A kind of job that exercises the spine: its units sleep, checkpoint, raise or crash on demand."""
 
 import os
-import signal
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -89,7 +88,9 @@ def draw(job, round, index):
 
 def _misbehave(fault):
     if fault == "crash":
-        os.kill(os.getpid(), signal.SIGKILL)
+        import psutil
+
+        psutil.Process().kill()
     if fault == "overflow":
         raise MemoryError
     if fault == "hang":

@@ -12,7 +12,6 @@ from . import limits
 from .cells import Cells, NumberCells, RawTable, TextCells, Wanted
 from .gathering import LONGEST_NUMBER, TextGatherer, compact, to_numpy
 from .labels import tidy
-from .serials import pc
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +30,9 @@ def typed_cells(name: str, column: pa.ChunkedArray | pa.Array, *, narrow: bool) 
     elif pa.types.is_decimal(kind) and kind.scale > 0:
         return typed_cells(name, column.cast(pa.string()).cast(pa.float64()), narrow=narrow)
     elif pa.types.is_timestamp(kind):
-        column = pc.local_timestamp(column).cast(pa.date32(), safe=False)
+        if kind.tz:  # On Windows, Arrow may have no database of time zones.
+            column = pa.array(column.to_pandas().dt.tz_localize(None))
+        column = column.cast(pa.date32(), safe=False)
     elif pa.types.is_duration(kind):
         ticks_a_day = np.timedelta64(1, "D") / np.timedelta64(1, kind.unit)
         ticks = _whole(column.cast(pa.int64()).cast(pa.float64(), safe=False))

@@ -93,6 +93,7 @@ def test_a_scratch_folder_goes_even_when_its_owner_is_killed(muster):
     eventually(lambda: not file.parent.exists())
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there Ctrl-C is no signal; see test_systems")
 def test_ctrl_c_loses_nothing_and_says_how_to_go_on(muster):
     trace = muster.folder / "trace"
     options = ["--units", 2, "--steps", 12, "--seconds", 0.2]
