@@ -24,8 +24,9 @@ from ...models.selection.model import (
 from ...people.carried import carried_columns
 from ...people.groups import SMALLEST_GROUP, head_counts, merge_small
 from ...people.impact import use_of_protected
+from ...people.label_order import in_reading_order
 from ...report import Report
-from ...report.wording import counted
+from ...report.wording import counted, formatted, listed
 from .decisions import Decisions, check_options, without_codes
 
 _FOR_SURVIVAL = [
@@ -96,11 +97,11 @@ def _doubt(drift: Drift) -> str:
 def _spread(forecast: pd.DataFrame, target: CodedOutcome) -> str:
     predictions = forecast["prediction"]
     if target.form == "labels":
-        shares = predictions.value_counts(normalize=True).head(5).items()
-        return f"Likeliest labels: {', '.join(f'{k} for {v:.0%}' for k, v in shares)}."
+        shares = predictions.value_counts(normalize=True).items()
+        return f"Likeliest labels: {listed(f'{k} for {v:.0%}' for k, v in shares)}."
     form = ".0%" if target.form == "yes/no" else ",.4g"
     low, high, mean = (
-        format(v, form) for v in (*predictions.quantile([0.1, 0.9]), predictions.mean())
+        formatted(v, form) for v in (*predictions.quantile([0.1, 0.9]), predictions.mean())
     )
     return f"Predictions average {mean}; four in five lie between {low} and {high}."
 
@@ -114,4 +115,4 @@ def _by(cases: ScoredRows, forecast: pd.DataFrame) -> pd.DataFrame:
         mean = totals / np.bincount(groups.codes)
         columns = {"by": name, "group": groups.labels, "people": n, "mean prediction": mean}
         frames.append(pd.DataFrame(columns))
-    return pd.concat(frames, ignore_index=True)
+    return in_reading_order(pd.concat(frames, ignore_index=True), "group", "by")

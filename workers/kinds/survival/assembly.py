@@ -85,6 +85,7 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         if record.groups:
             files["track_record_groups"] = record.group_table
 
+    calendar = model.hazards.calendar
     evidence = Evidence(
         concordance=followed.concordance(),
         backtest=deepest.concordance if deepest else None,
@@ -93,6 +94,7 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         test_leavers=len(np.unique(test.person[test.exited])),
         judged_at=judged_at,
         record=record,
+        calendar_factor=float(calendar.factors(headline).mean()) if calendar else 1.0,
     )
     figures = _figures(study, computed, evidence) | outlook.figures | computed.past.figures
     issued = outlook.issued(accuracy_ahead(outlook, evidence, files))

@@ -8,6 +8,7 @@ from ...models.retention.fitting.study import SurvivalStudy
 from ...models.retention.outlook import Outlook
 from ...report.wording import counted, listed
 from ...stats.concordance import Concordance
+from .departure import departure_of
 from .drivers import UNCLEAR
 from .past import WhatHappened
 from .past_report import last_year
@@ -31,6 +32,7 @@ class Evidence:
     test_leavers: int
     judged_at: int  # the horizon at which groups and bands are compared
     record: TrackRecord | None = None
+    calendar_factor: float = 1.0  # on exit rates, up to the headline's horizon
 
     @property
     def ranks_hold(self) -> bool:
@@ -47,11 +49,30 @@ def answer(
     return [
         forecast,
         *last_year(past, study.histories, outlook.headline),
+        *_departure(outlook, evidence, past),
         *details,
         *study.histories.assumed,
         *accuracy_ahead(outlook, evidence, tables),
         *_main_drivers(outlook, evidence, tables["drivers"]),
         *_protected_in_use(study),
+    ]
+
+
+def _departure(outlook: Outlook, evidence: Evidence, past: WhatHappened) -> list[str]:
+    if not (people := len(outlook.current)):
+        return []
+    leavers = outlook.total["leavers"].iloc[outlook.headline - 1]
+    shares = [each.share for each in past.movements.recent if each.steps == outlook.headline]
+    found = departure_of(
+        leavers / people, people, shares, evidence.calendar_factor, outlook.known_ends
+    )
+    if found is None:
+        return []
+    return [
+        f"The forecast is well {'above' if found.is_above else 'below'} each of those shares "
+        f"({min(shares):.1%} to {max(shares):.1%}), and no trend or season explains it: it comes "
+        "from how today's people differ from earlier ones. Check that the main drivers are "
+        "recorded for them as they were before."
     ]
 
 

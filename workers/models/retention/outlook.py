@@ -127,9 +127,13 @@ class Outlook:
             )
         return [sentence, *self._known_ends(), *self._kinds(), *self._riskiest_group()]
 
+    @property
+    def known_ends(self) -> int:
+        """People with a set end date by the headline's horizon."""
+        return int((known_horizons(self.histories, self.current) <= self.headline).sum())
+
     def _known_ends(self) -> list[str]:
-        count = int((known_horizons(self.histories, self.current) <= self.headline).sum())
-        if not count:
+        if not (count := self.known_ends):
             return []
         return [f"The forecast includes {counted(count, 'person', 'people')} with a set end date."]
 

@@ -18,13 +18,14 @@ from ...people.impact import (
     shown_p,
     shown_ratio,
 )
-from ...report.wording import listed
+from ...people.label_order import in_reading_order
+from ...report.wording import listed, part_shown
 from .model import CodedOutcome
 
 REVERSED = "_reversed"
 _FIGURES = ["selection_rate", "impact_ratio", "low", "high"]
 _TESTS = ["p_value", "verdict"]
-_MOST_ROWS, _MOST_NAMED = 60, 2
+_MOST_ROWS, _MOST_NAMED = 200, 2
 _HEADINGS = {
     "selection_rate": "selection rate",
     "impact_ratio": "impact ratio",
@@ -141,12 +142,14 @@ class ImpactAudit:
     def grids(self, impact: pd.DataFrame) -> list[Grid]:
         grids = []
         for who, rows in self._choices(impact):
-            shown = rows.loc[:, ["column", "group", "n", *_FIGURES, *_TESTS]].head(_MOST_ROWS)
+            shown = rows.loc[:, ["column", "group", "n", *_FIGURES, *_TESTS]]
+            shown = in_reading_order(shown, "group", "column").head(_MOST_ROWS)
             for name in ("impact_ratio", "high"):
                 shown[name] = shown_ratio(shown[name])
             shown["low"] = shown_bound(shown["low"])
             shown["p_value"] = shown_p(shown["p_value"])
-            grids.append(Grid(shown.rename(columns=_HEADINGS), f"Taking {who}.", _FORMATS))
+            caption = part_shown(len(shown), len(rows), "groups", "the CSV file").strip()
+            grids.append(Grid(shown.rename(columns=_HEADINGS), caption, _FORMATS, f"Taking {who}"))
         return grids
 
     def _choices(self, impact: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
