@@ -23,7 +23,7 @@ def trial(kind: str, seed: int) -> list[tuple[bool, bool]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workforces", type=int, default=150, help="of each kind")
+    parser.add_argument("--workforces", type=int, default=100, help="of each kind")
     count = parser.parse_args().workforces
     print("| Exit rate | Held, with dates | Held, in a yearly panel | Season found, with dates |")
     print("| --- | --- | --- | --- |")
