@@ -55,8 +55,13 @@ class Column(SettledCells):
     @property
     def has_joined_row(self) -> np.ndarray:
         """For a joined column: where its table has a row, even one with this cell blank."""
+        return self.joined_rows >= 0
+
+    @property
+    def joined_rows(self) -> np.ndarray:
+        """For a joined column: its own table's row for each of these, or -1."""
         assert self._taken is not None
-        return self._taken >= 0
+        return self._taken
 
     def name_row(self, row: int) -> str:
         return super().name_row(row if self._taken is None else self._taken[row])

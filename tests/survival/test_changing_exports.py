@@ -52,6 +52,17 @@ def test_a_value_that_is_filled_in_after_a_year_is_left_out(shape, tmp_path):
     assert findings(tmp_path, people, joins, **options).features == ["team", "risky"]
 
 
+@pytest.mark.parametrize("step", ["year", "quarter"])
+def test_reviews_that_are_written_the_next_spring_are_left_out(step, tmp_path):
+    rng, joins = np.random.default_rng(0), {}
+    for name, written in (("late", "03-31"), ("prompt", "12-31")):
+        rows = rosters(ONCE, pd.to_datetime([f"{year}-{written}" for year in range(2019, 2025)]))
+        year = (rows["date"] - days(100)).dt.year
+        marks = {name: rng.integers(1, 6, len(rows))}
+        joins[f"{name}.csv"] = pd.DataFrame({"who": rows["who"], "year": year, **marks})
+    assert findings(tmp_path, ONCE, joins, **DATES, step=step).features == ["team", "prompt"]
+
+
 def test_blanks_that_newcomers_always_had_or_that_never_told_are_kept(tmp_path):
     rng = np.random.default_rng(0)
     frame = rosters(ONCE.assign(unasked=rng.integers(1, 6, len(ONCE))), HALVES)

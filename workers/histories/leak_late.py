@@ -21,12 +21,18 @@ _IN_USE = 0.5  # of the highest share with a value: a period with less is before
 def filled_in_later(suspect: Suspect) -> Finding | None:
     column = suspect.column
     blank = column.missing
-    if not blank[suspect.sample.current_rows].any():
+    if not column.is_dated and not blank[suspect.sample.current_rows].any():
         return None
     sample = suspect.sample.whole_people
-    if column.joined_from and (found := _blanks_of_newcomers(~column.has_joined_row, sample)):
-        return found
-    return _blanks_of_newcomers(blank, sample)
+    if column.joined_from:
+        own = column.joined_rows[sample.rows]
+        if found := _lacking_today(own < 0, sample):
+            return found
+        # A review that is written in spring, for the year before, leaves the old one standing.
+        is_stale = (own == column.joined_rows[sample.rows_before]) & (sample.all_served > 0)
+        if column.is_dated and (found := _lacking_today((own < 0) | is_stale, sample, new=True)):
+            return found
+    return _lacking_today(blank[sample.rows], sample)
 
 
 def blank_in_short_records(suspect: Suspect) -> Finding | None:
@@ -40,12 +46,20 @@ def blank_in_short_records(suspect: Suspect) -> Finding | None:
     return leak_found("it is filled in later for those who stay, so only short records lack it")
 
 
-def _blanks_of_newcomers(is_blank: np.ndarray, sample: JudgedRows) -> Finding | None:
-    """Blanks are far commoner today than earlier at the same service, and went with exits then."""
+def _lacking_today(
+    is_blank: np.ndarray, sample: JudgedRows, *, new: bool = False
+) -> Finding | None:
+    """Blanks are far commoner today than earlier at the same service, and went with exits then.
+
+    With `new`, a blank is the lack of a new row, which only the same season can be judged by.
+    """
     count = len(sample.spells)
-    blank, blank_now = np.split(is_blank[sample.rows], [count])
+    blank, blank_now = np.split(is_blank, [count])
     band, band_now = np.split(sample.service_bands, [count])
-    if min(blank[sample.period == sample.period.max()].mean(), blank_now.mean()) > _NEARLY_ALL:
+    if not blank_now.any():
+        return None
+    lately = min(blank[sample.period == sample.period.max()].mean(), blank_now.mean())
+    if lately > _NEARLY_ALL and not new:
         return None  # The column has stopped, for newcomers and others alike.
     if blank.all():
         return None
@@ -53,6 +67,8 @@ def _blanks_of_newcomers(is_blank: np.ndarray, sample: JudgedRows) -> Finding | 
     filled = group_means(sample.period, ~blank)
     first = sample.period[filled >= _IN_USE * filled.max()].min()
     is_early = (sample.period >= first) & (sample.period <= (first + sample.now) / 2)
+    if new:
+        is_early &= (sample.now - sample.period) % sample.steps_a_year == 0
     blank, band, leaves = blank[is_early], band[is_early], sample.exits[-1][is_early]
 
     size = sample.service_bands.max() + 1

@@ -13,6 +13,7 @@ from ..stats.arrays import bounded, first_of_run, golden_ratio_hash, starts_of_r
 from ..stats.association import group_means
 from ..stats.bands import band_codes
 from .leak_careers import Careers
+from .periods_ahead import steps_a_year
 from .spells import Histories, Spells
 
 _MOST_ROWS, _MOST_CURRENT, _MOST_TIMEKEEPERS = 12_000, 3000, 8
@@ -42,6 +43,7 @@ class JudgedRows:
     ) -> None:
         self._histories, self._training = histories, training
         self.table, self.layout, self.now = table, histories.layout, histories.now
+        self.steps_a_year = max(round(steps_a_year(histories.step) or 1), 1)
         self.is_panel = self.layout.shape == "panel"
         self.has_calendar = self.layout.shape != "durations"
         spells = _with_every_exit(table, histories)
@@ -61,7 +63,8 @@ class JudgedRows:
             training[spells.current[training]], _MOST_CURRENT, np.random.default_rng(0)
         )
         self.rows = spells.row[np.append(rows, current)]
-        self._all_served = served[np.append(rows, current)]
+        self.rows_before = spells.row[np.append(rows, current) - 1]  # where `served` is not 0
+        self.all_served = served[np.append(rows, current)]
         self._all_origins = spells.origin[np.append(rows, current)]
         self.rows_a_person = len(rows) / len(np.unique(self.spells.person))
         self.period = np.zeros(len(rows), np.intp)
@@ -107,8 +110,8 @@ class JudgedRows:
 
         Band 0 has the people of the first period, whose service is unknown.
         """
-        bands = np.log(self._all_served + 1) / np.log(_BAND_GROWTH)
-        return np.where(self._all_origins > self._all_served, bands.astype(np.intp) + 1, 0)
+        bands = np.log(self.all_served + 1) / np.log(_BAND_GROWTH)
+        return np.where(self._all_origins > self.all_served, bands.astype(np.intp) + 1, 0)
 
     @cached_property
     def careers(self) -> Careers:
