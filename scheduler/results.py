@@ -61,5 +61,7 @@ class Results(Mapping[str, "pd.DataFrame"]):
     def _repr_html_(self) -> str:
         from html import escape
 
-        page = escape(self.read("report.html").decode())
+        # Without a base, the report's links to its own sections would load the notebook's page.
+        page = self.read("report.html").decode()
+        page = escape(page.replace("<head>", '<head><base href="about:srcdoc">', 1))
         return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:40rem;border:0"></iframe>'

@@ -261,7 +261,7 @@ def test_the_example_through_the_command_is_right_and_repeatable(muster, run_job
         assert row.share == pytest.approx(abs(example.WEIGHTS[row.parent][row.child]), abs=0.05)
     options = tomllib.loads(example.JOB) | {"data": muster.folder / "example/data.csv"}
     again = run_job(**options)
-    for name in ("shares.csv", "parents.csv", "history.csv"):
+    for name in ("shares.csv", "parents.csv", "history.csv", "results.xlsx"):
         assert again.read(name) == (muster.folder / "out" / name).read_bytes()
     assert "90% interval" in (muster.folder / "out/report.html").read_text()
 

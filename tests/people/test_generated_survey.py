@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from muster.shared.errors import UserError
-from muster.workers.report import page
 
 PEOPLE, ITEMS = 500, ["work", "pay", "lead", "growth", "tools", "team", "space", "pace"]
 SCALES = [
@@ -115,8 +114,7 @@ def run_with_true_answers(run_job, path):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_any_export_gives_the_true_result(run_job, tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(page, "to_svg", lambda plot: "")
+def test_any_export_gives_the_true_result(run_job, tmp_path, seed):
     who = export(path := tmp_path / "survey.csv", np.random.default_rng(seed))
     results = run_with_true_answers(run_job, path)
 

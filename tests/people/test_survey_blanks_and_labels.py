@@ -10,15 +10,13 @@ from muster.shared.table import table_from_frame
 from muster.workers.people.identity import identify
 from muster.workers.people.impact import impact_table
 from muster.workers.people.roles import assign_roles
-from muster.workers.report import page
 
 ROWS = 600
 QUICK = {"order": 2, "max_order": 2, "permutations": 19, "sizes": [4]}
 
 
 @pytest.fixture
-def rng(monkeypatch):
-    monkeypatch.setattr(page, "to_svg", lambda plot: "")
+def rng():
     return np.random.default_rng(0)
 
 

@@ -5,15 +5,12 @@ import pandas as pd
 import pytest
 
 from muster.shared.errors import MusterError, UserError
-from muster.workers.report import page
 
 DESIGN = {"splits": [0.5], "selection_ratios": [0.25], "iterations": [5000], "replications": 20}
 
 
 @pytest.fixture
-def simulate(run_job, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "to_svg", lambda plot: "")
-
+def simulate(run_job, tmp_path):
     def run(data, **options):
         if isinstance(data, pd.DataFrame):
             data.to_csv(path := tmp_path / "applicants.csv", index=False)

@@ -16,7 +16,6 @@ from muster.workers.kinds.simulation.design import FACTORS, Design
 from muster.workers.kinds.simulation.measures import DECISIONS, measure
 from muster.workers.kinds.simulation.sampling import Generated, SplitSample
 from muster.workers.kinds.simulation.trial import Trial
-from muster.workers.report import page
 from tests.harness import ROOT
 
 SMALL = {
@@ -36,9 +35,7 @@ def paper(run_job):
 
 
 @pytest.fixture
-def quick(run_job, monkeypatch):
-    """Jobs without their plots, which take longer than all the rest of a small one."""
-    monkeypatch.setattr(page, "to_svg", lambda plot: "")
+def quick(run_job):
     return partial(run_job, "simulation")
 
 

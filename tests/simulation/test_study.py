@@ -14,7 +14,6 @@ from muster.workers.kinds.simulation.battery_intake import battery_of
 from muster.workers.kinds.simulation.matrix_cells import rows_of_text
 from muster.workers.kinds.simulation.matrix_layout import read_layout
 from muster.workers.kinds.simulation.nearest import Requirement, nearest_possible
-from muster.workers.report import page
 from tests.harness import ROOT
 
 NAMES = ["a", "b", "c", "y"]
@@ -39,21 +38,19 @@ def population(matrix=MATRIX, **options):
 
 @pytest.fixture(scope="module")
 def study(run_job):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(page, "to_svg", lambda plot: "")
-        return run_job(
-            "simulation",
-            correlations=named(MATRIX),
-            target="y",
-            matrix_is="within-groups",
-            scores="observed",
-            reliabilities={"y": 0.64},
-            sample_sizes=[40, 150],
-            selection_ratios=[0.3],
-            iterations=2000,
-            replications=192,
-            **GROUPS,
-        )
+    return run_job(
+        "simulation",
+        correlations=named(MATRIX),
+        target="y",
+        matrix_is="within-groups",
+        scores="observed",
+        reliabilities={"y": 0.64},
+        sample_sizes=[40, 150],
+        selection_ratios=[0.3],
+        iterations=2000,
+        replications=192,
+        **GROUPS,
+    )
 
 
 def test_ols_cross_validates_as_brownes_formula_says(study):

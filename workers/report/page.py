@@ -5,7 +5,6 @@ from typing import Any
 
 import jinja2
 import pandas as pd
-from markupsafe import Markup
 
 from . import Block, Grid, LineChart, Plot, Report, RowChart
 from .drawing import draw_lines, draw_rows
@@ -53,14 +52,10 @@ def _laid(block: Block) -> tuple[str, Any]:
     if isinstance(block, RowChart):
         return "rows", draw_rows(block)
     if isinstance(block, Plot):
-        return "picture", (to_svg(block), block.caption)
+        from .pictures import picture
+
+        return "picture", (picture(block), block.caption)
     return "paragraph", block
-
-
-def to_svg(plot: Plot) -> Markup:
-    from .pictures import picture
-
-    return picture(plot)
 
 
 def _appendix(report: Report, summary: dict[str, Any]) -> dict[str, pd.DataFrame]:

@@ -33,7 +33,3 @@ def part_shown(shown: int, total: int, things: str, file: str) -> str:
     if shown >= total:
         return ""
     return f" This shows {shown:,} of {total:,} {things}; {file} has all."
-
-
-def shortened(label: str, most: int = 28) -> str:
-    return label if len(label) <= most else label[: most - 1] + "…"
