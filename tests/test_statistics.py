@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from muster.workers.stats.association import auroc
 from muster.workers.stats.concordance import concordance
+from muster.workers.stats.cox import fit_cox
 from muster.workers.stats.intervals import poisson_interval
 from muster.workers.stats.life_tables import LifeTable
 
@@ -110,3 +111,19 @@ def test_auroc_is_scikit_learns_with_ties_and_weights():
 def test_a_counts_interval_is_that_of_a_vanishing_share(count):
     share = stats.binomtest(count, 10**9).proportion_ci(0.9, "wilson")
     assert poisson_interval(count) == pytest.approx([10**9 * end for end in share], abs=1e-4)
+
+
+@pytest.mark.parametrize("oddity", ["a group that all leave first", "far outliers"])
+def test_rows_that_coxs_model_fits_perfectly_do_not_move_its_other_terms(oddity):
+    rng = np.random.default_rng(0)
+    x, entry = rng.normal(size=(2000, 2)), np.full(2000, -1.0)
+    time, happened = rng.exponential(np.exp(x @ [-0.8, 0.3])), rng.random(2000) < 0.7
+    odd = np.arange(2000) < 5
+    time[odd], happened[odd] = 1e-9 * np.arange(1, 6), True
+    plain = fit_cox(x[~odd], entry[~odd], time[~odd], happened[~odd])
+    if oddity == "far outliers":
+        x[odd, 0] = [80, 70, 60, 50, 40]
+    else:
+        x = np.column_stack([x, odd])
+    found = fit_cox(x, entry, time, happened)
+    np.testing.assert_allclose(found.coefficients[:2], plain.coefficients, atol=0.005)

@@ -10,7 +10,8 @@ import numpy as np
 _MOST_STEPS, _MOST_HALVINGS = 50, 30
 _LEAST_GAIN = 1e-9  # in the log-likelihood
 _RIDGE = 1e-8  # keeps the information invertible where a coefficient runs off to infinity
-_WIDEST_LOG_RISK = 25.0  # below the highest; beyond it, sums over risk sets would lose all digits
+_LONGEST_STEP = 2.0  # in any coefficient
+_HIGHEST_LOG_RISK = 20.0  # over the median; beyond it, sums over risk sets would lose their digits
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ def fit_cox(x: np.ndarray, entry: np.ndarray, time: np.ndarray, happened: np.nda
         step = np.linalg.solve(information, score)
         if step @ score < _LEAST_GAIN:
             break
+        step /= max(np.abs(step).max() / _LONGEST_STEP, 1)
         for _ in range(_MOST_HALVINGS):
             tried = likelihood.at(beta + step)
             if tried[0] >= value:
@@ -61,8 +63,11 @@ class _PartialLikelihood:
         """The log-likelihood, its gradient, and the information."""
         x, events = self.x, self.events
         log_risk = x @ beta
-        log_risk = np.maximum(log_risk - log_risk.max(), -_WIDEST_LOG_RISK)
-        risk = np.exp(log_risk)
+        log_risk -= np.median(log_risk)
+        # Such a row outweighs its risk sets whatever the coefficients, so it is held constant.
+        if (is_held := log_risk > _HIGHEST_LOG_RISK).any():
+            x, log_risk[is_held] = np.where(is_held[:, None], 0, x), _HIGHEST_LOG_RISK
+        risk = np.exp(log_risk).clip(min=np.finfo(float).tiny ** 0.25)
         total = np.maximum(self._at_risk(risk), risk[events] * (1 - self.gone))
         means = np.column_stack([self._at_risk(risk * term) for term in x.T]) / total[:, None]
 

@@ -153,7 +153,7 @@ def _of_labels(name: str, groups: Groups, exited: np.ndarray) -> _Terms | None:
 def _ratios(terms: _Terms, coefficients: np.ndarray, errors: np.ndarray) -> list[tuple]:
     rows = []
     for level, coefficient, error in zip(terms.levels, coefficients, errors, strict=False):
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             ratios = np.exp((coefficient + np.array([0, -Z_90, Z_90]) * error) / terms.spread)
         if error < _WIDEST_ERROR and np.isfinite(ratios).all():
             against = terms.reference or "any value"
