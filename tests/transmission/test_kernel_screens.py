@@ -13,6 +13,7 @@ from llvmlite import binding
 from numba import njit
 
 from muster.workers.kinds.transmission.kernel import Dataset, search, tiles
+from muster.workers.kinds.transmission.kernel.cost import suits_gpu
 from muster.workers.kinds.transmission.kernel.exact import measure_against
 from muster.workers.kinds.transmission.kernel.lookup import add_entries, lay_out
 from muster.workers.kinds.transmission.kernel.screen import BitScreen
@@ -118,47 +119,54 @@ def test_bit_counts_on_lesser_processors(name, features):
     )
 
 
-def matrix_screen(data, rank_by, elements=1 << 23):
-    from muster.workers.kinds.transmission.kernel.matrices import MatrixScreen
-
-    return MatrixScreen(data, rank_by, "cpu", elements)
-
-
-@pytest.mark.parametrize(("rank_by", "margin"), [("standardised", 0.6), ("transmission", 0.01)])
-@pytest.mark.parametrize(
-    "shape",
-    [
-        {"rows": 120, "features": 12, "states": [2, 3, 5], "classes": 3, "order": 3},
-        {"rows": 200, "features": 9, "states": [3], "classes": 2, "order": 4, "even": True},
-        {"rows": 60, "features": 8, "states": [2, 12], "classes": 2, "order": 6},
-        {"rows": 9000, "features": 14, "states": [2, 4], "classes": 2, "order": 2},
-        {"rows": 9000, "features": 14, "states": [2, 4], "classes": 2, "order": 1},
-    ],
-    ids=lambda shape: f"order {shape['order']}",
-)
-def test_matrix_products_bound_scores_closely(shape, rank_by, margin):
-    data, targets, order = make(**shape)
-    elements = 1 << 15 if order in (3, 4) else 1 << 19
-    screen = matrix_screen(data, rank_by, elements)
-    assert screen.fits(order)
-    check_bounds(screen, data, targets, order, rank_by, margin)
-
-
-@pytest.mark.parametrize("new_screen", [BitScreen, matrix_screen])
-def test_every_screen_and_chunk_gives_the_same_bits(new_screen):
-    data, targets, order = make(rows=300, features=14, states=[2, 3, 4], classes=3, order=4)
+def check_chunks(new_screen, keep=20):
+    data, targets, order = make(rows=300, features=10, states=[2, 3, 4], classes=3, order=4)
     screen = new_screen(data, "standardised")
-    screen.chunk = 333
-    options = {"keep": 20, "rank_by": "standardised", "ranks": range(math.comb(14, 4))}
+    screen.chunk = 77
+    options = {"keep": keep, "rank_by": "standardised", "ranks": range(math.comb(10, 4))}
     found, _ = search_with(screen, data, targets, order, **options)
     expected = search(data, order, **options)
     assert found.subsets.tolist() == expected.subsets.tolist()
     assert found.scores.tobytes() == expected.scores.tobytes()
 
 
-def test_one_hot_codes_that_would_not_fit_are_known_beforehand():
-    data, _, order = make(**SHAPES["sparse"])
-    assert not matrix_screen(data, "standardised", elements=1 << 20).fits(order)
+def test_every_chunk_gives_the_same_bits():
+    check_chunks(BitScreen)
+
+
+@pytest.mark.parametrize(
+    ("rows", "features", "states", "order", "targets", "is_suited"),
+    [
+        (2000, 60, 5, 3, 64, True),
+        (2000, 160, 4, 4, 1, True),
+        (2000, 60, 5, 1, 64, False),
+        (200, 8, 3, 3, 1, False),  # over before a GPU had begun
+        (200, 30, 6, 6, 1, False),  # more cells than rows
+        (2000, 60, 250, 2, 64, False),  # most products would be of empty cells
+    ],
+)
+def test_a_gpu_takes_the_searches_that_suit_it(rows, features, states, order, targets, is_suited):
+    rng = np.random.default_rng(0)
+    data = Dataset(rng.integers(0, states, (rows, features)), rng.integers(0, 5, rows))
+    assert suits_gpu(data, order, math.comb(features, order), targets) == is_suited
+
+
+def test_the_gpus_screen_keeps_every_tensor_on_its_device(monkeypatch):
+    from torch import Tensor
+    from torch._subclasses import FakeTensorMode
+
+    from muster.workers.kinds.transmission.kernel import device_screen
+
+    sent = []
+    monkeypatch.setattr(device_screen, "_launch", lambda *arguments, **_: sent.extend(arguments))
+    data, targets, order = make(**SHAPES["mixed"])
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        screen = device_screen.DeviceScreen(data, "standardised", "meta", targets=2, keep=1)
+        bounds = screen.bounds(targets, order, range(5, 300))
+    tensors = [each for each in [*sent, bounds] if isinstance(each, Tensor)]
+    assert {(each.device.type, each.is_contiguous()) for each in tensors} == {("meta", True)}
+    assert len(tensors) > 1
+    assert bounds.shape == (2, 295)
 
 
 def test_a_search_on_the_cpu_does_not_import_torch():

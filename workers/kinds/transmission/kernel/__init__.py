@@ -29,8 +29,8 @@ Growth. Each base gains its one best feature, as in Chambless and Scarborough's 
 duplicates are dropped fewer than `keep` may remain. Bases that already hold every feature give an
 empty `Top`.
 
-Devices. `device="cuda"` screens an exhaustive search in torch, and returns the CPU's very result.
-A search whose one-hot codes would not fit in a few gigabytes runs on the CPU instead.
+Devices. `device="cuda"` screens an exhaustive search in Triton, and returns the CPU's very result.
+A search that the CPU would do sooner, or whose codes would take over 2 GB, runs on the CPU instead.
 
 A wrong argument raises `ValueError`.
 """

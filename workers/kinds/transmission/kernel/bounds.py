@@ -68,7 +68,45 @@ class NoScreen:
         return np.full((len(bases), self._features), np.inf, np.float32)
 
 
-def screening_tables(data: Dataset, rank_by: RankBy) -> Integers:
+class RoundedTables:
+    """The screening tables in 32 bits.
+
+    Each is rounded in the direction that can only raise a score, so a bound needs no margin but that
+    for its own last few floating-point steps.
+    """
+
+    def __init__(self, data: Dataset, rank_by: RankBy) -> None:
+        self._rows, self._rank_by = data.rows, rank_by
+        # No finished sum exceeds this, though its terms may wrap on the way.
+        largest = data.rows * (math.log(data.classes) + 3) / data.tables.unit
+        shift = math.ceil(math.log2(largest)) - 31
+        self._unit = data.tables.unit * 2.0**shift
+        self._entropy = -(-data.tables.entropy >> shift)
+        tables = _screening_tables(data, rank_by)
+        tables[[kind in (JOINT, SLOPE) for kind in range(len(tables))]] += (1 << shift) - 1
+        self.tables = (tables >> shift).astype(np.int32)
+
+    def bound(self, joint: Any, sums: Any, library: Any = np) -> Any:
+        """Bound the scores from their JOINT sums, for one target or several, and the other `sums`.
+
+        `library` is numpy or torch, whichever the arrays belong to. The margins are for float32.
+        """
+
+        def nats(values: Any) -> Any:
+            if library is np:
+                return np.multiply(values, self._unit, dtype=np.float32)
+            return values.float() * self._unit
+
+        excess = nats(joint - sums[EXPECTED] + self._entropy)
+        if self._rank_by == "transmission":
+            return excess * (1.00001 / (self._rows * math.log(2))) + 1e-12
+        variance = nats(sums[VARIANCE])
+        if len(sums) > SLOPE:
+            variance -= nats(sums[SLOPE]) ** 2 * (1.00003 / self._rows)
+        return deviate(excess.clip(min=0), variance, library) * 1.00002 + 0.005
+
+
+def _screening_tables(data: Dataset, rank_by: RankBy) -> Integers:
     """Return the tables that `rank_by` needs summed: JOINT − EXPECTED + entropy is the excess."""
     n_log_n, mean, variance, slope = (
         data.tables.by_size[:, column]
@@ -82,17 +120,3 @@ def screening_tables(data: Dataset, rank_by: RankBy) -> Integers:
     if linear.max() < 0.005 * variance[:3].max():
         return np.stack([n_log_n, n_log_n + mean, variance - linear.astype(np.int64)])
     return np.stack([n_log_n, n_log_n + mean, variance, np.abs(slope)])
-
-
-def transmission_bound(information: Any, rows: int) -> Any:
-    """Turn a bound on N·T in nats into one on T in bits, allowing for float32's rounding."""
-    return information * (1.00001 / (rows * math.log(2))) + 1e-12
-
-
-def standardised_bound(excess: Any, spread: Any, rows: int, library: Any = np) -> Any:
-    """Bound the standardised score from sums in nats, allowing for float32's rounding.
-
-    `spread` holds the rows of the sums from VARIANCE on.
-    """
-    variance = spread[0] - spread[1] ** 2 * (1.00003 / rows) if len(spread) > 1 else spread[0]
-    return deviate(excess.clip(min=0), variance, library) * 1.00002 + 0.005

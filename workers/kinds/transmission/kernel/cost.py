@@ -18,6 +18,13 @@ _SCREEN_SET_UP = 5_000_000
 _EACH_TARGET = 200_000
 _CACHED_ROWS = 100_000
 
+# A GPU's weights are cautious guesses. The scheduler times the units that it really runs.
+_GPU_SET_UP = 5_000_000
+_GPU_PRODUCTS_A_STEP = 20_000
+_GPU_ROWS_A_CELL = 128  # what a cell's padding and look-ups cost, as so many more rows
+_MOST_GPU_ROWS = 1 << 22  # counts must be exact in float32
+_MOST_GPU_CODES = 1 << 30  # offsets must fit in 32 bits
+
 
 class Strategy(NamedTuple):
     steps: int
@@ -49,6 +56,21 @@ def plan_search(data: Dataset, order: int, subsets: int, targets: int, keep: int
     )
     screened = targets * per_target + subsets * tiles * _null_tile(data, order)
     return _cheaper(data, screened, targets * subsets * exact, extra=targets * _EACH_TARGET)
+
+
+def suits_gpu(data: Dataset, order: int, subsets: int, targets: int) -> bool:
+    """Say whether the GPU's kernel can take a search, and in fewer steps than the CPU."""
+    prefix_states = sorted(data.states.tolist(), reverse=True)[: max(order - 2, 0)]
+    cells, lanes = math.prod(prefix_states), int(data.states.sum())
+    if order < 2 or not cells <= data.rows <= _MOST_GPU_ROWS:
+        return False
+    if data.rows * max(lanes, targets) > _MOST_GPU_CODES:
+        return False
+    passes = data.classes * targets + 3  # the last are for the sums over cell sizes
+    depth = data.rows + _GPU_ROWS_A_CELL * _cells(data, order - 2)
+    products = subsets * (lanes / data.features) ** 2 * passes * depth
+    steps = _GPU_SET_UP + targets * _EACH_TARGET + products / _GPU_PRODUCTS_A_STEP
+    return steps < plan_search(data, order, subsets, targets, keep=1).steps
 
 
 def plan_growth(data: Dataset, order: int, bases: int) -> Strategy:

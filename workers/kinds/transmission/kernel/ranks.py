@@ -6,6 +6,7 @@ combinatorial number system.
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,26 @@ def unrank(ranks: Integers, features: int, order: int) -> NDArray[np.int32]:
         subsets[:, position] = features - 1 - backwards
         left = left - binomials[backwards]
     return subsets
+
+
+class PairRuns(NamedTuple):
+    """Some ranks as prefixes, each with a run of left features and every right one after those."""
+
+    prefixes: NDArray[np.int32]
+    lefts: Integers
+    """The start and stop of each prefix's run."""
+    before: int
+    """How many of these subsets come before the ranks."""
+    after: int
+
+
+def pair_runs(ranks: range, features: int, order: int) -> PairRuns:
+    prefixes = heads_of(ranks, features, order, order - 2)
+    first, last = unrank(np.array([ranks[0], ranks[-1]]), features, order).tolist()
+    lefts = np.full((len(prefixes), 2), features - 1)
+    lefts[:, 0] = prefixes.max(axis=1, initial=-1) + 1
+    lefts[0, 0], lefts[-1, 1] = first[-2], last[-2] + 1
+    return PairRuns(prefixes, lefts, first[-1] - first[-2] - 1, features - 1 - last[-1])
 
 
 def heads_of(ranks: range, features: int, order: int, length: int) -> NDArray[np.int32]:

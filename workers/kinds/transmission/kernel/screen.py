@@ -1,33 +1,17 @@
-"""The CPU's screen: an upper bound on each subset's score, from the 32-bit sums of `pairs`.
+"""The CPU's screen: an upper bound on each subset's score, from the 32-bit sums of `pairs`."""
 
-Each table is rounded in the direction that can only raise a score, so a bound needs no margin but
-that for its own last few floating-point steps.
-"""
-
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from .bounds import (
-    EXPECTED,
-    JOINT,
-    SLOPE,
-    VARIANCE,
-    ArrayPool,
-    Bounds,
-    Candidates,
-    screening_tables,
-    standardised_bound,
-    transmission_bound,
-)
+from .bounds import JOINT, ArrayPool, Bounds, Candidates, RoundedTables
 from .dataset import Codes, Dataset
 from .exact import RankBy
 from .lanes import Int32s
 from .lookup import lay_out
 from .null import Integers
 from .pairs import new_workspace, sum_pairs
-from .ranks import heads_of, unrank
+from .ranks import pair_runs
 
 # Temporaries of this length stay in the cache and never go back to the operating system.
 _SLICE = 1 << 14
@@ -40,18 +24,10 @@ class BitScreen:
         # Every chunk packs the rows afresh, which takes longer the more features there are.
         self.chunk = max(1 << 18, 512 * data.features)
         self._data = data
-        self._rank_by = rank_by
         self._work = new_workspace(data)
-
-        # No finished sum exceeds this, though its terms may wrap on the way.
-        largest = data.rows * (math.log(data.classes) + 3) / data.tables.unit
-        shift = math.ceil(math.log2(largest)) - 31
-        self._unit = data.tables.unit * 2.0**shift
-        self._entropy = -(-data.tables.entropy >> shift)
-        tables = screening_tables(data, rank_by)
-        tables[[kind in (JOINT, SLOPE) for kind in range(len(tables))]] += (1 << shift) - 1
-        self._tables = lay_out((tables >> shift).astype(np.int32))
-        self._sums = np.empty((len(tables), 0), np.int32)
+        self._rounded = RoundedTables(data, rank_by)
+        self._tables = lay_out(self._rounded.tables)
+        self._sums = np.empty((len(self._tables), 0), np.int32)
 
     def pools(self, targets: Codes, order: int, ranks: range) -> Iterator[Candidates]:
         features = self._data.features
@@ -60,12 +36,7 @@ class BitScreen:
             return (ArrayPool(bounds[ranks.start : ranks.stop]) for bounds in everything)
 
         # Sum whole runs of last features, and trim the first and last runs afterwards.
-        prefixes = heads_of(ranks, features, order, order - 2)
-        first, last = unrank(np.array([ranks[0], ranks[-1]]), features, order).tolist()
-        lefts = np.full((len(prefixes), 2), features - 1)
-        lefts[:, 0] = prefixes.max(axis=1, initial=-1) + 1
-        lefts[0, 0], lefts[-1, 1] = first[-2], last[-2] + 1
-        before, after = first[-1] - first[-2] - 1, features - 1 - last[-1]
+        prefixes, lefts, before, after = pair_runs(ranks, features, order)
         runs = self._bounds(targets, prefixes, lefts, before + len(ranks) + after, rising=True)
         return (ArrayPool(bounds[before : before + len(ranks)]) for bounds in runs)
 
@@ -101,14 +72,5 @@ class BitScreen:
             bounds = sums[JOINT, :count].view(np.float32)
             for start in range(0, count, _SLICE):
                 part = slice(start, min(start + _SLICE, count))
-                bounds[part] = self._bound(self._sums[:, part])
+                bounds[part] = self._rounded.bound(sums[JOINT, part], self._sums[:, part])
             yield bounds
-
-    def _bound(self, sums: Int32s) -> Bounds:
-        def nats(values: Int32s) -> Bounds:
-            return np.multiply(values, self._unit, dtype=np.float32)
-
-        excess, rows = nats(sums[JOINT] - sums[EXPECTED] + self._entropy), self._data.rows
-        if self._rank_by == "transmission":
-            return transmission_bound(excess, rows)
-        return standardised_bound(excess, nats(sums[VARIANCE:]), rows)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .bounds import ArrayPool, Bounds, Candidates, NoScreen, Screen
-from .cost import plan_growth, plan_search
+from .cost import plan_growth, plan_search, suits_gpu
 from .dataset import Codes, Dataset
 from .exact import RankBy, measure_against
 from .null import Floats, Integers
@@ -124,12 +124,10 @@ def _search(
     def through(screen: Screen) -> list[Top]:
         return search_with(screen, data, targets, order, keep=keep, rank_by=rank_by, ranks=ranks)
 
-    if device == "cuda":
-        from .matrices import MatrixScreen
+    if device == "cuda" and suits_gpu(data, order, len(ranks), len(targets)):
+        from .device_screen import DeviceScreen
 
-        matrices = MatrixScreen(data, rank_by, device)
-        if matrices.fits(order):
-            return through(matrices)
+        return through(DeviceScreen(data, rank_by, device, targets=len(targets), keep=keep))
     if plan_search(data, order, len(ranks), len(targets), keep).screened:
         return through(BitScreen(data, rank_by))
     return through(NoScreen(data))

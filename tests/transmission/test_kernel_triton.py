@@ -1,0 +1,108 @@
+"""The GPU's kernel under Triton's interpreter, and through its compiler: `make test-triton`."""
+
+import math
+import os
+import subprocess
+import sys
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from muster.workers.kinds.transmission.kernel import Dataset, search
+from muster.workers.kinds.transmission.kernel.screen import BitScreen
+from muster.workers.kinds.transmission.kernel.searches import search_with
+
+from .test_kernel_screens import check_bounds, check_chunks, make
+
+pytestmark = pytest.mark.skipif(not find_spec("triton"), reason="`make test-triton` has Triton")
+
+# Between them: every shape of tile, several tiles each way, a feature that spans tiles, empty
+# cells, counts past float16's integers, and classes that are nearly even.
+SHAPES = {
+    "wide": (1, {"rows": 150, "features": 70, "states": [2, 3, 5], "classes": 2, "order": 2}),
+    "long": (2, {"rows": 7000, "features": 5, "states": [1, 2], "classes": 2, "order": 2}),
+    "mixed": (5, {"rows": 250, "features": 7, "states": [2, 6, 40], "classes": 3, "order": 3}),
+    "deep": (3, {"rows": 60, "features": 7, "states": [2, 3], "classes": 2, "order": 5}),
+    "yes or no": (19, {"rows": 100, "features": 8, "states": [2], "classes": 2, "order": 3}),
+    "even": (
+        1,
+        {"rows": 200, "features": 7, "states": [3], "classes": 2, "order": 4, "even": True},
+    ),
+}
+
+
+@pytest.fixture
+def new_screen(monkeypatch):
+    from muster.workers.kinds.transmission.kernel.device_screen import DeviceScreen
+
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    return partial(DeviceScreen, device="cpu", targets=1, keep=1)
+
+
+@pytest.mark.parametrize(
+    ("shape", "rank_by"),
+    [*((shape, "standardised") for shape in SHAPES), ("yes or no", "transmission")],
+)
+def test_bounds_lie_just_above_the_exact_scores(new_screen, shape, rank_by):
+    count, sizes = SHAPES[shape]
+    data, _, order = make(**sizes)
+    targets = np.random.default_rng(0).permuted(np.tile(data.target, (count, 1)), axis=1)
+    targets[0] = data.target
+    margin = 0.05 if rank_by == "standardised" else 1e-4
+    check_bounds(new_screen(data, rank_by), data, targets, order, rank_by, margin)
+
+
+def test_the_bounds_are_those_of_the_cpu(new_screen):
+    data, targets, order = make(rows=120, features=7, states=[2, 4], classes=3, order=3)
+    ranks = range(6, 31)
+    found = new_screen(data, "transmission").bounds(targets, order, ranks).numpy()
+    pools = BitScreen(data, "transmission").pools(targets, order, ranks)
+    for bounds, pool in zip(found, pools, strict=True):
+        assert bounds.tobytes() == pool._bounds.tobytes()
+
+
+def test_every_chunk_and_launch_gives_the_same_bits(new_screen, monkeypatch):
+    monkeypatch.setattr("muster.workers.kinds.transmission.kernel.device_screen._MOST_SORTED", 900)
+    check_chunks(new_screen)
+
+
+def test_ties_that_reach_past_the_short_list_go_to_the_first_subset(new_screen):
+    column = np.arange(60) % 3
+    data = Dataset(np.tile(column[:, None], 30), column % 2)
+    options = {"keep": 5, "rank_by": "standardised", "ranks": range(math.comb(30, 2))}
+    (found,) = search_with(new_screen(data, "standardised"), data, data.target[None], 2, **options)
+    assert found.subsets.tolist() == search(data, 2, **options).subsets.tolist()
+
+
+def compile_every_shape(capability):
+    import triton
+    from triton.backends.compiler import GPUTarget
+
+    from muster.workers.kinds.transmission.kernel.device_screen import tile_shape
+    from muster.workers.kinds.transmission.kernel.fused import sum_tiles
+
+    types = ["*fp16", "*i32", "*u8", "*i32", "*i32", "*i64", "*i32", "*i32", *["i32"] * 7]
+    signature = dict(zip(sum_tiles.arg_names, types + ["constexpr"] * 4, strict=True))
+    aligned = {(place,): [["tt.divisibility", 16]] for place in [*range(7), 8]}
+    for targets in (1, 4, 64):
+        shape = tile_shape(targets)
+        options = {"num_warps": shape.pop("num_warps")}
+        source = triton.compiler.ASTSource(sum_tiles, signature, shape, aligned)
+        kernel = triton.compile(source, GPUTarget("cuda", capability, 32), options)
+        assert kernel.asm["cubin"]
+        assert ("wgmma" if capability == 90 else "mma.sync") in kernel.asm["ptx"]
+        assert kernel.metadata.shared <= 99 * 1024  # what the smallest of these GPUs has
+
+
+@pytest.mark.parametrize("capability", [80, 90])
+def test_it_compiles_for_tensor_cores(capability, tmp_path):
+    # A process either interprets Triton or compiles it.
+    subprocess.run(
+        [sys.executable, "-c", f"import {__name__} as t; t.compile_every_shape({capability})"],
+        env=os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)},
+        cwd=Path(__file__).parents[2],
+        check=True,
+    )
