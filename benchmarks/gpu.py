@@ -1,25 +1,42 @@
-"""Checks the GPU paths against the CPU's results, then times them. It needs no Redis."""
+"""Checks every GPU path against the CPU's results, and times it. It needs no Redis.
+
+A check that fails is printed and the rest go on, so one run tells all. The exit status is then 1.
+"""
 
 import argparse
+import json
 import math
+import os
+import subprocess
+import sys
+import tempfile
+import traceback
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
+from threadpoolctl import threadpool_limits
 
-from muster.workers.kinds.transmission.kernel import Dataset, RankBy, Top, search_permuted
-from muster.workers.kinds.transmission.kernel.matrices import MatrixScreen
-from muster.workers.kinds.transmission.kernel.searches import search_with
+from muster.shared.bundle import pack
+from muster.shared.settings import usable_cores
+from muster.shared.work import GpuPath
+from muster.workers.kinds.transmission.kernel import Dataset, search_permuted
+from muster.workers.kinds.transmission.kernel.cost import suits_gpu
+from muster.workers.kinds.transmission.kernel.trial import check_tops, search_on
 from muster.workers.models.hazards.network import (
     PAPER,
     Examples,
     Hyperparameters,
+    Trained,
     predict,
     sized_to,
     train,
 )
 from muster.workers.models.hazards.network.operations import has_bfloat16
+from muster.workers.runtime.proof import prove
 from muster.workers.stats.concordance import concordance
 
 from .measure import Row, print_table, timed
@@ -27,75 +44,132 @@ from .survival_panel import CATEGORICAL, NUMERIC, PERIODS, generate
 from .survival_plain import HORIZONS, check_gradients
 
 KEEP = 100
+# Rows, features, their states, classes, order and permutations.
+SEARCHES = {
+    "The default search": (2000, 60, [5], 5, 3, 199),
+    "Many rows": (20_840, 60, [5], 2, 3, 199),
+    "Yes or no": (2000, 60, [2], 2, 3, 199),
+    "Mixed states": (3000, 50, [2, 3, 6, 40], 3, 3, 4),
+    "Pairs": (200_000, 300, [4], 2, 2, 16),
+    "A high order": (2000, 24, [2, 3], 2, 6, 1),
+    "The paper's search": (2048, 160, [4], 10, 4, 1),
+    "Order 4, permuted": (2048, 60, [4], 4, 4, 64),
+}
+INTERPRETED_SEARCHES = {"A tiny search": (100, 8, [2, 3], 2, 3, 4)}
 
 
-def search(device: str) -> None:
-    """Raises if a check fails. On "cpu" the tables are small and the times mean little."""
-    small = device == "cpu"
+def trials(device: str) -> None:
+    """What a GPU runs as it starts."""
+    for path in GpuPath:
+        if device == "cpu" and path is GpuPath.SEARCH:
+            continue  # too long for the interpreter
+        verdict, seconds, _ = timed(partial(prove, path, device))
+        print(f"{verdict} (the trial took {seconds:.1f} s)")
+        if verdict.fault:
+            raise RuntimeError(verdict.fault)
+
+
+def searches(device: str) -> None:
+    shapes = INTERPRETED_SEARCHES if device == "cpu" else SEARCHES
+    print_table([_search(device, name, *shape) for name, shape in shapes.items()])
+
+
+def _search(
+    device: str,
+    name: str,
+    rows: int,
+    features: int,
+    states: list[int],
+    classes: int,
+    order: int,
+    permutations: int,
+) -> Row:
     rng = np.random.default_rng(0)
-    # Mixed states; a class too large for float16; more cells than rows.
-    for rows, classes, order in [(600, 5, 3), (9000, 2, 2), (150, 3, 6)]:
-        features = 10 if small or order == 6 else 60
-        codes = rng.integers(0, rng.choice([2, 3, 6, 12], features), (rows, features))
-        target = np.where(rng.random(rows) < 0.1, codes[:, 0], rng.integers(0, 99, rows)) % classes
-        data, targets = Dataset(codes, target), np.stack([target, rng.permutation(target)])
-        for rank_by in ("standardised", "transmission"):
-            expected = search_permuted(data, targets, order, keep=KEEP, rank_by=rank_by)
-            _check_search(_on_device(data, targets, order, rank_by, device), expected)
-
-    features = 10 if small else 160
-    targets = rng.integers(0, 10, (1, 2048))
-    data = Dataset(rng.integers(0, 4, (2048, features)), targets[0])
-    on_cpu = partial(search_permuted, data, targets, 4, keep=KEEP)
-    on_device = partial(_on_device, data, targets, 4, "standardised", device)
-    _check_search(on_device(), on_cpu())
-    theirs, ours = timed(on_cpu).seconds, min(timed(on_device).seconds for _ in range(3))
-    what = f"2,048 × {features}, 4 states, 10 classes, order 4, in torch on {device}"
-    figures = f"{theirs:.3f} s", f"{ours:.3f} s"
-    print_table([Row(what, "Muster on one core", *figures, theirs / ours, "0.5 s on an H100")])
-
-
-def _on_device(
-    data: Dataset, targets: np.ndarray, order: int, rank_by: RankBy, device: str
-) -> list[Top]:
-    screen, ranks = MatrixScreen(data, rank_by, device), range(math.comb(data.features, order))
-    shuffles = data.shuffles(targets)
-    return search_with(screen, data, shuffles, order, keep=KEEP, rank_by=rank_by, ranks=ranks)
-
-
-def _check_search(found: list[Top], expected: list[Top]) -> None:
-    for top, reference in zip(found, expected, strict=True):
-        np.testing.assert_array_equal(top.subsets, reference.subsets)
-        np.testing.assert_array_equal(top.scores, reference.scores)
+    codes = rng.integers(0, rng.choice(states, features), (rows, features))
+    data = Dataset(codes, rng.integers(0, classes, rows))
+    targets = rng.permuted(np.tile(data.target, (permutations, 1)), axis=1)
+    keep = KEEP if permutations == 1 else 1  # as in a job
+    search_permuted(data, targets[:1], 2, keep=1)  # compiles
+    expected, theirs, _ = timed(partial(search_permuted, data, targets, order, keep=keep))
+    on_device = partial(search_on, device, data, targets, order, keep)
+    check_tops(on_device(), expected)
+    ours = min(timed(on_device).seconds for _ in range(2))
+    what = f"{name}: {rows:,} × {features}, order {order}, {permutations} target(s)"
+    is_sent = suits_gpu(data, order, math.comb(features, order), permutations)
+    aim = "160×" if is_sent else "left to the CPU"
+    return Row(what, "One core", f"{theirs:.3f} s", f"{ours:.3f} s", theirs / ours, aim)
 
 
 def training(device: str) -> None:
-    """Raises if a check fails. On "cpu" the panels are small and the times mean little."""
-    _check_training(device, rows=1500 if device == "cpu" else 40_000)
+    """Gradients against plain autograd; whole fits against themselves, and against the CPU's."""
+    panel = generate(1500 if device == "cpu" else 40_000)
+    examples, rows = panel.examples, np.flatnonzero(panel.period < PERIODS - 1)
+    for precision in ["float32", "bfloat16"][: 1 + has_bfloat16(device)]:
+        check_gradients(examples, rows[:512], replace(PAPER, precision=precision), device)
+    for settings in (PAPER, sized_to(len(rows), CATEGORICAL + NUMERIC)):
+        fits = [_short_fit(examples, rows, settings, on) for on in ("cpu", device, device)]
+        if pack(fits[1]) != pack(fits[2]):
+            raise RuntimeError(f"two fits on {device} differ")
+        risks = (predict(fit.weights, examples.codes, examples.numbers)[:, 0] for fit in fits[:2])
+        agreement = np.corrcoef(*map(np.log, risks))[0, 1]
+        print(
+            f"Two fits are identical, and their log risks correlate {agreement:.3f} with the CPU's"
+        )
+        if not agreement > 0.85:  # Other dropout masks alone bring it down to about 0.95.
+            raise RuntimeError(f"risks on {device} and the CPU differ")
+
+
+def _short_fit(
+    examples: Examples, rows: np.ndarray, settings: Hyperparameters, device: str
+) -> Trained:
+    split = {"training": rows, "validation": rows[::8]}
+    settings = replace(settings, max_epochs=2)
+    return train(examples, **split, horizons=HORIZONS, settings=settings, seed=0, device=device)
+
+
+def epochs(device: str) -> None:
     print_table(_timings(device, rows=8000 if device == "cpu" else 1_281_471))
 
 
-def _check_training(device: str, rows: int) -> None:
-    """Gradients against plain autograd, and whole fits against the same fits on the CPU."""
-    panel = generate(rows)
-    examples, training = panel.examples, np.flatnonzero(panel.period < PERIODS - 1)
-    for precision in ["float32", "bfloat16"][: 1 + has_bfloat16(device)]:
-        check_gradients(examples, training[:512], replace(PAPER, precision=precision), device)
-    for settings in (PAPER, sized_to(len(training), CATEGORICAL + NUMERIC)):
-        expected, found = (_risks(examples, training, settings, on) for on in ("cpu", device))
-        agreement = np.corrcoef(expected, found)[0, 1]
-        if not agreement > 0.85:  # Other dropout masks alone bring it down to about 0.95.
-            raise RuntimeError(f"risks on {device} and the CPU differ (r = {agreement:.3f})")
+def jobs(device: str) -> None:
+    """A search through `muster run`, with the GPU and without. The tables must be the same."""
+    # Some 60 s for however many cores there are, which is long enough for a GPU to be started.
+    features, permutations = (8, 19) if device == "cpu" else (80, 60 * usable_cores())
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 4, (2700, features))).add_prefix("item_")
+    frame["rating"] = (frame["item_0"] + frame["item_1"]) % 4 + rng.integers(0, 7, len(frame))
+    options = ["--target", "rating", "--order", 4, "--max-order", 4, "--permutations", permutations]
+    seconds, tables = {}, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        frame.to_csv(folder / "data.csv", index=False)
+        for switch in ("off", "auto"):
+            muster = partial(_muster, folder, switch)
+            run = partial(muster, "run", "transmission", "data.csv", *options, "--out", switch)
+            seconds[switch] = timed(run).seconds
+            tables[switch] = {f.name: f.read_bytes() for f in (folder / switch).glob("*.csv")}
+        log = muster("logs", "last")
+        stages = json.loads(muster("status", "last", "--json"))["stages"]
+    what = f"A job: 2,700 × {features}, order 4, {permutations} permutations"
+    figures = (f"{seconds[switch]:.1f} s" for switch in ("off", "auto"))
+    ratio = seconds["off"] / seconds["auto"]
+    print_table([Row(what, f"{usable_cores()} cores", *figures, ratio)])
+    print(*(line for line in log.splitlines() if "GPU" in line), *stages, sep="\n")
+    if not tables["off"] or tables["off"] != tables["auto"]:
+        raise RuntimeError("the tables differ between the GPU and the CPU")
+    if device == "cuda" and ("; passed" not in log or "failed on a GPU" in log):
+        raise RuntimeError(f"the job did not keep to the GPU:\n{log}")
 
 
-def _risks(
-    examples: Examples, rows: np.ndarray, settings: Hyperparameters, device: str
-) -> np.ndarray:
-    """Each row's log hazard at the first horizon, after two epochs in each phase."""
-    split = {"training": rows, "validation": rows[::8]}
-    settings = replace(settings, max_epochs=2)
-    trained = train(examples, **split, horizons=HORIZONS, settings=settings, seed=0, device=device)
-    return np.log(predict(trained.weights, examples.codes, examples.numbers)[:, 0])
+def _muster(folder: Path, switch: str, *arguments: object) -> str:
+    own = {
+        "MUSTER_HOME": str(folder),
+        "MUSTER_STORE": "",
+        "MUSTER_BROKER": "",
+        "MUSTER_GPU": switch,
+    }
+    command = [sys.executable, "-m", "muster.cli", *map(str, arguments)]
+    return subprocess.check_output(command, cwd=folder, env=os.environ | own, text=True)
 
 
 def _timings(device: str, rows: int) -> list[Row]:
@@ -133,15 +207,34 @@ def _timings(device: str, rows: int) -> list[Row]:
     ]
 
 
+PARTS = {part.__name__: part for part in (trials, searches, training, epochs, jobs)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    device = parser.parse_args().device
-    if device == "cuda" and not torch.cuda.is_available():
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    arguments = parser.parse_args()
+    if arguments.device == "cpu":
+        os.environ["TRITON_INTERPRET"] = "1"
+        print("The GPU paths on the CPU, small and interpreted. The times mean nothing.")
+    elif torch.cuda.is_available():
+        print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, {usable_cores()} cores")
+    else:
         parser.error("torch finds no CUDA device; --device cpu runs the same code, smaller")
-    print(torch.cuda.get_device_name() if device == "cuda" else "The GPU paths, on the CPU")
-    search(device)
-    training(device)
+    torch.set_num_threads(1)
+    failed = []
+    for name in arguments.only:
+        print(f"\n## {name}\n", flush=True)
+        try:
+            with threadpool_limits(1):
+                PARTS[name](arguments.device)
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
+    print("\nEvery check passed.")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,11 @@ ESTIMATORS = {
     "RetentionModel": "muster.workers.estimators.retention:RetentionModel",
     "TransmissionSelector": "muster.workers.estimators.selector:TransmissionSelector",
 }
+GPU_TRIALS = {  # by `GpuPath`
+    "search": "muster.workers.kinds.transmission.kernel.trial:try_search",
+    "training": "muster.workers.models.hazards.network.trial:try_training",
+    "other work": "muster.workers.runtime.proof:try_products",
+}
 FIT = "muster.workers.runtime.fitting:fit"
 SERVE = "muster.workers.runtime.node.start:serve"
 SLOT = "muster.workers.runtime.slot"

@@ -76,6 +76,13 @@ class ProcessPool:
         ]
         return Census({queue: list(tasks) for queue, tasks in self._waiting.items()}, leases)
 
+    def retire(self, queue: str) -> None:
+        """Kill this queue's processes, and offer it no more."""
+        self.size[queue] = 0
+        self._waiting[queue].clear()
+        for slot in [slot for slot in self._slots if slot.queue == queue]:
+            self._remove(slot)
+
     def close(self) -> None:
         """Kill every process. Commits are atomic, so nothing finished is lost."""
         for slot in list(self._slots):

@@ -25,6 +25,14 @@ class State(StrEnum):
         return self not in (State.QUEUED, State.RUNNING)
 
 
+class GpuPath(StrEnum):
+    """A kind of work, of which a GPU takes none until it has passed its trial."""
+
+    SEARCH = "search"
+    TRAINING = "training"
+    OTHER = "other work"
+
+
 class Run(NamedTuple):
     """One try at a job. `retry` starts the next."""
 
@@ -60,6 +68,8 @@ class Outline:
     gpu_units: list[int] = field(default_factory=list)
     is_last: bool = False
     memory: list[int] = field(default_factory=list)  # bytes for each unit; empty if all need little
+    gpu_path: str = GpuPath.OTHER  # of all of `gpu_units`
+    process_units: list[int] = field(default_factory=list)  # those that cannot share a process
 
 
 @dataclass(frozen=True)
@@ -164,6 +174,8 @@ class Lease:
     memory_limit: int = 0
     memory_id: str = ""  # workers with the same share that limit
     is_watched: bool = False  # it keeps a connection open, whose closing tells of its death
+    # A GPU's speed against one core's, on each path that it has proved. None during a trial.
+    speedups: dict[str, float] | None = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

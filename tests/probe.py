@@ -68,6 +68,8 @@ def stages(job):
 
 def draw(job, round, index):
     spec = job.spec
+    if job.device == "cuda":
+        raise RuntimeError("CUDA error: the probe has no kernel")
     state = (spec.steps and job.last_checkpoint()) or {"step": 0, "total": 0.0}
     if index == 2 and spec.fault and (not spec.fault_while or Path(spec.fault_while).exists()):
         if spec.fault_while:

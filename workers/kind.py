@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ..shared.specs.base import Spec
+from ..shared.work import GpuPath
 
 if TYPE_CHECKING:
     import numpy as np
@@ -87,14 +88,16 @@ class Unit:
     """A call of `function(job, **arguments)`, whose return value is stored as a bundle.
 
     The function stands at the top level of its module, and depends only on the spec, the input and
-    earlier results. With `gpu`, the unit goes to a GPU where there is one.
+    earlier results. With `gpu`, the unit may go to a GPU that has passed the trial of that path,
+    which is the same for all of a stage. `True` stands for `GpuPath.OTHER`.
     """
 
     function: Callable[..., Any]
     arguments: dict[str, Any] = field(default_factory=dict)  # JSON, and small
-    gpu: bool = False
+    gpu: bool | GpuPath = False
     memory: int = 0  # bytes at its peak, beyond what any unit's process takes; 0 for little
     for_report: bool = False  # only `finish` needs it, so an estimator's fit leaves it out
+    needs_process: bool = False  # it cannot run on a thread beside others
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,21 @@
 """Driving one job through a local process pool, with no server."""
 
 import math
-import shutil
-import subprocess
-import sys
 import time
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
 
 from ...shared.errors import StoreUnavailable
+from ...shared.gpu_trial import path_on_trial
 from ...shared.pool import ProcessPool
 from ...shared.settings import Settings
 from ...shared.specs import spec_class
-from ...shared.store import Store, StoredJob
+from ...shared.store import LogEntry, Store, StoredJob
 from ...shared.store.objects import StoreRefused
-from ...shared.work import GPU, Progress, Run, TaskOutcome
+from ...shared.work import Progress, Run, TaskOutcome, TaskReport
 from .driver import Driver
 from .events import Send
+from .local_gpu import LocalGpu
 
 _LOOK_SECONDS = 0.1
 _BUCKET_SECONDS = 5  # between looks at a bucket's ledger, each of which is billed
@@ -28,6 +27,7 @@ class EmbeddedDriver(Driver):
         super().__init__(store)
         self.job = job
         self.pool = ProcessPool(settings, slots, spec_class(job.record.kind).code)
+        self._gpu = LocalGpu(settings, self.pool)
         self._stuck_since: float | None = None
         self._followed_at = -math.inf
 
@@ -37,7 +37,7 @@ class EmbeddedDriver(Driver):
             self._look(show)
             looked_at = time.monotonic()
             while not self.is_idle:
-                for report in self.pool.receive(_LOOK_SECONDS):
+                for report in self._receive():
                     self.feed(report)
                     if report.outcome is TaskOutcome.POSTPONED:
                         self._be_patient(StoreUnavailable(report.detail))
@@ -64,13 +64,18 @@ class EmbeddedDriver(Driver):
         self.pool.close()
 
     def dispatch(self) -> None:
-        if not self.pool.size[GPU] and self._wants_gpu() and _has_gpu():
-            self.pool.size[GPU] = 1
-            self.feed(self.pool.census())
+        if any(map(self._gpu.offer_for, self.machine.runs.values())):
+            self.feed(self._gpu.census())
         super().dispatch()
 
-    def _wants_gpu(self) -> bool:
-        return any(state.gpu_units for state in self.machine.runs.values())
+    def _receive(self) -> list[TaskReport]:
+        """The reports of the job's own units."""
+        reports = self.pool.receive(_LOOK_SECONDS)
+        if verdict := self._gpu.verdict(reports):
+            self.feed(self._gpu.census())
+            with suppress(StoreUnavailable):
+                self.job.log(LogEntry(str(verdict)))
+        return [report for report in reports if not path_on_trial(report.task)]
 
     def _look(self, show: Callable[[Progress], None]) -> None:
         try:
@@ -79,7 +84,7 @@ class EmbeddedDriver(Driver):
                 self._followed_at = time.monotonic()
         except StoreUnavailable as error:
             self._be_patient(error)
-        self.feed(self.pool.census())
+        self.feed(self._gpu.census())
         self.settle()
         for progress in self.progress().values():
             show(progress)
@@ -91,11 +96,3 @@ class EmbeddedDriver(Driver):
             or time.monotonic() - self._stuck_since > _PATIENCE_SECONDS
         ):
             raise StoreUnavailable(f"{error}; once that is mended: muster wait {self.job.id}")
-
-
-@cache
-def _has_gpu() -> bool:
-    if shutil.which("nvidia-smi") is None:  # spares most machines the import of torch
-        return False
-    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
-    return subprocess.run([sys.executable, "-P", "-c", probe], capture_output=True).returncode == 0

@@ -9,6 +9,7 @@ and a unit that goes missing from both the queues and the leases as
     Census -> Check -> Checked -> Send again, unless it had committed.
 
 `sharing` says which job gets a slot that frees, and `placement` which host has room for a unit.
+`devices` says what goes to a GPU.
 """
 
 import math
@@ -30,6 +31,7 @@ from ...shared.work import (
     TaskOutcome,
     TaskReport,
 )
+from .devices import queues_for_gpu_units
 from .events import (
     Check,
     Checked,
@@ -145,13 +147,15 @@ class Machine:
         known = [memory for memory, _ in self._largest.values()]
         if state.most_memory <= min(known, default=math.inf) or now < self._no_resends_until:
             return
-        for index in sorted(state.unfinished - state.flights.keys()):
-            queue = GPU if index in state.gpu_units and self.fleet.slots[GPU] else CPU
+        waiting = state.unfinished - state.flights.keys()
+        if queues_for_gpu_units(state, self.fleet) != (CPU,):  # then a GPU's host has the room
+            waiting -= state.gpu_units
+        for index in sorted(waiting):
             need = state.stated_memory(index)
-            if self.fleet.slots[queue] and need > (largest := self._largest[queue][0]):
+            if self.fleet.slots[CPU] and need > (largest := self._largest[CPU][0]):
                 error = (
                     f"{state.describe(index)} needs {in_gigabytes(need)} of memory, and the largest"
-                    f" {queue} worker has {in_gigabytes(largest)}; retry it where there is more"
+                    f" cpu worker has {in_gigabytes(largest)}; retry it where there is more"
                 )
                 yield from self._end(state, State.FAILED, error)
                 return
@@ -163,19 +167,26 @@ class Machine:
         if report.outcome is TaskOutcome.FAILED or not state.awaits(report.task):
             return
         index = report.task.index
+        flight = state.flights.get(index)
         match report.outcome:
             case TaskOutcome.COMMITTED:
-                state.timed_units += 1
-                state.timed_seconds += report.seconds
+                state.timings.add(report.seconds)
+                if flight and index in state.gpu_units:
+                    state.gpu_timings[flight.queue].add(report.seconds)
                 state.peak_bytes = max(state.peak_bytes, report.peak_bytes)
                 yield from self._committed(state, index, now)
+            case TaskOutcome.CRASHED if flight and flight.queue == GPU:
+                state.has_left_gpu = True
+                state.put_back(index)
+                note = f"{state.describe(index)} failed on a GPU; the job goes on with CPUs alone"
+                yield Note(state.run, note, is_retry=True)
             case TaskOutcome.CRASHED:
                 state.crashes[index] += 1
                 cause = f"its process died ({report.detail})"
                 if report.is_out_of_memory:
                     state.kills[index] += 1
                     cause += ", most likely for lack of memory"
-                    if (flight := state.flights.get(index)) and flight.is_alone:
+                    if flight and flight.is_alone:
                         cause += f" though it had {in_gigabytes(flight.memory)} to itself"
                 yield from self._again(state, index, cause, state.crashes[index], MOST_CRASHES)
             case TaskOutcome.POSTPONED:

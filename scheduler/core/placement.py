@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...shared.resources import room_for_units
-from ...shared.work import Lease
+from ...shared.work import GPU, Lease
 from .run_state import Flight, RunState
 
 _UNLIMITED = 1 << 62  # for a worker that does not say what it has
@@ -48,6 +48,12 @@ class Fleet:
                 self.serving[queue].append(lease)
                 self.largest[queue] = max(self.memory[host], self.largest.get(queue, 0))
                 self._share[queue] = min(share, self._share.get(queue, share))
+        gpus = [lease.speedups for lease in self.serving[GPU]]
+        self.is_on_trial = None in gpus
+        self.speedups: dict[str, float] = defaultdict(float)  # by path: the mean of the GPUs
+        for speedups in filter(None, gpus):
+            for path, speedup in speedups.items():
+                self.speedups[path] += speedup / len(gpus)
 
     def need(self, state: RunState, index: int, queue: str) -> MemoryNeed:
         """What a unit says that it needs; twice that once it has been killed, and then a host."""

@@ -13,11 +13,11 @@ def progress_of(state: RunState, slots: Counter[str]) -> Progress:
     outline = state.position.outline
     done = outline.size - len(state.unfinished) if outline else 0
     width = min(len(state.flights), slots.total())
-    mean = state.mean_seconds if state.timed_seconds >= 1 else None  # else a wild guess
+    mean = state.timings.mean if state.timings.seconds >= 1 else None  # else a wild guess
     return replace(
         Progress.at(state.position, done),
         running=width,
-        gpu_units_left=len(state.gpu_units & state.unfinished),
+        gpu_units_left=0 if state.has_left_gpu else len(state.gpu_units & state.unfinished),
         seconds_left=mean * len(state.unfinished) / width if mean and width else None,
         waiting_for=_reason_to_wait(state, slots),
     )

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from ...shared.resources import PROCESS_BYTES
-from ...shared.work import CPU, GPU, PLANNER, STORE_PAUSE_SECONDS, Position, Run, Task
+from ...shared.work import CPU, GPU, PLANNER, STORE_PAUSE_SECONDS, GpuPath, Position, Run, Task
 
 # A slot is kept supplied with this many seconds of short units, so it never waits on Redis.
 LEAD_SECONDS = 0.05
@@ -33,6 +33,20 @@ class Flight:
 
 
 @dataclass
+class UnitTimes:
+    units: int = 0
+    seconds: float = 0.0
+
+    def add(self, seconds: float) -> None:
+        self.units += 1
+        self.seconds += seconds
+
+    @property
+    def mean(self) -> float | None:
+        return self.seconds / self.units if self.units else None
+
+
+@dataclass
 class RunState:
     run: Run
     priority: int
@@ -43,6 +57,10 @@ class RunState:
     unfinished: set[int] = field(default_factory=set)
     pending: dict[str, deque[int]] = field(default_factory=dict)  # by the queue they prefer
     gpu_units: frozenset[int] = frozenset()
+    gpu_path: str = GpuPath.OTHER
+    gpu_memory: int = 0  # the most that one of them states
+    gpu_timings: dict[str, UnitTimes] = field(default_factory=dict)  # by the queue that ran them
+    has_left_gpu: bool = False  # for good, since a unit failed on one
     flights: dict[int, Flight] = field(default_factory=dict)
     crashes: Counter[int] = field(default_factory=Counter)
     lost_workers: Counter[int] = field(default_factory=Counter)
@@ -53,8 +71,7 @@ class RunState:
     planned_at: float | None = None  # while the plan is committed, but not yet to be seen
     look_again_at: float | None = None
     postponements: int = 0  # since a unit last got on
-    timed_units: int = 0
-    timed_seconds: float = 0.0
+    timings: UnitTimes = field(default_factory=UnitTimes)
     postponed_at: float = 0.0
     postponed_for: str = ""
 
@@ -65,12 +82,15 @@ class RunState:
         self.position = position
         self.unfinished = set(left)
         self.gpu_units = frozenset(outline.gpu_units if outline else ())
+        self.gpu_path = outline.gpu_path if outline else GpuPath.OTHER
+        self.gpu_memory = max(map(self.stated_memory, self.gpu_units), default=0)
+        self.gpu_timings = {CPU: UnitTimes(), GPU: UnitTimes()}
         self.pending = {
             CPU: deque(index for index in left if index not in self.gpu_units),
             GPU: deque(index for index in left if index in self.gpu_units),
         }
         self.flights, self.crashes, self.lost_workers = {}, Counter(), Counter()
-        self.timed_units, self.timed_seconds = 0, 0.0
+        self.timings = UnitTimes()
         self.kills, self.peak_bytes, self.lacks_room = Counter(), 0, 0
         self.most_memory = max(outline.memory, default=0) if outline else 0
         self.planned_at = self.look_again_at = None
@@ -124,12 +144,8 @@ class RunState:
         return max(0, self.peak_bytes - PROCESS_BYTES) if self.kills else 0
 
     @property
-    def mean_seconds(self) -> float | None:
-        return self.timed_seconds / self.timed_units if self.timed_units else None
-
-    @property
     def unit_weight(self) -> float:
-        mean = self.mean_seconds
+        mean = self.timings.mean
         return 1.0 if mean is None else min(1.0, max(mean / LEAD_SECONDS, 1 / MOST_UNITS_A_SLOT))
 
     def describe(self, index: int) -> str:

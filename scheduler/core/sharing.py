@@ -8,6 +8,7 @@ that the store keeps refusing comes after all others.
 from collections.abc import Collection, Iterator
 
 from ...shared.work import CPU, GPU, QUEUES
+from .devices import queues_for_gpu_units
 from .events import Send
 from .placement import Fleet, MemoryNeed, Packing
 from .run_state import Flight, RunState
@@ -18,7 +19,7 @@ def fill_slots(states: Collection[RunState], fleet: Fleet, now: float) -> list[S
     free = {queue: float(fleet.slots[queue]) for queue in QUEUES}
     for flight in flights:
         free[flight.queue] -= flight.weight
-    queues = [queue for queue in QUEUES if free[queue] > 1e-9]
+    queues = [queue for queue in (GPU, CPU) if free[queue] > 1e-9]  # a GPU has first pick
     packing = None
     if any(flight.is_large for flight in flights) or _has_large_unit_next(states, fleet, queues):
         packing = Packing(fleet, flights)
@@ -75,8 +76,13 @@ def _fill(
 
 
 def _next_preference(state: RunState, fleet: Fleet, queue: str) -> str | None:
-    """Which of the run's units this queue takes next: CPUs stand in where there is no GPU."""
-    takes = (GPU, CPU) if queue == CPU and not fleet.slots[GPU] else (queue,)
+    """Which of the run's units this queue takes next. CPUs help a GPU once their own are sent."""
+    queues = queues_for_gpu_units(state, fleet) if state.has_pending(GPU) else ()
+    if queue == GPU:
+        return GPU if GPU in queues else None
+    takes = (CPU,)
+    if CPU in queues:
+        takes = (CPU, GPU) if GPU in queues else (GPU, CPU)
     return next(filter(state.has_pending, takes), None)
 
 

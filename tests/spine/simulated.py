@@ -12,6 +12,7 @@ from muster.shared.work import (
     GPU,
     PLANNER,
     Census,
+    GpuPath,
     Lease,
     Outline,
     Position,
@@ -59,6 +60,7 @@ class World:
         self.stages, self.seconds, self.committed = {}, {}, set()
         self.endings, self.notes, self.starts = {}, [], []
         self.busy_seconds, self.retired = 0.0, frozenset()
+        self.speedup, self.proved = 1, dict.fromkeys(GpuPath, 100.0)  # a GPU's, and its claim
         self.outcome_of = lambda task: TaskOutcome.COMMITTED
         self._agenda, self._order, self._names = [], itertools.count(), itertools.count()
         for queue in [CPU] * cpu + [GPU] * gpu:
@@ -79,7 +81,11 @@ class World:
         self.needs[job] = need
         middle = [
             Outline(
-                f"s{n}", size, list(range(size)) * gpu, memory=[stated] * size if stated else []
+                f"s{n}",
+                size,
+                list(range(size)) if gpu else [],
+                memory=[stated] * size if stated else [],
+                gpu_path=gpu or GpuPath.OTHER,
             )
             for n, size in enumerate(sizes)
         ]
@@ -158,6 +164,7 @@ class World:
                     self._at(0.1, self._pull)
                     continue
                 seconds = self.seconds[task.run.job] if self._is_work(task) else 0.01
+                seconds /= self.speedup if worker[0] == GPU else 1
                 self._at(seconds, self._finish, name, task, seconds)
 
     def _is_work(self, task):
@@ -193,6 +200,7 @@ class World:
                 (task,) if task else (),
                 memory_id=self.hosts[name][0],
                 memory_limit=self.hosts[name][1],
+                speedups=self.proved if queue == GPU else {},
             )
             for name, (queue, task) in self.workers.items()
         ]

@@ -4,7 +4,7 @@ import pytest
 
 from muster.scheduler.core import events
 from muster.scheduler.core.machine import MOST_LOST_WORKERS, Machine
-from muster.shared.work import CPU, GPU, Outline, Run, State, Task, TaskOutcome, TaskReport
+from muster.shared.work import CPU, GPU, GpuPath, Outline, Run, State, Task, TaskOutcome, TaskReport
 from tests.spine.simulated import World
 
 GB = 10**9
@@ -188,16 +188,6 @@ def test_a_worker_that_postpones_holds_up_no_other():
     assert "(worker w" in progress.waiting_for
 
 
-def test_gpu_units_prefer_a_gpu_and_move_when_the_last_one_goes():
-    world = World(cpu=1, gpu=1)
-    world.submit("a", [10], gpu=True)
-    world.run(3.5)
-    assert {queue for _, queue, task in world.starts if task[1:] >= (1, 0)} == {GPU}
-    del world.workers["w1"]
-    world.run(15)
-    assert state_of(world, "a") is State.DONE
-
-
 def test_a_job_says_why_it_waits():
     world = World()
     world.submit("a", [1], seconds=100)
@@ -242,7 +232,9 @@ def test_no_mix_of_faults_loses_a_job(seed):
     jobs = {f"j{n}": [chance.randrange(12) for _ in range(3)] for n in range(4)}
     for job, sizes in jobs.items():
         seconds, need = chance.choice([0.001, 1, 4]), chance.choice([0, GB // 2, 2 * GB])
-        world.submit(job, sizes, seconds, gpu=chance.random() < 0.3, need=need)
+        world.submit(
+            job, sizes, seconds, gpu=chance.choice([False, False, False, *GpuPath]), need=need
+        )
     for _ in range(25):
         world.run(chance.random() * 4)
         match chance.randrange(4):

@@ -1,10 +1,12 @@
 """One step of training against plain torch, and under the rules of a CUDA graph."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -13,7 +15,7 @@ from benchmarks.survival_plain import HORIZONS, PlainNetwork, check_gradients, s
 from muster.workers.models.hazards.network import PAPER, sized_to
 from muster.workers.models.hazards.network.feed import Feed
 from muster.workers.models.hazards.network.model import MaxoutNetwork
-from muster.workers.models.hazards.network.operations import dropout, maxout
+from muster.workers.models.hazards.network.operations import _LookUpInAnyOrder, dropout, maxout
 from muster.workers.models.hazards.network.ramps import Ramps
 from muster.workers.models.hazards.network.stepper import Stepper
 
@@ -110,10 +112,30 @@ def test_a_recorded_step_replays_to_the_same_state(examples, settings):
 
 
 @pytest.mark.parametrize("settings", [PAPER, sized_to(500, 50)], ids=["paper", "sized"])
-def test_a_step_keeps_every_tensor_on_its_device(examples, settings, monkeypatch):
+def test_a_step_keeps_to_its_device_and_scatters_no_floats(examples, settings, monkeypatch):
     monkeypatch.setattr(Stepper, "record", lambda self, recorder: None)
     stepper = stepper_on("meta", examples, replace(settings, precision="bfloat16"))
-    with Tape() as tape:
-        stepper.gradients(torch.zeros(32, dtype=torch.int64, device="meta"))
+    # Fake tensors refuse a mix of devices, which plain ones on "meta" often let pass.
+    with FakeTensorMode(allow_non_fake_inputs=True), Tape() as tape:
+        stepper.step(torch.zeros(32, dtype=torch.int64, device="meta"))
     tensors = [each for each in tree_leaves(tape.calls) if isinstance(each, torch.Tensor)]
     assert {tensor.device.type for tensor in tensors} == {"meta"}
+    # A GPU does these with atomic additions, in any order.
+    scatters = "index_add|index_put|scatter|put|embedding.*backward|index_select_backward"
+    sums = [result for operation, _, result in tape.calls if re.search(scatters, str(operation))]
+    assert [each.dtype for each in sums] == [torch.int64]
+
+
+@pytest.mark.parametrize("scale", [0, 1e-30, 1, 1e30])
+def test_a_gpus_embedding_gradient_is_right_in_any_order(scale):
+    generator = torch.manual_seed(0)
+    places = torch.randint(7, (5000,), dtype=torch.int32, generator=generator)
+    upstream = torch.randn(5000).mul_(torch.randn(5000).exp()).mul_(scale)
+    table = torch.zeros(8, requires_grad=True)
+    first, second = (
+        torch.autograd.grad(_LookUpInAnyOrder.apply(table, places[at]), table, upstream[at])[0]
+        for at in (torch.arange(5000), torch.randperm(5000))
+    )
+    assert torch.equal(first, second)
+    expected = np.bincount(places.numpy(), upstream.numpy(), 8)
+    np.testing.assert_allclose(first, expected, rtol=1e-7)

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -100,9 +99,9 @@ def compile_every_shape(capability):
 @pytest.mark.parametrize("capability", [80, 90])
 def test_it_compiles_for_tensor_cores(capability, tmp_path):
     # A process either interprets Triton or compiles it.
+    settings = {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     subprocess.run(
         [sys.executable, "-c", f"import {__name__} as t; t.compile_every_shape({capability})"],
-        env=os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)},
-        cwd=Path(__file__).parents[2],
+        env=os.environ | settings | {"PYTHONPATH": os.pathsep.join(sys.path)},
         check=True,
     )

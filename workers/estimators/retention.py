@@ -106,5 +106,4 @@ class RetentionModel(JobEstimator):
         return cast(RetentionForecaster, read_model(self._model))
 
     def _needs_process(self, stage: Outline, unit: int) -> bool:
-        """A GPU's units are the networks, and torch has one random stream a process."""
-        return unit in stage.gpu_units
+        return unit in stage.process_units

@@ -3,7 +3,7 @@
 import hashlib
 import importlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,7 +17,7 @@ from ...shared.bundle import as_type, pack, unpack
 from ...shared.errors import StoreUnavailable
 from ...shared.specs import spec_class
 from ...shared.store import LogEntry, StoredJob
-from ...shared.work import Task, TaskOutcome, TaskReport
+from ...shared.work import GpuPath, Task, TaskOutcome, TaskReport
 from ..kind import JobContext, Kind, Prepared, T
 
 _ADVANCE_SECONDS = 1  # between reports that a unit is not stuck
@@ -36,6 +36,7 @@ class Host:
     tell: Callable[[TaskReport], None]
     device: str = "cpu"
     is_draining: Callable[[], bool] = lambda: False
+    gpu_paths: Collection[str] = tuple(GpuPath)  # those that its device may be used for
 
 
 class OpenJob:
@@ -58,6 +59,9 @@ class OpenJob:
 class StoredContext(JobContext[Any]):
     def __init__(self, opened: OpenJob, task: Task, host: Host) -> None:
         self.device = host.device
+        # Workers share a queue, so one may draw a unit for which only the others have passed.
+        if host.device != "cpu" and opened.plan(task.stage).outline.gpu_path not in host.gpu_paths:
+            self.device = "cpu"
         self._opened = opened
         self._work = opened.stored.work
         self._task = task

@@ -2,14 +2,16 @@
 
 import itertools
 import math
+import os
 import pkgutil
 import time
 import traceback
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NoReturn
 
 from ...shared.errors import DamagedObject, MusterError, StoreUnavailable, UserError
+from ...shared.gpu_trial import path_on_trial, report_of
 from ...shared.questions import asking
 from ...shared.resources import peak_memory, reset_peak_memory
 from ...shared.store import LogEntry, Store, StoredJob
@@ -18,6 +20,7 @@ from ...shared.store.work import FINISH, StagePlan
 from ...shared.work import (
     PLANNER,
     STORE_PAUSE_SECONDS,
+    GpuPath,
     Outline,
     Run,
     State,
@@ -48,6 +51,11 @@ class Executor:
 
     def execute(self, task: Task) -> None:
         """Run the task and tell the scheduler how it went. Nothing that a unit raises escapes."""
+        if path := path_on_trial(task):
+            from .proof import prove
+
+            self.host.tell(report_of(prove(path, self.host.device)))
+            return
         started, cpu_started = time.perf_counter(), time.process_time()
         reset_peak_memory()
         detail, self._idle_since = "", math.inf
@@ -73,6 +81,8 @@ class Executor:
         try:
             run_task(self._open(task.run), task, self.host)
         except Exception as error:
+            if self.host.device != "cpu" and not isinstance(error, MusterError):
+                _leave_the_gpu(stored, task, error)
             may_pass = isinstance(error, StoreUnavailable) and not isinstance(error, StoreRefused)
             if may_pass or isinstance(error, MemoryError):
                 raise
@@ -113,7 +123,18 @@ def plan_stage(
     gpu_units = [index for index, unit in enumerate(units) if unit.gpu]
     calls = [(name_of(unit.function), unit.arguments) for unit in units]
     memory = [int(unit.memory) for unit in units] if any(unit.memory for unit in units) else []
-    return StagePlan(Outline(stage.name, len(calls), gpu_units, memory=memory), calls)
+    paths = {GpuPath.OTHER if unit.gpu is True else unit.gpu for unit in units if unit.gpu}
+    if len(paths) > 1:
+        raise ValueError(f"the stage {stage.name!r} has units for more than one path of a GPU")
+    outline = Outline(
+        stage.name,
+        len(calls),
+        gpu_units,
+        memory=memory,
+        gpu_path=next(iter(paths), GpuPath.OTHER),
+        process_units=[index for index, unit in enumerate(units) if unit.needs_process],
+    )
+    return StagePlan(outline, calls)
 
 
 def preview(stored: StoredJob) -> dict[str, Any]:
@@ -143,6 +164,20 @@ def _plain_reading(job: StoredContext) -> dict[str, Any] | None:
     return reading
 
 
+def _leave_the_gpu(stored: StoredJob, task: Task, error: Exception) -> NoReturn:
+    """End the process, which CUDA may have spoilt for good. The scheduler then tries a CPU.
+
+    Any error counts. One that is no fault of the GPU's is raised there again, and fails the job.
+    """
+    _log_traceback(stored, task, error)
+    os._exit(1)
+
+
+def _log_traceback(stored: StoredJob, task: Task, error: Exception) -> None:
+    with suppress(StoreUnavailable):
+        stored.log(LogEntry(f"unit {task} raised:\n{''.join(traceback.format_exception(error))}"))
+
+
 def _fail(stored: StoredJob, task: Task, error: Exception) -> None:
     if isinstance(error, UserError):
         stored.refuse(task.run, error)
@@ -151,10 +186,7 @@ def _fail(stored: StoredJob, task: Task, error: Exception) -> None:
         cause = str(error)
     else:
         cause = traceback.format_exception_only(error)[0].strip()
-        with suppress(StoreUnavailable):
-            stored.log(
-                LogEntry(f"unit {task} raised:\n{''.join(traceback.format_exception(error))}")
-            )
+        _log_traceback(stored, task, error)
     if isinstance(error, DamagedObject) and "input" not in cause:
         cause += "; a retry computes it again"
     stored.end(task.run, State.FAILED, cause)

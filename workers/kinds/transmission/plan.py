@@ -18,9 +18,11 @@ PERMUTATION_BUDGET = 160 * STEPS_PER_SECOND  # picks the orders that default per
 _MOST_STEPS = 10**7 * STEPS_PER_SECOND
 UNIT_STEPS = STEPS_PER_SECOND // 4
 LONG_UNIT_STEPS = STEPS_PER_SECOND  # for work that many units would partly repeat
+_GPU_UNIT_STEPS = 16 * STEPS_PER_SECOND
 _SHORT_UNIT_STEPS = STEPS_PER_SECOND // 10
 
 _MOST_UNITS = 20_000
+_MANY_CORES = 128
 _ENOUGH_UNITS = 64
 _MOST_PERMUTED_SUBSETS = 10**7
 _HIGHEST_DEFAULT_ORDER = 6
@@ -91,12 +93,30 @@ def cut(count: int, steps: int, unit_steps: int = UNIT_STEPS) -> list[range]:
     return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
+def tapered(count: int, steps: int, later_steps: int = 0) -> list[range]:
+    """Cut a search into runs that shrink as its work, and that which follows it, runs out.
+
+    A GPU needs long units, or handing them over takes it longer than counting. Short ones at the
+    end let many cores finish together. This is guided self-scheduling.
+    """
+    runs = cut(count, steps, LONG_UNIT_STEPS)
+    each, joined, at = steps / len(runs), [], 0
+    while at < len(runs):
+        left = (len(runs) - at) * each + later_steps
+        length = max(int(min(left / _MANY_CORES, _GPU_UNIT_STEPS) / each), 1)
+        joined.append(range(runs[at].start, runs[min(at + length, len(runs)) - 1].stop))
+        at += length
+    return joined
+
+
 def rank_runs(data: Dataset, order: int, features: int) -> list[list[int]]:
     """The ends of each part of a search among that many of the features.
 
     Later stages wait for it, so a short search is cut finer than a long one.
     """
     steps = search_cost(data, order)
+    if steps > 2 * _MANY_CORES * LONG_UNIT_STEPS:
+        return [[run.start, run.stop] for run in tapered(math.comb(features, order), steps)]
     unit_steps = min(max(steps // _ENOUGH_UNITS, _SHORT_UNIT_STEPS), LONG_UNIT_STEPS)
     # A power of two shares out evenly among the usual numbers of cores.
     parts = 2 ** round(math.log2(max(steps / unit_steps, 1)))

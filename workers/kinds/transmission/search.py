@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from ....shared.work import GpuPath
 from ...kind import Stage, Unit
 from . import kernel
 from .kernel import Dataset, Top, growth_cost, merge
@@ -19,7 +20,12 @@ _FEW_PARTS = 3
 def search_units(study: TransmissionStudy) -> list[Unit]:
     data = study.data
     return [
-        Unit(search_part, {"order": order, "ranks": ranks}, gpu=True, memory=search_memory(data))
+        Unit(
+            search_part,
+            {"order": order, "ranks": ranks},
+            gpu=GpuPath.SEARCH,
+            memory=search_memory(data),
+        )
         for order in range(study.plan.order, 0, -1)
         for ranks in rank_runs(data, order, data.features)
     ]

@@ -11,10 +11,11 @@ from typing import cast
 
 import numpy as np
 
+from ....shared.work import GpuPath
 from ...kind import Unit
 from . import kernel
 from .kernel import Top, growth_cost, merge, search_cost
-from .plan import LONG_UNIT_STEPS, UNIT_STEPS, cut, search_memory
+from .plan import LONG_UNIT_STEPS, UNIT_STEPS, cut, search_memory, tapered
 from .study import TransmissionJob, TransmissionStudy
 
 # Shuffles that are searched together share the work that does not depend on the target.
@@ -65,18 +66,20 @@ def shuffle_units(job: TransmissionJob, study: TransmissionStudy) -> tuple[list[
     if is_cut:
         size = _SHUFFLES_A_CUT_SEARCH
 
+    gpu = False if is_cut else GpuPath.SEARCH  # after a cut search, only growth is left
     parts, wholes, memory = [], [], search_memory(data, size)
     for start in range(0, plan.permutations, size):
         block = [start, min(start + size, plan.permutations)]
         count = block[1] - start
         for order in orders if is_cut else []:
             cost = search_cost(data, order, permutations=count)
-            for ranks in cut(math.comb(data.features, order), cost, LONG_UNIT_STEPS):
+            later = cost * (plan.permutations - block[1]) // count
+            for ranks in tapered(math.comb(data.features, order), cost, later):
                 arguments = {"order": order, "ranks": [ranks.start, ranks.stop], "block": block}
-                parts.append(Unit(search_shuffles, arguments, gpu=True, memory=memory))
+                parts.append(Unit(search_shuffles, arguments, gpu=GpuPath.SEARCH, memory=memory))
         for run in cut(count, count * growth, LONG_UNIT_STEPS) if is_cut else [range(count)]:
             arguments = {"shuffles": [start + run.start, start + run.stop], "block": block}
-            wholes.append(Unit(shuffle_maxima, arguments, gpu=not is_cut, memory=memory))
+            wholes.append(Unit(shuffle_maxima, arguments, gpu=gpu, memory=memory))
     return parts, wholes
 
 

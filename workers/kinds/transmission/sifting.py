@@ -11,6 +11,7 @@ from typing import cast
 
 import numpy as np
 
+from ....shared.work import GpuPath
 from ...kind import Unit
 from ...models.selection.coding import CodedRows
 from ...people.blanks import share_blanks
@@ -94,7 +95,7 @@ def peeling_steps(job: TransmissionJob, study: TransmissionStudy) -> Iterator[li
 
     def in_parts(searches: list[PeelSearch]) -> list[Unit]:
         return [
-            Unit(search_view, {**vars(each), "ranks": ranks}, gpu=True, memory=memory)
+            Unit(search_view, {**vars(each), "ranks": ranks}, gpu=GpuPath.SEARCH, memory=memory)
             for each in searches
             for ranks in rank_runs(
                 views[each.view], each.order, study.data.features - len(each.dropped)

@@ -5,7 +5,8 @@ import os
 import secrets
 import socket
 import tempfile
-from contextlib import nullcontext
+import time
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,12 +14,15 @@ from celery import signals
 from kombu.entity import Queue
 
 from ....shared.broker import Broker, queue_name
+from ....shared.entry_points import ARCHIVE
 from ....shared.errors import MusterError, UserError
+from ....shared.gpu_trial import TRIAL_SECONDS, GpuVerdict, timed_out, trial_task, verdict_of
 from ....shared.locks import try_lock
+from ....shared.pool import ProcessPool
 from ....shared.resources import in_gigabytes, usable_cores
 from ....shared.settings import Settings
 from ....shared.store import Store
-from ....shared.work import GPU, Lease
+from ....shared.work import GPU, GpuPath, Lease
 from . import task
 from .children import ChildPool
 from .lease import LeaseKeeper
@@ -36,6 +40,7 @@ def serve(settings: Settings, queue: str, concurrency: int | None) -> None:
     broker, store = Broker(settings.broker or ""), Store(settings)
     broker.require_reachable()
     broker.require_same_cluster(store.identity())
+    speedups = try_gpu(settings) if queue == GPU else {}
     name = f"{socket.gethostname()}-{secrets.token_hex(3)}"
     memory = settings.memory()
     offer = Lease(
@@ -47,6 +52,7 @@ def serve(settings: Settings, queue: str, concurrency: int | None) -> None:
         os.getpid(),
         memory_limit=memory.limit,
         memory_id=memory.id,
+        speedups=speedups,
     )
 
     try:
@@ -60,6 +66,7 @@ def serve(settings: Settings, queue: str, concurrency: int | None) -> None:
         os.environ.update(
             settings.environment(), **{task.NAME: name, task.DEVICE: device, task.SLOTS: folder}
         )
+        os.environ[task.GPU_PATHS] = ",".join(speedups)
 
         def on_ready(sender: Any, **_: Any) -> None:
             sender.timer.call_repeatedly(0.5, keeper.tick)
@@ -101,6 +108,8 @@ def serve(settings: Settings, queue: str, concurrency: int | None) -> None:
 
 def claim_gpu(settings: Settings) -> IO[bytes]:
     """Show this worker one device that no other on the host has, while the lock stays open."""
+    if not settings.uses_gpu:
+        raise UserError("MUSTER_GPU is off; unset it, or start this worker with --queue cpu")
     import torch
 
     count = torch.cuda.device_count()
@@ -112,3 +121,25 @@ def claim_gpu(settings: Settings) -> IO[bytes]:
             os.environ["CUDA_VISIBLE_DEVICES"] = device
             return lock
     raise UserError(f"each of this host's {count} GPU(s) has a worker already")
+
+
+def try_gpu(settings: Settings) -> dict[str, float]:
+    """The speed-up of each path whose trial the claimed device passes."""
+    verdicts = [_verdict(settings, path) for path in GpuPath]
+    if not any(verdict.has_passed for verdict in verdicts):
+        raise UserError("\n".join(["this GPU passed no trial", *map(str, verdicts)]))
+    for verdict in verdicts:
+        logger.info("%s", verdict)
+    return {verdict.path: verdict.speedup for verdict in verdicts if verdict.has_passed}
+
+
+def _verdict(settings: Settings, path: GpuPath) -> GpuVerdict:
+    """Each trial has a process of its own, since one CUDA error can spoil all that follows."""
+    with closing(ProcessPool(settings, 0, ARCHIVE)) as pool:
+        pool.size[GPU] = 1
+        pool.send(trial_task(path), GPU)
+        deadline = time.monotonic() + TRIAL_SECONDS
+        while time.monotonic() < deadline:
+            for report in pool.receive(1):
+                return verdict_of(report, settings)
+    return timed_out(path)

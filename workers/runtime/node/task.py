@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ..execute import Executor
 
 NAME, DEVICE, SLOTS = "MUSTER_WORKER_NAME", "MUSTER_WORKER_DEVICE", "MUSTER_WORKER_SLOTS"
+GPU_PATHS = "MUSTER_WORKER_GPU_PATHS"
 
 
 class UnitRequest(Request):
@@ -90,7 +91,8 @@ def _executor() -> "Executor":
     from ..context import Host
     from ..execute import Executor
 
-    host = Host(os.environ[NAME], _tell, os.environ[DEVICE], _slots().is_draining)
+    paths = os.environ[GPU_PATHS].split(",")
+    host = Host(os.environ[NAME], _tell, os.environ[DEVICE], _slots().is_draining, paths)
     executor = Executor(Store(Settings.load()), host)
     threading.Thread(target=executor.forget_when_idle, daemon=True).start()
     return executor

@@ -30,7 +30,7 @@ duplicates are dropped fewer than `keep` may remain. Bases that already hold eve
 empty `Top`.
 
 Devices. `device="cuda"` screens an exhaustive search in Triton, and returns the CPU's very result.
-A search that the CPU would do sooner, or whose codes would take over 2 GB, runs on the CPU instead.
+A search that the CPU would do sooner, or whose codes would take gigabytes, runs on the CPU instead.
 
 A wrong argument raises `ValueError`.
 """

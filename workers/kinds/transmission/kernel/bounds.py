@@ -71,8 +71,8 @@ class NoScreen:
 class RoundedTables:
     """The screening tables in 32 bits.
 
-    Each is rounded in the direction that can only raise a score, so a bound needs no margin but that
-    for its own last few floating-point steps.
+    Each is rounded in the direction that can only raise a score, so a bound needs no margin but
+    that for its own last few floating-point steps.
     """
 
     def __init__(self, data: Dataset, rank_by: RankBy) -> None:

@@ -1,9 +1,9 @@
 """The GPU's one kernel, in Triton: it counts by matrix products, and stores only sums.
 
-It follows `pairs`. The rows are sorted by their cell of a prefix, and each state of each feature has
-a lane of zeros and ones. Within a cell and a class, the product of two blocks of lanes is the count
-for every pair of states. Several targets are stacked on the left block, so they share the sort, the
-loads and the product. Counts stay in registers, and go at once through a table of integers.
+It follows `pairs`. The rows are sorted by their cell of a prefix, and each state of each feature
+has a lane of zeros and ones. Within a cell and a class, the product of two blocks of lanes is the
+count for every pair of states. Several targets are stacked on the left block, so they share the
+sort, the loads and the product. Counts stay in registers, and go at once through a table.
 
 Products of zeros and ones are exact in float16, and so are their sums in float32, below 2²⁴. All
 later sums are of integers, so no result depends on the order in which programs run.
@@ -14,18 +14,32 @@ later sums are of integers, so no result depends on the order in which programs 
 import triton
 import triton.language as tl
 
+_IS_INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)
+# These change with every unit, and must not each cause a compilation.
+_VARYING = ["sums", "rows", "features", "cells", "classes", "targets", "places"]
 
-# Sizes change with every unit, and must not each cause a compilation.
-@triton.jit(do_not_specialize=["rows", "features", "cells", "classes", "targets", "places"])
+
+@triton.jit
+def _gather(pointers: tl.tensor) -> tl.tensor:
+    """`tl.load`, which when compiled would first move the whole tile through shared memory."""
+    if _IS_INTERPRETED:
+        return tl.load(pointers)
+    addresses = [pointers.to(tl.int64)]
+    return tl.inline_asm_elementwise(
+        "ld.global.nc.b32 $0, [$1];", "=r,l", addresses, tl.int32, is_pure=True, pack=1
+    )
+
+
+@triton.jit(do_not_specialize=_VARYING, do_not_specialize_on_alignment=_VARYING)
 def sum_tiles(
-    lanes,  # rows × width, float16
-    owners,  # each lane's feature; `features` for padding
-    labels,  # rows × targets, each row's class
-    sorted_rows,  # prefixes × rows
-    edges,  # prefixes × (cells + 1), where each cell starts in `sorted_rows`
-    tiles,  # tiles × 5, as read below
-    table,  # what a count adds to its subset's sum
-    sums,  # targets × places
+    lanes: tl.tensor,  # rows × width, float16
+    owners: tl.tensor,  # each lane's feature; `features` for padding
+    labels: tl.tensor,  # rows × targets, each row's class
+    sorted_rows: tl.tensor,  # prefixes × rows
+    edges: tl.tensor,  # prefixes × (cells + 1), where each cell starts in `sorted_rows`
+    tiles: tl.tensor,  # tiles × 5, as read below
+    table: tl.tensor,  # what a count adds to its subset's sum
+    sums: tl.tensor,  # targets × places
     width: int,
     rows: int,
     features: int,
@@ -65,7 +79,7 @@ def sum_tiles(
                 stacked = is_in_class.to(tl.float16)[:, :, None] * lefts[:, None, :]
                 stacked = tl.trans(tl.reshape(stacked, (DEPTH, STACK * LEFT)))
                 counts = tl.dot(stacked, tl.load(lanes + row * width + right), counts)
-            total += tl.load(table + counts.to(tl.int32))
+            total += _gather(table + counts.to(tl.int32))
 
     down = tl.arange(0, STACK * LEFT)[:, None]
     target = first_target + down // LEFT

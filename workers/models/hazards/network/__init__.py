@@ -51,7 +51,7 @@ def train(
     Both are arrays of row numbers. Rows at risk at no horizon are skipped, and it is a
     ValueError if that leaves none to train on. With no validation rows, training runs for
     `settings.max_epochs` in each phase. `device` is "cpu" or "cuda".
-    On the CPU, a run that goes on from a checkpoint ends with the very same weights.
+    On one device, every run ends with the very same weights, from a checkpoint or not.
     """
     from .epochs import TrainingLoop
 

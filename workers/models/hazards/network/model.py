@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from .feed import Batch
 from .inference import Weights
-from .operations import affine, dropout, has_bfloat16, maxout
+from .operations import affine, dropout, has_bfloat16, look_up, maxout
 from .ramps import Ramps
 from .settings import Hyperparameters
 
@@ -134,7 +134,7 @@ class MaxoutNetwork:
 
     def _encoded(self, table: Tensor, batch: Batch) -> Tensor:
         places = (batch.codes.unsqueeze(1) + self._offsets).flatten(1)
-        embedded = table.index_select(0, places.flatten()).view(places.shape)
+        embedded = look_up(table, places.flatten()).view(places.shape)
         numbers, ramps = batch.numbers, self._ramps
         if self.settings.ramps:
             numbers = numbers.index_select(1, ramps["columns"]).clamp_(ramps["low"], ramps["high"])

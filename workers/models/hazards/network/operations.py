@@ -1,4 +1,4 @@
-"""The operations for which stock torch is slow, each as a few whole-array kernels."""
+"""The operations that stock torch does slowly or unrepeatably, as a few whole-array kernels."""
 
 import math
 from functools import reduce
@@ -53,6 +53,34 @@ def affine(x: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
     if x.is_cpu and x.dtype == torch.float32:
         return cast(Tensor, _AffineInNumPy.apply(x, matrix, bias))
     return torch.baddbmm(bias, x, matrix)
+
+
+class _LookUpInAnyOrder(torch.autograd.Function):
+    """A GPU adds up each entry's gradients in no fixed order, which in floats changes the sum.
+
+    So they are added as whole multiples of a unit far below float32's precision.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, places: Tensor) -> Tensor:
+        ctx.save_for_backward(places)
+        ctx.entries = len(table)
+        return table.index_select(0, places)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        (places,), gradient = ctx.saved_tensors, gradients[0].double()
+        unit = gradient.abs().amax().clamp_(min=1e-200) * 2.0 ** (len(places).bit_length() - 62)
+        sums = places.new_zeros(ctx.entries, dtype=torch.int64)
+        sums.index_add_(0, places, (gradient / unit).round_().long())
+        return (sums.double() * unit).float(), None
+
+
+def look_up(table: Tensor, places: Tensor) -> Tensor:
+    """`table[places]`, with a gradient that is the same on every run."""
+    if table.is_cpu or not len(places):
+        return table.index_select(0, places)
+    return cast(Tensor, _LookUpInAnyOrder.apply(table, places))
 
 
 class _Maxout(torch.autograd.Function):

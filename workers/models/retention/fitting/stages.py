@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from .....shared.work import GpuPath
 from ....kind import Stage, Unit
 from ..calendar_counts import PastPeriods
 from ..calendar_model import CalendarAxis
@@ -15,6 +16,8 @@ from . import backtests, memory, training
 from .study import NETWORKS, SurvivalJob, SurvivalStudy
 
 _QUICK_ROWS = 5000
+# With fewer, a core has trained the network in about the time that a GPU takes to start.
+_GPU_ROWS = {"network": 300_000, "paper": 30_000}
 
 
 def model_stages(
@@ -57,8 +60,8 @@ def _training_units(study: SurvivalStudy) -> list[Unit]:
         for families in filter(None, [others, networks]):
             need = max(memory.to_fit(study, family, rows) for family in families)
             arguments = {"back": back, "families": families}
-            backtesting.append(Unit(backtests.fit_at, arguments, families is networks, need))
-    first = sum(unit.gpu for unit in units)
+            backtesting.append(_unit(backtests.fit_at, arguments, families, rows, need))
+    first = sum(unit.needs_process for unit in units)
     units[first:first] = backtesting
     if study.causes:
         need = memory.to_fit(study, "boosted", study.spells.leavers)
@@ -81,15 +84,28 @@ def _fitting_units(
 ) -> list[Unit]:
     """One fit on this many rows."""
     parts = study.parts(family, rows)
+    need = memory.to_fit(study, family, rows)
     return [
-        Unit(
-            function,
-            {"family": family, "part": part, **more},
-            gpu=family in NETWORKS,
-            memory=memory.to_fit(study, family, rows),
-        )
+        _unit(function, {"family": family, "part": part, **more}, [family], rows, need)
         for part in (range(parts) if parts > 1 else [None])
     ]
+
+
+def _unit(
+    function: Callable[..., Any],
+    arguments: dict[str, Any],
+    families: list[str],
+    rows: int,
+    need: int,
+) -> Unit:
+    is_long = any(rows >= _GPU_ROWS[family] for family in families if family in NETWORKS)
+    return Unit(
+        function,
+        arguments,
+        gpu=GpuPath.TRAINING if is_long else False,
+        memory=need,
+        needs_process=any(family in NETWORKS for family in families),  # for torch's random stream
+    )
 
 
 def fitted_model(job: SurvivalJob) -> RetentionForecaster:
