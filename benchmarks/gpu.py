@@ -86,8 +86,8 @@ def _search(
 ) -> Row:
     rng = np.random.default_rng(0)
     codes = rng.integers(0, rng.choice(states, features), (rows, features))
-    data = Dataset(codes, rng.integers(0, classes, rows))
-    targets = rng.permuted(np.tile(data.target, (permutations, 1)), axis=1)
+    targets = rng.permuted(np.tile(rng.integers(0, classes, rows), (permutations, 1)), axis=1)
+    data = Dataset(codes, targets[0])
     keep = KEEP if permutations == 1 else 1  # as in a job
     search_permuted(data, targets[:1], 2, keep=1)  # compiles
     expected, theirs, _ = timed(partial(search_permuted, data, targets, order, keep=keep))

@@ -14,6 +14,9 @@ ENTRYPOINT ["muster"]
 
 # On Linux, torch's default build brings the CUDA libraries; the host supplies the driver.
 FROM base AS cuda
+# Triton comes with it, and compiles its own launcher in C.
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev \
+    && rm -rf /var/lib/apt/lists/*
 RUN pip install torch
 COPY . .
 RUN pip install .

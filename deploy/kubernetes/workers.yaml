@@ -51,7 +51,7 @@ spec:
           startupProbe:
             exec: {command: [muster, worker, --check, --queue, gpu]}
             timeoutSeconds: 20
-            failureThreshold: 30
+            failureThreshold: 60  # the GPU's trials come first
           livenessProbe:
             exec: {command: [muster, worker, --check, --queue, gpu]}
             periodSeconds: 30

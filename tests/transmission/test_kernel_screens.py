@@ -1,5 +1,6 @@
 """A screen's bounds must never fall below the exact scores, and must lie close above them."""
 
+import heapq
 import itertools
 import math
 import os
@@ -12,12 +13,13 @@ import pytest
 from llvmlite import binding
 from numba import njit
 
-from muster.workers.kinds.transmission.kernel import Dataset, search, tiles
+from muster.workers.kinds.transmission.kernel import STEPS_PER_SECOND, Dataset, search, tiles
 from muster.workers.kinds.transmission.kernel.cost import suits_gpu
 from muster.workers.kinds.transmission.kernel.exact import measure_against
 from muster.workers.kinds.transmission.kernel.lookup import add_entries, lay_out
 from muster.workers.kinds.transmission.kernel.screen import BitScreen
 from muster.workers.kinds.transmission.kernel.searches import search_with
+from muster.workers.kinds.transmission.plan import tapered
 
 # Between them: every size of look-up, long and short groups, several batches, strips and blocks,
 # rows with a cell to themselves, a feature that spans strips, and classes that are nearly even.
@@ -119,11 +121,11 @@ def test_bit_counts_on_lesser_processors(name, features):
     )
 
 
-def check_chunks(new_screen, keep=20):
-    data, targets, order = make(rows=300, features=10, states=[2, 3, 4], classes=3, order=4)
+def check_chunks(new_screen, rows, features):
+    data, targets, order = make(rows, features, states=[2, 3, 4], classes=3, order=4)
     screen = new_screen(data, "standardised")
-    screen.chunk = 77
-    options = {"keep": keep, "rank_by": "standardised", "ranks": range(math.comb(10, 4))}
+    screen.chunk = math.comb(features, 4) // 3
+    options = {"keep": 20, "rank_by": "standardised", "ranks": range(math.comb(features, 4))}
     found, _ = search_with(screen, data, targets, order, **options)
     expected = search(data, order, **options)
     assert found.subsets.tolist() == expected.subsets.tolist()
@@ -131,7 +133,7 @@ def check_chunks(new_screen, keep=20):
 
 
 def test_every_chunk_gives_the_same_bits():
-    check_chunks(BitScreen)
+    check_chunks(BitScreen, rows=300, features=14)
 
 
 @pytest.mark.parametrize(
@@ -175,3 +177,17 @@ def test_a_search_on_the_cpu_does_not_import_torch():
         "search(Dataset([[0, 1], [1, 0]], [0, 1]), 2, keep=1); sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("seconds", [0.5, 100, 1000, 100_000])
+def test_a_long_search_is_cut_into_units_that_shrink_and_still_keep_cores_busy(seconds):
+    runs = tapered(10**9, int(seconds * STEPS_PER_SECOND))
+    assert [run.start for run in runs] == [0, *(run.stop for run in runs[:-1])]
+    assert runs[-1].stop == 10**9
+    lengths = [len(run) / 10**9 * seconds for run in runs]
+    assert lengths[0] == pytest.approx({0.5: 0.5, 100: 1, 1000: 7, 100_000: 15}[seconds], 1e-3)
+    for cores in (2, 16, 128):
+        ends = [0.0] * cores
+        for length in lengths:
+            heapq.heapreplace(ends, ends[0] + length)
+        assert max(ends) <= seconds / cores + lengths[-1] + 1e-3

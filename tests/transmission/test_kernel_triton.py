@@ -8,15 +8,18 @@ from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from muster.workers.kinds.transmission.kernel import Dataset, search
+from muster.workers.kinds.transmission.kernel import Dataset, search, searches
 from muster.workers.kinds.transmission.kernel.screen import BitScreen
 from muster.workers.kinds.transmission.kernel.searches import search_with
 
 from .test_kernel_screens import check_bounds, check_chunks, make
 
 pytestmark = pytest.mark.skipif(not find_spec("triton"), reason="`make test-triton` has Triton")
+
+KERNEL = "muster.workers.kinds.transmission.kernel"
 
 # Between them: every shape of tile, several tiles each way, a feature that spans tiles, empty
 # cells, counts past float16's integers, and classes that are nearly even.
@@ -64,8 +67,8 @@ def test_the_bounds_are_those_of_the_cpu(new_screen):
 
 
 def test_every_chunk_and_launch_gives_the_same_bits(new_screen, monkeypatch):
-    monkeypatch.setattr("muster.workers.kinds.transmission.kernel.device_screen._MOST_SORTED", 900)
-    check_chunks(new_screen)
+    monkeypatch.setattr(f"{KERNEL}.device_screen._MOST_SORTED", 120)
+    check_chunks(new_screen, rows=60, features=7)
 
 
 def test_ties_that_reach_past_the_short_list_go_to_the_first_subset(new_screen):
@@ -74,6 +77,50 @@ def test_ties_that_reach_past_the_short_list_go_to_the_first_subset(new_screen):
     options = {"keep": 5, "rank_by": "standardised", "ranks": range(math.comb(30, 2))}
     (found,) = search_with(new_screen(data, "standardised"), data, data.target[None], 2, **options)
     assert found.subsets.tolist() == search(data, 2, **options).subsets.tolist()
+
+
+def test_the_trial_passes_the_kernel_and_fails_one_that_skips_tiles(new_screen, monkeypatch):
+    from muster.workers.kinds.transmission.kernel import device_screen, trial
+
+    assert trial.try_search("cpu", rows=40, features=5) > 0
+    launch = device_screen._launch
+
+    def all_but_one(grid, *arguments, **shape):
+        launch((grid[0] - 1, grid[1]), *arguments, **shape)
+
+    monkeypatch.setattr(device_screen, "_launch", all_but_one)
+    with pytest.raises(ArithmeticError, match="differ from the CPU's"):
+        trial.try_search("cpu", rows=200, features=9)
+
+
+def test_a_jobs_tables_are_the_same_through_the_gpus_screen(
+    new_screen, run_job, monkeypatch, tmp_path
+):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 2, (100, 5))).add_prefix("item_")
+    frame["rating"] = (frame["item_0"] + frame["item_1"]) % 2 + rng.integers(0, 2, len(frame))
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    options = {"target": "rating", "order": 3, "permutations": 19, "keep": 5}
+    expected = run_job("transmission", tmp_path / "data.csv", **options)
+
+    counts = []
+
+    def on_the_interpreter(data, rank_by, device, **sizes):
+        counts.append(data.features)
+        return new_screen(data, rank_by, **sizes)
+
+    search_on_cpu = searches._search
+    monkeypatch.setattr(searches, "_search", lambda *given: search_on_cpu(*given[:-1], "cuda"))
+    monkeypatch.setattr(searches, "suits_gpu", lambda data, order, *_: order > 1)
+    monkeypatch.setattr(f"{KERNEL}.device_screen.DeviceScreen", on_the_interpreter)
+    found = run_job("transmission", tmp_path / "data.csv", **options)
+    assert counts
+    tables = []
+    for name, results in {"cpu": expected, "gpu": found}.items():
+        results.save(tmp_path / name)
+        tables.append({file.name: file.read_bytes() for file in (tmp_path / name).glob("*.csv")})
+    assert "subsets.csv" in tables[0]
+    assert tables[0] == tables[1]
 
 
 def compile_every_shape(capability):
