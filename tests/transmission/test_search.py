@@ -91,6 +91,7 @@ def test_tables_do_not_depend_on_how_the_work_is_cut(search, monkeypatch, long_u
     monkeypatch.setattr(plan, "_MOST_UNITS", 3)
     monkeypatch.setattr(shuffles, "UNIT_STEPS", 5000)
     monkeypatch.setattr(shuffles, "LONG_UNIT_STEPS", long_unit)
+    monkeypatch.setattr(plan, "LONG_UNIT_STEPS", long_unit)
     monkeypatch.setattr(shuffles, "_SHUFFLES_A_CUT_SEARCH", 10)
     pd.testing.assert_frame_equal(search(noise(150, 7), **options), whole, check_exact=True)
     assert whole["p_familywise"].between(1 / 20, 1).all()
