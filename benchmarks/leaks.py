@@ -85,8 +85,6 @@ def workforce(size: int, seed: int) -> tuple[pd.DataFrame, Columns, Columns]:
         "leave balance": (served * rng.uniform(0, 4, size)).round(1),
         "pay at the end": (40_000 * np.exp(pay - 0.03 * since + 0.04 * served)).round(),
     }
-    late = np.random.default_rng(size).normal(size=size)
-    leaks["value filled in after a year"] = np.where(served > 1, late, np.nan)
     return pd.DataFrame({"since": since, "served": served, "left": left}), honest, leaks
 
 

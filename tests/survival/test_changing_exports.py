@@ -31,7 +31,7 @@ def findings(folder, frame, joins=None, **options):
     return roles_of(table, spec, found, training=np.arange(len(found.spells)))
 
 
-@pytest.mark.parametrize("shape", ["panel", "dated join", "dates", "durations"])
+@pytest.mark.parametrize("shape", ["panel", "dated join", "dates", "durations", "window"])
 def test_a_value_that_is_filled_in_after_a_year_is_left_out(shape, tmp_path):
     rng = np.random.default_rng(0)
     value = pd.Series(rng.normal(50, 9, len(ONCE)).round(1))
@@ -46,9 +46,11 @@ def test_a_value_that_is_filled_in_after_a_year_is_left_out(shape, tmp_path):
         }
         joins["pay.csv"] = pd.concat([joins["pay.csv"], joins["pay.csv"].assign(on=TODAY)])
         people, options = people.drop(columns="late"), DATES | {"step": "quarter"}
-    elif shape == "durations":
+    elif shape != "dates":
         people = people.assign(days=SERVED, left=ONCE["end"].notna()).drop(columns=["start", "end"])
         options = {"duration": "days", "event": "left"}
+    if shape == "window":
+        people, options["window"] = people[~(ONCE["end"] < "2023")], "2 years"
     assert findings(tmp_path, people, joins, **options).features == ["team", "risky"]
 
 
