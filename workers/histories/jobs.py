@@ -63,7 +63,7 @@ def as_panel(
         early = spells.anchor < shown[job]
         spells.time[early], spells.exited[early], spells.reach[early] = 0, False, -1
     if brief := np.count_nonzero(jobs.begins & (gone == first) & (first > 0) & (gone <= now)):
-        notes.append(f"Left out, for lying between two periods: {counted(brief, 'spell')}.")
+        notes.append(f"Left out, for lying between two periods: {counted(int(brief), 'spell')}.")
     return Histories(
         layout=replace(layout, shape="panel"),
         spells=spells,

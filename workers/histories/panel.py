@@ -9,13 +9,12 @@ from ...shared.questions import ask
 from ...shared.table import Groups, Periods, Table
 from ..report.wording import counted
 from ..stats.arrays import last_of_run, starts_of_runs
-from .calendar import count_of, days_back, days_of, period_of, step_days, step_words
+from .calendar import count_of, days_of, period_of, step_days, step_words
 from .dates import read_dates
-from .jobs import as_panel
 from .leave import Absences, leave_days, without_exits
-from .rehires import some_day
-from .spells import Histories, Jobs, Layout, Spells, count_people, read_people, refuse
+from .spells import Histories, Layout, Spells, count_people, read_people, refuse
 from .status import ask_about_status, exit_rows
+from .uneven import in_new_steps
 from .vanished import with_vanished_settled
 
 _FEWEST_TO_JUDGE = 30  # people in a period
@@ -25,7 +24,6 @@ _INCOMPLETE = 0.5  # of the usual share who stay
 _UNHEARD_OF, _LEAST_EXCESS, _FEWEST_MISSED = 3, 0.1, 20
 _STEPS = ("year", "6 months", "quarter", "month", "week", "day")
 _STEP_TO_GAP = 1.25  # a default step is at most this many times the usual gap between snapshots
-_SAME_DAY = 1  # days from a period to a snapshot, since plain years have no exact days
 _LEAST_CARRIED = 0.2  # of a snapshot's people are in the next; with fewer, the dates are changes'
 
 
@@ -130,7 +128,7 @@ def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
             "period get a forecast."
         )
     if new_step:
-        return _in_new_steps(spells, days, replace(layout, step=new_step), people.labels, notes)
+        return in_new_steps(spells, days, replace(layout, step=new_step), people.labels, notes)
     return Histories(
         layout=layout,
         spells=spells,
@@ -176,44 +174,6 @@ def _step_to_take(
         return None
     longest = _STEP_TO_GAP * np.median(np.diff(days))
     return next((step for step in _STEPS if step_days(step) <= longest), _STEPS[-1])
-
-
-def _in_new_steps(
-    spells: Spells, days: np.ndarray, layout: Layout, ids: list[str], notes: list[str]
-) -> Histories:
-    """For snapshots on these days, which `spells` counts as if they were a step apart."""
-    assert layout.step
-    notes.append(
-        f"The snapshots are not {count_of(1, step_words(layout.step))} apart. Each hire and exit "
-        "is placed between the two around it, and each period sees the latest snapshot before it. "
-        "The model learns nothing from a hire until a snapshot has shown them."
-    )
-    jobs = _as_jobs(spells, days)
-    found = as_panel(jobs, layout, ids, days[0], days[-1], notes, shown=spells.anchor)
-    periods = days_back(days[-1], days[0], layout.step)
-    if (np.abs(periods[:, None] - days).min(axis=1) <= _SAME_DAY).all():
-        return found
-    estimated = "Past headcounts, hires and exits are estimates for dates between snapshots."
-    return replace(found, assumed=[estimated])
-
-
-def _as_jobs(spells: Spells, days: np.ndarray) -> Jobs:
-    begins = starts_of_runs(spells.last_row)
-    first, spell = spells.take(begins), np.cumsum(begins) - 1
-    came, gone = first.origin.astype(np.intp), (first.origin + first.time).astype(np.intp)
-    start = spells.anchor.astype(float)
-    start[begins] = np.minimum(_days_before(came, days), first.anchor)
-    end = np.where(gone == len(days) - 1, np.inf, days[gone] + 1)
-    end[first.exited] = _days_before(gone[first.exited], days)
-    return Jobs(
-        spells.row, spells.person, start, begins, end[spell], spells.exited, spells.last_row
-    )
-
-
-def _days_before(snapshot: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """For events that these snapshots first show: days spread evenly since the snapshot before."""
-    rank = np.argsort(np.argsort(snapshot, kind="stable"))
-    return some_day(days[np.maximum(snapshot - 1, 0)], days[snapshot], rank)
 
 
 def _one_a_period(
