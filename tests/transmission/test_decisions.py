@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from scipy.stats import percentileofscore
+from scipy.stats import fisher_exact, percentileofscore
 
 from muster.shared.errors import UserError
+from muster.workers.models.selection.coding import Coding
 
 
 @pytest.fixture(scope="module")
@@ -16,13 +17,20 @@ def frame():
         {"test": rng.normal(50, 10, 1000).round(1), "grade": rng.integers(1, 6, 1000)}
     )
     risk = (50 - frame["test"]) / 6 - frame["grade"] / 5
-    return frame.assign(attrition=rng.random(1000) < expit(risk))
+    frame["attrition"] = rng.random(1000) < expit(risk)
+    # The sexes are alike at the middle, but more men are at the top.
+    is_man = rng.random(1000) < np.where(abs(frame["test"] - 50) > 10, 0.75, 0.4)
+    return frame.assign(sex=np.where(is_man, "M", "F"), age=rng.integers(20, 30, 1000))
 
 
 @pytest.fixture(scope="module")
-def predict(run_job, frame, tmp_path_factory):
+def model(run_job, frame, tmp_path_factory):
     results = run_job("transmission", frame, target="attrition", model="key", permutations=0)
-    model = results.save(tmp_path_factory.mktemp("model")).parent
+    return results.save(tmp_path_factory.mktemp("model")).parent
+
+
+@pytest.fixture(scope="module")
+def predict(run_job, model):
     return lambda people, **options: run_job("predict", people, model=model, **options)["forecast"]
 
 
@@ -69,3 +77,31 @@ def test_a_code_for_no_answer_is_asked_about_and_never_scored_as_an_extreme(pred
     dropped, kept = (predict(people, **answer.options) for answer in question.answers)
     assert dropped["withheld"].tolist() == [True, False] and not kept["blanks"].any()
     assert dropped["prediction"][0] < kept["prediction"][0]
+
+
+def test_the_audit_of_a_cut_is_of_those_who_passed_it(run_job, model, frame):
+    people = frame.assign(test=frame["test"].mask(frame.index < 30))
+    results = run_job("predict", people, model=model, cut=0.08, lower_is_better=True)
+    passes = results["forecast"]["passes"].dropna().astype(bool)
+    counts = pd.crosstab(people["sex"], passes)
+    rates = counts[True] / counts.sum(axis=1)
+    impact = results["impact"].query("column == 'sex'").set_index("group")
+    assert impact["n"].sum() == len(passes) == 970
+    assert impact["selection_rate"].to_dict() == pytest.approx(rates.to_dict())
+    assert impact.loc["F", "p_value"] == pytest.approx(fisher_exact(counts).pvalue)
+    headline = " ".join(results.summary["headline"])
+    assert "below the cut of 0.08 would fail the four-fifths rule for sex = F" in headline
+    assert "nothing to compare, for age (under 40)" in headline and "too few" not in headline
+
+
+def test_a_reason_gives_the_applicants_own_number(predict):
+    forecast = predict(pd.DataFrame({"test": [83.5, 19], "grade": [3, 3]}))
+    assert forecast["reasons_against"][0].startswith("test = 83.5")
+    assert forecast["reasons"][1].startswith("test = 19")
+
+
+def test_labels_match_whatever_parts_their_words_unless_that_has_a_meaning():
+    known = ["inner-city", "level 1", "a-", "1-2", "re-sign", "resign"]
+    coding = Coding("site", known, False, states={label: at for at, label in enumerate(known)})
+    labels = ["Inner City", "inner_city", "level1", "a", "12", "level -1", "re sign", "resign"]
+    assert coding.match(labels) == [0, 0, 1, None, None, None, None, 5]

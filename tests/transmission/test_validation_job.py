@@ -49,6 +49,9 @@ def test_the_stand_in_is_found_and_a_form_without_it_is_confirmed(study):
     forms = results["alternatives"]
     chosen = forms.query("confirmed").iloc[0]
     assert (chosen["features"], chosen["on_frontier"]) == ("test", True)
+    assert (forms["chosen"] != "").tolist() == forms["confirmed"].tolist()
+    assert forms["n"][0] == results["expectancy"]["n"].sum()
+    assert forms["impact_low"][0] < forms["impact_ratio"][0] < forms["impact_high"][0]
     assert forms["impact_ratio"][0] < 0.8 < chosen["impact_ratio"]
     headline = " ".join(results.summary["headline"])
     assert "fail the four-fifths rule for race = Black" in headline

@@ -100,7 +100,18 @@ def _ratios(groups: Groups, selected: np.ndarray, people: np.ndarray | None) -> 
     n = head_counts(codes, count, people)
     rate = np.bincount(codes, selected) / np.bincount(codes)
     lead = _leader(groups.labels, n, rate)
-    below, above = wilson(rate, effective_sizes(codes, selected - rate[codes], count, people))
+    sizes = effective_sizes(codes, selected - rate[codes], count, people)
+    ratio, low, high = ratios_to(lead, rate, sizes)
+    low[lead] = high[lead] = np.nan
+    columns = {"selection_rate": rate, "impact_ratio": ratio, "low": low, "high": high}
+    return pd.DataFrame({"group": groups.labels, "n": n, **columns})
+
+
+def ratios_to(
+    lead: int, rate: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each rate over the leader's, and the ends of its 90% interval."""
+    below, above = wilson(rate, sizes)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.where(rate[lead] > 0, rate / rate[lead], np.nan)
         down = np.hypot(np.log(rate / below), np.log(above[lead] / rate[lead]))
@@ -108,9 +119,7 @@ def _ratios(groups: Groups, selected: np.ndarray, people: np.ndarray | None) -> 
         low = np.where(rate > 0, ratio * np.exp(-down), ratio)
         high = np.where(rate > 0, ratio * np.exp(up), ratio + above / rate[lead])
     ratio[np.abs(ratio - FOUR_FIFTHS) < _ROUNDING] = FOUR_FIFTHS
-    low[lead] = high[lead] = np.nan
-    columns = {"selection_rate": rate, "impact_ratio": ratio, "low": low, "high": high}
-    return pd.DataFrame({"group": groups.labels, "n": n, **columns})
+    return ratio, low, high
 
 
 def _leader(labels: Sequence[str], sizes: np.ndarray, rates: np.ndarray) -> int:

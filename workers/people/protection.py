@@ -2,20 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 import numpy as np
 
 from ...shared.table import Column, Groups, Table, name_words
+from ..report.wording import listed
 from . import vocabulary
+from .dummies import as_one, further_members, is_dummy, keeps_apart
 from .findings import Finding, Role
 from .groups import breakdown, in_bands
 
-NONE_OF_THESE, SEVERAL = "(none of these)", "(several)"
 NOT_TICKED = "(not ticked)"
 _MOST_LABELS = 250
 _LEAST_COVERED = 0.5  # of the rows that have a telling label
-_MOST_OVERLAP = 1 / 3  # of a dummy's ticks are on rows that others of its set tick
+# For a column that excludes a set of dummies: to protect it, over all that are tried, and to audit
+# one that is protected already as a group of that set.
+_LEVEL_TO_PROTECT, _LEVEL_TO_JOIN = 0.01, 0.05
+_ASKED_IN_ONE = ("sex", "disability", "veteran status")  # one yes/no column can tell these whole
 _FEWEST_AGE_BANDS = 3
 _FIRST_WORKING_AGES, _LAST_WORKING_AGES = range(14, 26), range(50, 76)
 _YEARS = 1900, 2100
@@ -23,8 +27,13 @@ _LAST_BIRTH_YEAR = 2010  # that of the youngest at work, if no column shows the 
 _YOUNGEST, _OLDEST, _LEAST_SPAN = 16, 90, 8  # years
 
 
-def protected_columns(table: Table, *, with_age: bool) -> dict[str, Finding]:
-    """A wrong guess here only costs a feature, so names and values each suffice."""
+def protected_columns(
+    table: Table, *, with_age: bool, people: np.ndarray | None = None
+) -> dict[str, Finding]:
+    """A wrong guess here only costs a feature, so names and values each suffice.
+
+    `people` has each row's person, if some have several.
+    """
     in_sets = _named_as_a_set(table)
     births = _birth_years(table) if with_age else []
     found = {}
@@ -39,7 +48,41 @@ def protected_columns(table: Table, *, with_age: bool) -> dict[str, Finding]:
             attribute = vocabulary.AGE_ATTRIBUTE
         if attribute and (with_age or attribute != vocabulary.AGE_ATTRIBUTE):
             found[column.name] = Finding(Role.PROTECTED, wording, {"attribute": attribute})
+    return found | _told_by_exclusion(
+        table, _sets_of_dummies(table, found, in_sets)[0], found, people
+    )
+
+
+def _told_by_exclusion(
+    table: Table, sets: dict[str, list[Column]], known: Container[str], people: np.ndarray | None
+) -> dict[str, Finding]:
+    """A yes/no column that is never ticked with an attribute's dummies is one of them."""
+    if not sets:
+        return {}
+    others = [column for column in table.columns if column.name not in known and is_dummy(column)]
+    once = slice(None) if people is None else np.unique(people, return_index=True)[1]
+    level, found = _LEVEL_TO_PROTECT / max(len(others) * len(sets), 1), {}
+    wording = "protected: it excludes {dummies}, so it tells {attribute}"
+    for attribute, dummies in sets.items():
+        evidence = {"attribute": attribute, "dummies": listed([each.name for each in dummies])}
+        for column in further_members(dummies, others, level, once):
+            found.setdefault(column.name, Finding(Role.PROTECTED, wording, evidence))
     return found
+
+
+def _sets_of_dummies(
+    table: Table, names: Iterable[str], in_sets: Mapping[str, str]
+) -> tuple[dict[str, list[Column]], list[Column]]:
+    """The dummies among these of each attribute that their names tell, and those that tell none."""
+    sets: dict[str, list[Column]] = defaultdict(list)
+    unnamed = []
+    for column in filter(is_dummy, map(table.__getitem__, names)):
+        attribute = vocabulary.protected_attribute(column.name) or in_sets.get(column.name)
+        if attribute and keeps_apart(column, sets[attribute]):
+            sets[attribute].append(column)
+        elif not attribute and not vocabulary.is_named_for_age(column.name):
+            unnamed.append(column)
+    return sets, unnamed
 
 
 def _birth_years(table: Table) -> list[str]:
@@ -121,7 +164,7 @@ def _named_as_a_set(table: Table) -> dict[str, str]:
     found = {}
     for endings in sets.values():
         if 1 < len(endings) <= _MOST_LABELS and _told_by_labels(dict.fromkeys(endings.values(), 1)):
-            dummies = {name: end for name, end in endings.items() if _is_dummy(table[name])}
+            dummies = {name: end for name, end in endings.items() if is_dummy(table[name])}
             if attribute := _told_by_labels(dict.fromkeys(dummies.values(), 1)):
                 found |= dict.fromkeys(dummies, attribute)
     return found
@@ -132,18 +175,21 @@ def protected_groups(table: Table, names: Iterable[str], rows: np.ndarray) -> di
 
     Taken alone, `black` would be compared with all others, which hides a gap to the leading group.
     """
-    names, in_sets = list(names), _named_as_a_set(table)
-    sets: dict[str, list[Column]] = defaultdict(list)
-    for name in filter(lambda name: _is_dummy(table[name]), names):
-        attribute = vocabulary.protected_attribute(name) or in_sets.get(name)
-        if attribute and _keeps_apart(table[name], sets[attribute]):
-            sets[attribute].append(table[name])
+    names = list(names)
+    sets, unnamed = _sets_of_dummies(table, names, _named_as_a_set(table))
+    for attribute, dummies in sets.items():
+        # What only women do, say, is no third sex.
+        if len(dummies) > 1 or attribute not in _ASKED_IN_ONE:
+            dummies += further_members(dummies, unnamed, _LEVEL_TO_JOIN)
+            dummies.sort(key=lambda column: table.names.index(column.name))
+            joined = {column.name for column in dummies}
+            unnamed = [column for column in unnamed if column.name not in joined]
     groups = {}
     for attribute, dummies in sets.items():
         if len(dummies) > 1:
             own = [column.name for column in dummies]
             title = f"{attribute} ({', '.join(own)})" if attribute in table else attribute
-            groups[title] = _merged(dummies, rows)
+            groups[title] = as_one(dummies, rows)
             names = [name for name in names if name not in own]
     return {name: _groups_of(table[name], rows) for name in names} | groups
 
@@ -180,39 +226,3 @@ def _synonyms_as_one(groups: Groups) -> Groups:
     kept, merged = np.unique([commonest[each] for each in meanings], return_inverse=True)
     codes = np.append(merged, -1)[groups.codes].astype(np.int32)
     return Groups(codes, [groups.labels[place] for place in kept])
-
-
-def _is_dummy(column: Column) -> bool:
-    if column.problem or column.distinct > 2:
-        return False
-    if column.kind == "number":
-        return bool(np.isin(column.numbers()[~column.missing], (0, 1)).all())
-    return column.kind in ("yes/no", "empty") or column.distinct == 1
-
-
-def _ticks(column: Column) -> np.ndarray:
-    return column.numbers() == 1 if column.kind in ("number", "yes/no") else ~column.missing
-
-
-def _keeps_apart(dummy: Column, others: list[Column]) -> bool:
-    """Unlike `minority` beside `black`, or `pregnant` beside `female`."""
-    ticks = _ticks(dummy)
-    return all(
-        (ticks & other).sum() <= _MOST_OVERLAP * min(ticks.sum(), other.sum())
-        for other in map(_ticks, others)
-    )
-
-
-def _merged(dummies: list[Column], rows: np.ndarray) -> Groups:
-    ticks = np.array([_ticks(column)[rows] for column in dummies])
-    is_blank = np.all([column.missing[rows] for column in dummies], axis=0)
-    if all(column.distinct <= 1 for column in dummies):  # tick boxes, whose blank is a no
-        is_blank[:] = False
-    count = ticks.sum(axis=0)
-    codes = np.select(
-        [is_blank, count == 0, count > 1],
-        [-1, len(dummies), len(dummies) + 1],
-        ticks.argmax(axis=0),
-    )
-    labels = [*(column.name for column in dummies), NONE_OF_THESE, SEVERAL]
-    return Groups(codes.astype(np.int32), labels)

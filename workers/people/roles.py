@@ -115,7 +115,8 @@ def assign_roles(
         return Finding(Role.FEATURE)
 
     findings = dict.fromkeys(table.names, Finding(Role.RESERVED))
-    protected, protections = list(given_protected), protected_columns(table, with_age=protect_age)
+    protected = list(given_protected)
+    protections = protected_columns(table, with_age=protect_age, people=people)
     for column in table.columns:
         if column.name in taken:
             continue

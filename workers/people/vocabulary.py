@@ -156,7 +156,9 @@ _PROTECTED_WORDS = {
     "minority caucasian bame raza etnia raça ethnie ethnizität urm urg bipoc eeo nonwhite "
     "underrepresented indigenous aboriginal africanamerican nativeamerican americanindian "
     "pacificislander multiracial caste skincolou?r torresstrait seaislander atsi m[aā]ori pasifika "
-    "firstnations? nativehawaiian alaskan?native ind[ií]gena autochtone [eé]tnic[oa] ethnique",
+    "firstnations? nativehawaiian alaskan?native ind[ií]gena autochtone [eé]tnic[oa] ethnique "
+    "hisp hispan afr?(?:ic)?am(?:er)? am(?:er)?ind(?:ian)? nat(?:ive)?am(?:er)? pacisl? "
+    "raceeth ethn ethnicit nonwht",
     "national origin": "nationality nationalities nationalorigin citizen citizenship ancestry "
     "birthplace birthcountry birthcity immigrant immigration migrant foreignborn bornabroad "
     "nativecountry origincountry nativelanguage mothertongue nationalität nationalité "
@@ -164,7 +166,7 @@ _PROTECTED_WORDS = {
     "migrationshintergrund nacionalidade? nazionalità nationaliteit nesb cald firstlanguage "
     "homelanguage nativespeaker muttersprache erstsprache moedertaal madrelingua",
     "religion": "religion religions religious faith creed religión religião konfession",
-    "disability": "disability disabilities disabled handicap handicapped discapacidad "
+    "disability": "disab disabl disability disabilities disabled handicap handicapped discapacidad "
     "(?:schwer)?behinder(?:t|ung) deficiência",
     "veteran status": "veteran veterans vetstatus protectedvet militarystatus militaryservice",
     "marital status": "marital married marriage divorced widowed spouse civilstatus "
@@ -201,10 +203,12 @@ _BESIDE_A_GROUP = Words(_JOINING_WORDS.replace("|", " ")) | Words(
 )
 _GROUP_NAMES = {
     "race": Words(
-        "black white asian african arab roma aian nhpi poc south_sea islander m[eé]tis inuit sami"
+        "black white asian african arab roma aian nhpi poc south_sea islander m[eé]tis inuit sami "
+        "eth cauc wht aapi nhopi"
     ),
+    "sex": Words("fem feml"),
     "religion": Words("christian catholic protestant muslim jewish hindu buddhist sikh atheist"),
-    "national origin": Words("foreign foreigner esl eal lote"),
+    "national origin": Words("foreign foreigner esl eal lote ell lep immig"),
     "veteran status": Words("vet military"),
 }
 
@@ -246,7 +250,7 @@ GROUPS = {
             "asian caucasian hispanic latin[oax] african_american american_indian native_american "
             "pacific_islander alaskan?_native indigenous aboriginal maori multiracial biracial "
             "races non_white white_british black_(?:african|caribbean|british) minority urm "
-            "pard[oa] mestiz[oa] ind[ií]gena"
+            "pard[oa] mestiz[oa] ind[ií]gena afam cauc hisp amind(?:ian)?"
         ),
         Words("white black african coloured indian chinese malay arab mixed blanc[oa] negr[oa]"),
     ),

@@ -22,8 +22,8 @@ from ...models.selection.model import (
     prediction_columns,
 )
 from ...people.carried import carried_columns
-from ...people.groups import SMALLEST_GROUP, head_counts, merge_small
-from ...people.impact import use_of_protected
+from ...people.groups import SMALLEST_GROUP, head_counts, merge_small, taken
+from ...people.impact import first_rows, use_of_protected
 from ...people.label_order import in_reading_order
 from ...report import Report
 from ...report.wording import counted, formatted, listed
@@ -78,14 +78,30 @@ def finish(job: JobContext[PredictSpec], model: SelectionModel) -> Results:
         formats = {"mean prediction": ".1%"} if target.form == "yes/no" else {}
         sections.append(Section("By group", [Grid(_by(cases, forecast), formats=formats)]))
     if is_a_group and cases.protected:
-        audit = ImpactAudit(target, model.selection_ratio)
-        impact = tables["impact"] = audit.table(cases.protected, predicted, cases.people)
-        answer += audit.sentences(impact)
-        sections.append(audit.section(impact, model.protected_features))
+        audit = ImpactAudit(target, model.selection_ratio, job.spec.cut)
+        if audit.cut is None:
+            impact = audit.table(cases.protected, predicted, cases.people)
+        else:
+            impact = _impact_of_passes(audit, cases, added["passes"])
+        if len(impact):
+            tables["impact"] = impact
+            answer += audit.sentences(impact)
+            sections.append(audit.section(impact, model.protected_features))
+        if audit.cut is not None and added["withheld"].any():
+            answer.append("Adverse impact is among those who pass or fail, without the withheld.")
     trust = [f"{model.quality} That holds for people like them.", *decisions.trust()]
     trust += map(_doubt, model.drift(cases))
     report = Report(f"Predictions of {target.name}", answer, trust, sections)
     return Results(tables, report, {"rows_scored": len(forecast)})
+
+
+def _impact_of_passes(audit: ImpactAudit, cases: ScoredRows, passes: pd.Series) -> pd.DataFrame:
+    """Each person counts by their first row that has a pass or a fail."""
+    decided = np.flatnonzero(passes.notna())
+    once = decided[first_rows(None if cases.people is None else cases.people[decided], decided)]
+    if len(once) < SMALLEST_GROUP:
+        return pd.DataFrame()
+    return audit.table_of_passes(taken(cases.protected, once), passes.iloc[once].to_numpy(bool))
 
 
 def _doubt(drift: Drift) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....shared.errors import UserError
 from ....shared.specs.transmission import TransmissionSpec
-from ....shared.table import Column, Groups, Table, fold, read_table
+from ....shared.table import Column, Groups, Table, read_table
 from ...kind import JobContext
 from ...models.selection.coding import Answers, Coding, read_answers
 from ...people.identity import identify
@@ -121,7 +121,7 @@ def _check_alike(table: Table, coding: Coding) -> None:
         is_familiar = (values >= coding.span[0]) & (values <= coding.span[1])
     else:
         groups = column.groups()
-        is_known = [fold(label) in (coding.states or {}) for label in groups.labels]
+        is_known = [state is not None for state in coding.match(groups.labels)]
         is_familiar = np.array([*is_known, False])[groups.codes]
     if is_familiar[~column.missing].mean() < _LEAST_FAMILIAR:
         raise _unlike(table, coding.name)

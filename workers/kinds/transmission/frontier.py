@@ -8,13 +8,13 @@ import pandas as pd
 
 from ...models.selection.audit import ScoreEnd, both_ends, taken_from
 from ...people.groups import members_of
-from ...people.impact import FOUR_FIFTHS, UNNAMED, audited_groups, can_lead
+from ...people.impact import FOUR_FIFTHS, UNNAMED, audited_groups, can_lead, ratios_to
 from ...stats.intervals import Z_90
 from .cases import Cases, cases_of, each_once
 from .scores import Score, score
 from .study import TransmissionStudy
 
-# Why a form was chosen:
+# Why a form was proposed:
 AS_VALID, PASSING, UNPROTECTED = "as valid", "passing", "reads no group"
 _EQUAL_WITHIN = {"number": 0.02, "yes/no": 0.01}  # of a correlation, and of an AUROC
 _CHANCE = {"number": 0.0, "yes/no": 0.5}
@@ -48,6 +48,19 @@ class _Sample:
         """Of any named group, as `impact_table` has it, and that group."""
         pair = self._worst_pair(selected)
         return (pair.ratio, pair.name) if pair else (math.nan, "")
+
+    def __len__(self) -> int:
+        return len(self._once)
+
+    def interval(self, selected: np.ndarray) -> tuple[float, float]:
+        """Of the lowest ratio."""
+        pair = self._worst_pair(selected)
+        if pair is None:
+            return math.nan, math.nan
+        both = selected[pair.leaders], selected[pair.members]
+        rates, sizes = np.array([(each.mean(), len(each)) for each in both]).T
+        _, low, high = ratios_to(0, rates, sizes)
+        return float(low[1]), float(high[1])
 
     def narrows(self, before: np.ndarray, after: np.ndarray) -> bool:
         """Whether the group that fared worst gains on its leader, by more than chance."""
@@ -110,7 +123,7 @@ def compare_forms(
         }
     )
     ends, kind = both_ends(study.target), study.target.form
-    # Judged against the saved model, but chosen against its key, whose training figures compare.
+    # Judged against the saved model, but proposed against its key, whose training figures compare.
     losses = [scores[0].value - each.value for each in scores]
     for end in ends:
         selected = [held_out.selected(form.predicted[held_out.places], end) for form in forms]
@@ -119,11 +132,11 @@ def compare_forms(
             training.lowest_ratio(training.selected(form.predicted[training.places], end))[0]
             for form in forms[1:]
         ]
-        chosen = ["", *_chosen(table["training_score"].to_numpy()[1:], np.array(seen), kind)]
+        proposed = ["", *_proposed(table["training_score"].to_numpy()[1:], np.array(seen), kind)]
         if forms[1].features != forms[0].features:  # the saved model reads a protected column
-            chosen[1] = UNPROTECTED
+            proposed[1] = UNPROTECTED
         confirmed = []
-        for why, ratio, takes, loss in zip(chosen, ratios, selected, losses, strict=True):
+        for why, ratio, takes, loss in zip(proposed, ratios, selected, losses, strict=True):
             is_fairer = bool(why) and ratio > ratios[0] and held_out.narrows(selected[0], takes)
             if why == AS_VALID:
                 confirmed.append(is_fairer and loss <= _EQUAL_WITHIN[kind])
@@ -131,20 +144,26 @@ def compare_forms(
                 confirmed.append(is_fairer and ratio >= FOUR_FIFTHS)
             else:
                 confirmed.append(is_fairer)
+        lows, highs = zip(*map(held_out.interval, selected), strict=True)
         figures = {
             "impact_ratio": ratios,
             "on_frontier": on_frontier(table["score"].to_numpy(), np.array(ratios)),
             "lowest_group": groups,
             "training_impact_ratio": [np.nan, *seen],
-            "chosen": chosen,
+            "chosen": np.where(confirmed, proposed, ""),
             "confirmed": confirmed,
+            "proposed": proposed,
+            "impact_low": lows,
+            "impact_high": highs,
         }
         table = table.join(pd.DataFrame(figures).add_suffix(end.suffix))
     first = ["features", "score", "impact_ratio", "on_frontier"]
-    return table.loc[:, [*first, *table.columns.drop(first)]].assign(end=ends[0].name)
+    return table.loc[:, [*first, *table.columns.drop(first)]].assign(
+        end=ends[0].name, n=len(held_out)
+    )
 
 
-def _chosen(scores: np.ndarray, ratios: np.ndarray, kind: str) -> list[str]:
+def _proposed(scores: np.ndarray, ratios: np.ndarray, kind: str) -> list[str]:
     """From training figures, of which the first are the whole key's.
 
     One choice is the fairest form that is as valid. If that is short of four fifths, another is

@@ -135,7 +135,7 @@ def _procedure(study: TransmissionStudy, tables: Tables) -> str:
         text += " key.csv has the points for each answer."
     if used := [name for name in study.protected_features if name in selected]:
         return f"{text} It depends on {listed(used)}, which is protected."
-    return f"{text} It reads no protected column."
+    return f"{text} It reads no column that Muster recognises as protected; check for others."
 
 
 def _results(study: TransmissionStudy, tables: Tables) -> str:

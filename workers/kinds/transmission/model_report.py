@@ -30,7 +30,9 @@ def how_well_in_short(study: TransmissionStudy, gathered: Gathered) -> list[str]
     model = f"{_FAMILIES[gathered.saved.family]} of {counted(own.features, 'feature')}"
     start = f"On people whom it had not seen, {model}"
     if _is_chance(study, own.score):
-        return [f"{start} cannot be told from chance, so do not select people with it."]
+        is_worse = own.score.high < _chance(study)
+        verdict = "does worse than chance" if is_worse else "cannot be told from chance"
+        return [f"{start} {verdict}, so do not select people with it."]
     if target.form == "number":
         return [
             f"{start} gives predictions that correlate {own.score.value:.2f} with {target.name}, "
@@ -44,7 +46,11 @@ def how_well_in_short(study: TransmissionStudy, gathered: Gathered) -> list[str]
 
 
 def _is_chance(study: TransmissionStudy, own: Score) -> bool:
-    return own.low <= (0 if study.target.form == "number" else 0.5)
+    return own.low <= _chance(study)
+
+
+def _chance(study: TransmissionStudy) -> float:
+    return 0.0 if study.target.form == "number" else 0.5
 
 
 def how_well(study: TransmissionStudy, gathered: Gathered) -> list[str]:

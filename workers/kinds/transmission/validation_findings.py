@@ -125,7 +125,7 @@ def fairness_summary(fairness: pd.DataFrame, target: CodedOutcome) -> list[str]:
 def better_forms(alternatives: pd.DataFrame, target: CodedOutcome, end: ScoreEnd) -> list[str]:
     """How the forms that the searched people chose fared among the held-out ones."""
     rows = at_end(alternatives, end)
-    saved, chosen = rows.iloc[0], rows.loc[rows["chosen"] != ""]
+    saved, chosen = rows.iloc[0], rows.loc[rows["proposed"] != ""]
     start = f"For taking the {end.name}, " if len(reported_ends(target)) > 1 else ""
     if chosen.empty:
         text = (
@@ -136,21 +136,45 @@ def better_forms(alternatives: pd.DataFrame, target: CodedOutcome, end: ScoreEnd
     sentences = []
     for row in chosen.to_dict("records"):
         before, after = shown_ratio([saved["impact_ratio"], row["impact_ratio"]])
-        if row["chosen"] == UNPROTECTED:
-            verdict = "Unlike the saved model, it reads no protected column."
+        if row["proposed"] == UNPROTECTED:
+            verdict = "Unlike the saved model, it reads no column that is recognised as protected."
         elif not row["confirmed"]:
-            hope = "as valid and fairer" if row["chosen"] == AS_VALID else "fair enough to pass"
-            verdict = f"It seemed {hope} among the searched people, but that is not confirmed."
-        elif row["chosen"] == AS_VALID:
+            hope = "as valid and fairer" if row["proposed"] == AS_VALID else "fair enough to pass"
+            verdict = (
+                f"It seemed {hope} among the searched people, but that is not confirmed, "
+                "so it is not chosen."
+            )
+        elif row["proposed"] == AS_VALID:
             verdict = "That is less impact for much the same validity."
         else:
             verdict = "It is the most valid form that reaches four fifths."
         sentences.append(
-            f"{start}{'a' if start else 'A'} form {_changes(row)} moves the lowest held-out impact "
-            f"ratio from {before:.2f} to {after:.2f}, and the {score_name(target.form)} from "
-            f"{saved['score']:.2f} to {row['score']:.2f}. {verdict}"
+            f"{start}{'a' if start else 'A'} form {_changes(row)} moves the lowest impact ratio "
+            f"among {saved['n']:,} held-out people from {before:.2f} to {after:.2f}, and the "
+            f"{score_name(target.form)} from {saved['score']:.2f} to {row['score']:.2f}. {verdict}"
         )
     return sentences
+
+
+def two_ratios(
+    alternatives: pd.DataFrame, impact: pd.DataFrame, end: ScoreEnd, everyone: int
+) -> list[str]:
+    """Why the saved model's ratio among the forms is not that of the verdict."""
+    saved, impact = at_end(alternatives, end).iloc[0], at_end(impact, end)
+    whole = impact.loc[group_names(impact) == saved["lowest_group"], "impact_ratio"].tolist()
+    if np.isnan(saved["impact_ratio"]):
+        return []
+    own, low, high = shown_ratio(saved[["impact_ratio", "impact_low", "impact_high"]].tolist())
+    text = (
+        f"Among the {saved['n']:,} held-out people alone, the saved model's lowest ratio is "
+        f"{own:.2f} (90% interval {low:.2f} to {high:.2f}), for {saved['lowest_group']}."
+    )
+    if whole:
+        text += f" Among all {everyone:,} that group's is {shown_ratio(whole)[0]:.2f}."
+    return [
+        f"{text} The verdict rests on all of them, which is surer. Use the ratios below only to "
+        "compare one form with another."
+    ]
 
 
 def _changes(form: dict[str, Any]) -> str:

@@ -235,12 +235,14 @@ class ValidationReport:
             blocks.append(
                 "Other forms were drawn up, fitted as keys and compared among "
                 "the searched people. The figures are from the held-out ones, taking "
-                f"{100 * self.spec.selection_ratio:.4g}%. No other form reads a protected column. "
-                "To use one, run the job again with its --features, from alternatives.csv, and "
-                "--model key."
+                f"{100 * self.spec.selection_ratio:.4g}%. No other form reads a column that is "
+                "recognised as protected. To use one, run the job again with its --features, from "
+                "alternatives.csv, and --model key."
             )
             ends = reported_ends(target)
             for end in ends:
+                everyone = self.study.everyone.head_count
+                blocks += findings.two_ratios(table, self.tables["impact"], end, everyone)
                 blocks += [" ".join(findings.better_forms(table, target, end)), self._forms(end)]
             panels = {f"Taking the {end.name}": at_end(table, end) for end in self._failing_ends}
             if panels:
@@ -254,13 +256,14 @@ class ValidationReport:
         rows = rows.assign(form=rows.index + 1, impact_ratio=shown_ratio(rows["impact_ratio"]))
         for name in ("dropped", "added"):
             rows[name] = [listed(each.split(" + "), _MOST_NAMES) for each in rows[name]]
-        rows["chosen"] += np.where(rows["confirmed"], ", confirmed", "")
+        ends = zip(shown_ratio(rows["impact_low"]), shown_ratio(rows["impact_high"]), strict=True)
+        rows["its 90% interval"] = ["" if np.isnan(a) else f"{a:.2f} to {b:.2f}" for a, b in ends]
         count = len(rows)
-        rows = rows.loc[rows["on_frontier"] | (rows["chosen"] != "") | (rows["form"] == 1)]
-        columns = ["form", "size", "dropped", "added", "score", "impact_ratio", "on_frontier"]
-        caption = "Form 1 is the saved model."
+        rows = rows.loc[rows["on_frontier"] | (rows["proposed"] != "") | (rows["form"] == 1)]
+        columns = ["form", "size", "dropped", "added", "score", "impact_ratio", "its 90% interval"]
+        caption = f"Among {rows['n'].iloc[0]:,} held-out people. Form 1 is the saved model."
         caption += part_shown(len(rows), count, "forms", "alternatives.csv")
-        shown = rows.loc[:, [*columns, "chosen"]].sort_values("impact_ratio")
+        shown = rows.loc[:, [*columns, "on_frontier", "chosen"]].sort_values("impact_ratio")
         return _grid(
             shown.loc[:, (shown != "").any()], caption, {"score": ".3f"}, f"Taking the {end.name}"
         )

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ....shared.table import Groups
 from ...kind import Grid, Section
-from ...people.groups import taken
+from ...people.groups import MISSING, SMALL_GROUPS, taken
 from ...people.impact import (
     ImpactVerdict,
     attribute_verdict,
@@ -101,23 +101,30 @@ def at_end(table: pd.DataFrame, end: ScoreEnd) -> pd.DataFrame:
 class ImpactAudit:
     target: CodedOutcome
     share: float  # of the people, who are taken
+    cut: float | None = None  # if there is one, those who pass it are taken instead
 
     def table(
         self, protected: dict[str, Groups], predicted: np.ndarray, people: np.ndarray | None = None
     ) -> pd.DataFrame:
         """`impact.csv`, from each person's first row. A target of labels has rows for each."""
         once = first_rows(people, np.arange(len(predicted)))
-        ends, frames = both_ends(self.target), []
-        for own in predicted[once].T:
-            first, other = (
-                judged_impact(taken(protected, once), taken_from(end, own, self.share))
-                for end in ends
-            )
-            frame = first.loc[:, ["column", "group", "n", *_FIGURES]]
-            frame = frame.join(other.loc[:, _FIGURES].add_suffix(REVERSED)).assign(end=ends[0].name)
-            tests = first.loc[:, _TESTS].join(other.loc[:, _TESTS].add_suffix(REVERSED))
-            frames.append(frame.join(tests))
+        groups, ends = taken(protected, once), both_ends(self.target)
+        frames = [
+            self._both_ways(groups, [taken_from(end, own, self.share) for end in ends])
+            for own in predicted[once].T
+        ]
         return with_classes(self.target, frames)
+
+    def table_of_passes(self, protected: dict[str, Groups], passes: np.ndarray) -> pd.DataFrame:
+        """`impact.csv` at a cut, from a row a person. The other end is those who fail."""
+        return self._both_ways(protected, [passes.astype(float), (~passes).astype(float)])
+
+    def _both_ways(self, groups: dict[str, Groups], selected: list[np.ndarray]) -> pd.DataFrame:
+        first, other = (judged_impact(groups, each) for each in selected)
+        frame = first.loc[:, ["column", "group", "n", *_FIGURES]]
+        frame = frame.join(other.loc[:, _FIGURES].add_suffix(REVERSED))
+        tests = first.loc[:, _TESTS].join(other.loc[:, _TESTS].add_suffix(REVERSED))
+        return frame.assign(end=both_ends(self.target)[0].name).join(tests)
 
     def sentences(self, impact: pd.DataFrame) -> list[str]:
         """A verdict on every protected column, for each choice."""
@@ -135,7 +142,7 @@ class ImpactAudit:
             f"{unseen} model never saw these columns, but others can stand in for "
             "them. Groups of under five are merged."
         )
-        if len(reported_ends(self.target)) > 1:
+        if self.cut is None and len(reported_ends(self.target)) > 1:
             text += " Both ends are shown; --lower-is-better or --no-lower-is-better picks one."
         return Section("Adverse impact", [text, *self.grids(impact)])
 
@@ -154,6 +161,9 @@ class ImpactAudit:
 
     def _choices(self, impact: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
         """Each choice to report: who is taken, and its rows."""
+        if self.cut is not None:
+            side = "below" if self.target.lower_is_better else "above"
+            return [(f"those at or {side} the cut of {self.cut:g}", impact)]
         start = f"the {100 * self.share:.4g}% with the"
         return [
             (
@@ -166,6 +176,19 @@ class ImpactAudit:
 
 
 def _verdicts(who: str, impact: pd.DataFrame) -> str:
+    """A column with only one group has nothing to judge, however many people there are."""
+    known = impact.loc[impact["group"] != MISSING]
+    is_alone = ~known["column"].duplicated(keep=False) & ~known["group"].str.endswith(SMALL_GROUPS)
+    alone, sentences = known.loc[is_alone], []
+    if len(compared := impact.loc[~impact["column"].isin(alone["column"])]):
+        sentences.append(_judged(who, compared))
+    if len(alone):
+        groups = listed(alone["column"] + " (" + alone["group"] + ")", len(alone))
+        sentences.append(f"There is only one group, and so nothing to compare, for {groups}.")
+    return " ".join(sentences)
+
+
+def _judged(who: str, impact: pd.DataFrame) -> str:
     named: dict[ImpactVerdict, list[str]] = {verdict: [] for verdict in ImpactVerdict}
     for column, rows in impact.sort_values("impact_ratio").groupby("column", sort=False):
         verdict = attribute_verdict(rows)

@@ -1,6 +1,7 @@
 """From a column to a few states, learned on some rows and applied to any."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ _UNLISTED = ""  # the key in `states` for any label that has none; no label is e
 MOST_LABELS = 32
 _FEWEST_ROWS, _LEAST_SHARE = 5, 0.005  # a rarer label merges
 _LARGEST = 1e100
+# Between words, or a word and a number. Those of `1-2`, `-1` and `A-` carry meaning.
+_SEPARATORS = re.compile(r"(?<=[^\W_])[\s_\u2010-\u2015-]+(?=[^\W\d_])|(?<=[^\W\d_])[\s_]+(?=\d)")
 _SPAN_ROUNDING = 0.1  # the coarsest, as a share of its width
 
 
@@ -68,14 +71,24 @@ class Coding:
         is_tick_box = count == 2
         return codes >= (count - 1 if self.has_missing and not is_tick_box else count)
 
+    def match(self, labels: list[str]) -> list[int | None]:
+        """Each label's state, if known. `inner city` is `inner-city`, unless two labels fit it."""
+        states, loose = self.states or {}, {}
+        for label, state in states.items():
+            key = _SEPARATORS.sub("", label)
+            loose[key] = state if loose.get(key, state) == state else None
+        return [
+            states[label] if label in states else loose.get(_SEPARATORS.sub("", label))
+            for label in map(fold, labels)
+        ]
+
     def codes(self, column: Column) -> np.ndarray:
         unknown = len(self.labels)
         if self.cuts is not None:
             codes = np.searchsorted(self.cuts, column.positions())
         else:
-            groups, states = column.groups(), self.states or {}
-            unlisted = states.get(_UNLISTED, unknown)
-            of_label = [states.get(fold(label), unlisted) for label in groups.labels]
+            groups, unlisted = column.groups(), (self.states or {}).get(_UNLISTED, unknown)
+            of_label = [unlisted if each is None else each for each in self.match(groups.labels)]
             codes = np.array([*of_label, unknown])[groups.codes]
         return np.where(column.missing, self.blank_code, codes).astype(np.uint8)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ....shared.errors import UserError
 from ....shared.specs.reading import ReadOptions
-from ....shared.table import Column, Groups, Table, fold, read_table
-from ...people.groups import breakdown
+from ....shared.table import Column, Groups, Table, read_table
+from ...people.groups import MISSING, breakdown, taken
 from ...people.identity import identify
 from ...people.protection import protected_groups
 from ...people.target import Form
@@ -85,6 +85,7 @@ class ScoredRows(Answers):
     notes: list[str]
     people: np.ndarray | None = None  # each row's, if some have several
     carried: dict[str, list[str]] = field(default_factory=dict)  # columns to copy to the forecast
+    numbers: dict[str, Groups] = field(default_factory=dict)  # the ordered features, as answered
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,10 @@ class SelectionModel(SavedModel[ScoredRows]):
             unfamiliar=unfamiliar,
             notes=notes,
             people=people.codes[rows] if people.are_repeated else None,
+            numbers=taken(
+                {each.name: table[each.name].groups() for each in self.codings if each.is_ordered},
+                rows,
+            ),
         )
 
     def _rare_share(self, feature: int) -> float:
@@ -155,9 +160,7 @@ class SelectionModel(SavedModel[ScoredRows]):
 
     def explain(self, cases: ScoredRows) -> Explanation:
         texts = [
-            np.array([f"{coding.name} = {label}" for label in [*coding.labels, OTHER]], object)[
-                codes
-            ].tolist()
+            _in_words(coding, codes, cases.numbers.get(coding.name))
             for coding, codes in zip(self.codings, cases.codes.T, strict=True)
         ]
         return Explanation(self.model.effects(cases), texts, _LEAST_REASON * self.model.scale)
@@ -169,6 +172,15 @@ class SelectionModel(SavedModel[ScoredRows]):
 
     def drift(self, cases: ScoredRows) -> list[Drift]:
         return cases.unfamiliar
+
+
+def _in_words(coding: Coding, codes: np.ndarray, numbers: Groups | None) -> list[str]:
+    """A number is given as it was answered, since a band's label covers only the study's."""
+    labels = [*coding.labels, OTHER]
+    if numbers is not None:
+        labels = [*numbers.labels, MISSING]
+        codes = np.where(codes == coding.blank_code, -1, numbers.codes)
+    return np.array([f"{coding.name} = {label}" for label in labels], object)[codes].tolist()
 
 
 def _unfamiliar(column: Column, coding: Coding, rows: np.ndarray, rare_share: float) -> list[Drift]:
@@ -185,8 +197,8 @@ def _unfamiliar(column: Column, coding: Coding, rows: np.ndarray, rare_share: fl
         strange = beyond > 0 if np.mean(beyond > 0) > _USUAL_BEYOND else foreign
         cause = DriftCause.OUT_OF_RANGE
     else:
-        groups, states = column.groups(), coding.states or {}
-        is_new = np.array([*(fold(label) not in states for label in groups.labels), False])
+        groups = column.groups()
+        is_new = np.array([*(state is None for state in coding.match(groups.labels)), False])
         strange = foreign = is_new[groups.codes[rows]]
         cause = DriftCause.NEW_LABELS
     blank = missing & (not coding.has_missing)
