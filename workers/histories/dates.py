@@ -91,9 +91,9 @@ def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
         telling = columns_telling_ends(table, jobs.row[sample], jobs.until[sample] <= latest)
         markers = [*reconciler.markers, *telling]
         return replace(found, markers=markers, scheduled=scheduled, jobs=jobs)
-    if changes := np.count_nonzero(~jobs.begins):
+    if changes := int(np.count_nonzero(~jobs.begins)):
         notes.append(
-            f"A spell is carried on in {counted(int(changes), 'row')}, and its last row stands for it."
+            f"A spell is carried on in {counted(changes, 'row')}, and its last row stands for it."
         )
     length = step_days(step)
     origin, now = (start - since) / length, (as_of - since) / length

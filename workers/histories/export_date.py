@@ -59,7 +59,7 @@ def export_date(
         if is_doubtful and (
             has_future or _look_scheduled(exits, last_hire, _thins_out(exits, last))
         ):
-            ask(_about_export(layout, last_hire, last, np.count_nonzero(exits > last_hire)))
+            ask(_about_export(layout, last_hire, last, int((exits > last_hire).sum())))
         if count := np.count_nonzero(is_past & (ends > last)):
             notes.append(
                 f"The records stop on {day_label(last)}, but for {count:,} later ends, which are "
@@ -76,7 +76,7 @@ def export_date(
     if hires[-1] <= given and last - given <= _LONGEST_NOTICE and not have_left:
         if _seen_and_usual(hires, np.array([given]), last)[1][0] >= _HIRES_MISSED:
             return ExportDate(given, given, are_ends_known=True)
-        ask(_about_later_ends(layout, given, np.count_nonzero(is_past & (ends > given))))
+        ask(_about_later_ends(layout, given, int((is_past & (ends > given)).sum())))
     return ExportDate(given, last, are_ends_known=False)
 
 
