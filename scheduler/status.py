@@ -235,11 +235,12 @@ def _queues(jobs: list[JobStatus], workers: list[WorkerStatus]) -> list[QueueSta
     total = sum(max(1, job.stage_total - job.stage_done) for job in unfinished)
     has_gpu = any(GPU in worker.queues for worker in workers)
     for_gpu = sum(job.gpu_units_left for job in unfinished) if has_gpu else 0
-    backlog = {CPU: total - for_gpu, GPU: for_gpu}
     running = {
         queue: sum(worker.running for worker in workers if queue in worker.queues)
         for queue in QUEUES
     }
+    # CPU workers share the units that suit a GPU.
+    backlog = {CPU: total - min(for_gpu, running[GPU]), GPU: for_gpu}
     return [
         QueueStatus(queue, max(0, backlog[queue] - running[queue]), running[queue])
         for queue in QUEUES

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 PROCESS_BYTES = 200_000_000  # what a slot's process takes with its libraries, and no unit
+LARGEST_FILE_BYTES = 16 << 30  # here, so that a server can know it and import no numerics
 _PROCESS = Path("/proc/self")
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 

@@ -184,7 +184,7 @@ class LostWorker:
 
     name: str
     queue: str
-    units: int  # that it was running
+    units: int  # that its last lease listed
     time: float  # seconds since the epoch
 
 

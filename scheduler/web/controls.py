@@ -149,6 +149,7 @@ def _gathered_hints(spec: type[Spec]) -> FormHints:
         vars(spec).get("hints", FormHints()),
         sections={heading: labels for each in found for heading, labels in each.sections.items()},
         guidance={heading: text for each in found for heading, text in each.guidance.items()},
+        help={name: text for each in found for name, text in each.help.items()},
         columns=" ".join(each.columns for each in found),
         marks=" ".join(each.marks for each in found),
     )
@@ -162,10 +163,11 @@ def _controls_of(
         **dict.fromkeys(hints.marks.split(), Holds.MARK),
         **dict.fromkeys(_file_options(model), Holds.FILE),
     }
+    helps = {**_HELP, **hints.help}
     return {
         name: replace(
             _control(name, info.annotation, named.get(name)),
-            help=_HELP.get(name, info.description or "").replace("`", ""),
+            help=helps.get(name, info.description or "").replace("`", ""),
             default=Spec.shown_default(info),
             is_required=info.is_required(),
         )

@@ -61,12 +61,13 @@ def load_job_file(draft: Draft, name: str) -> str:
     return form.kind
 
 
-def starting_options(draft: Draft, form: KindForm) -> dict[str, Any]:
+def starting_options(draft: Draft, form: KindForm, file: str | None) -> dict[str, Any]:
+    """`file` is the one that the user last looked at."""
     options = dict(draft.options.get(form.kind, {}))
     tables, data = draft.tables(), form.controls.get("data")
     if data and tables and "data" not in options:
         if data.is_required or form.kind not in draft.options:
-            options["data"] = tables[0]
+            options["data"] = file if file in tables else tables[0]
     elif data and len(tables) == 1 and tables[0] not in _files_named(options, form):
         options["data"] = tables[0]  # a newer export, dropped in place of the old
     return options
@@ -101,6 +102,11 @@ def whole_options(draft: Draft, kind: str) -> dict[str, Any]:
         if entries:
             beside = Answer("", {"per_file": entries}).applied_to(beside)
     return Answer("", options).applied_to(beside)
+
+
+def unused_tables(draft: Draft, form: KindForm) -> list[str]:
+    used = _files_named(draft.options.get(form.kind, {}), form)
+    return [name for name in draft.tables() if name not in used]
 
 
 def preview_of(draft: Draft, kind: str) -> dict[str, Any]:

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from ...shared.errors import UserError
+from ...shared.resources import LARGEST_FILE_BYTES
 from ...shared.specs.base import Spec
 from ...shared.specs.parsing import parse_spec
 from ...shared.specs.sources import Input, ResultOf, TableSet
 from ...shared.system import IS_WINDOWS, when_free
-from ...shared.table.limits import MAX_TEXT_BYTES
 from ...shared.text import printable, size
 
 JOB_FILE, MODEL_SUFFIX = ".toml", ".safetensors"
@@ -69,8 +69,8 @@ class Draft:
 
     def receive(self, name: str, piece: IO[bytes], offset: int, total: int) -> None:
         """Take a file piece by piece. It is among the draft's files only once it is whole."""
-        if total > MAX_TEXT_BYTES:
-            raise UserError(f"{name} is past the limit of {MAX_TEXT_BYTES >> 30} GiB")
+        if total > LARGEST_FILE_BYTES:
+            raise UserError(f"{name} is past the limit of {LARGEST_FILE_BYTES >> 30} GiB")
         partial = self.root / "arriving" / safe_name(name)
         partial.parent.mkdir(exist_ok=True)
         if offset == 0 and total > (free := shutil.disk_usage(self.root).free):

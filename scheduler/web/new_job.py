@@ -32,6 +32,7 @@ def begin() -> ResponseReturnValue:
     if kind := request.form.get("example"):
         made = workshop().reader.ask("example", kind=_form(kind).kind, folder=draft.folder)
         drafting.load_job_file(draft, made["job_file"])
+        draft.options[kind].setdefault("name", "Example")
         draft.remove(made["job_file"])
         return _to("form", draft, kind=kind)
     workshop().reader.warm_up()
@@ -94,7 +95,9 @@ def fill(draft: str, kind: str) -> ResponseReturnValue:
         return _form_page(found, kind_form, str(error)), HTTPStatus.BAD_REQUEST
     if "back" in request.form:
         return _to("files", found)
-    return _go_on(found, kind_form, runs="run" in request.form)
+    # A table of exits that was dropped and then not joined would change the answer unseen.
+    pauses = bool(drafting.unused_tables(found, kind_form))
+    return _go_on(found, kind_form, runs="run" in request.form and not pauses)
 
 
 @pages.post("/<draft>/<kind>/columns")
@@ -119,6 +122,7 @@ def check(draft: str, kind: str) -> ResponseReturnValue:
         preview=preview,
         questions=drafting.by_stamp(preview["questions"]),
         recipe=recipe_of(kind, drafting.whole_options(found, kind)),
+        unused=drafting.unused_tables(found, kind_form),
         runs="run" in request.args,
     )
 
@@ -172,7 +176,7 @@ def _files_page(draft: Draft, problem: str = "") -> str:
 
 
 def _form_page(draft: Draft, form: KindForm, problem: str = "") -> str:
-    options = drafting.starting_options(draft, form)
+    options = drafting.starting_options(draft, form, request.args.get("file"))
     return render_template(
         "form.html",
         draft=draft,

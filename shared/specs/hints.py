@@ -13,6 +13,7 @@ class FormHints:
     # By heading, the options in plain sight, with their labels. All others are folded away.
     sections: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     guidance: Mapping[str, str] = field(default_factory=dict)  # a sentence under a heading
+    help: Mapping[str, str] = field(default_factory=dict)  # where a description is about flags
     # Names of options, with spaces between. Those in neither list are typed.
     columns: str = ""  # each of whose values is a column
     marks: str = ""  # that take a column, or COLUMN=VALUE

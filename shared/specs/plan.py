@@ -66,8 +66,8 @@ class HiringOptions(BaseModel):
 class ScenarioOptions(HiringOptions):
     """A job file's `[scenarios.NAME]`."""
 
-    change: Texts = []
-    where: Texts = []
+    change: Texts = Field([], description="Such as salary * 1.05, or overtime = No.")
+    where: Texts = Field([], description="Whom it changes, such as grade = 3. Default: everyone.")
 
 
 class PlanSpec(HiringOptions, SurvivalSpec):
@@ -97,6 +97,7 @@ class PlanSpec(HiringOptions, SurvivalSpec):
                 "scenarios": "Scenarios",
             },
         },
+        help={"scenarios": "Other ways to hire, or changes to people, each shown beside the plan."},
         columns="group fte pay",
     )
 

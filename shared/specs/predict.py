@@ -30,6 +30,7 @@ class PredictSpec(RecordOptions, JoinOptions):
                 "cut": "Pass mark",
             }
         },
+        help={"model": "An earlier job that saved one, or a dropped model.safetensors."},
         columns="carry",
     )
 

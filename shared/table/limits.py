@@ -1,11 +1,12 @@
 """How large a table may be. Past a limit the reader refuses before it holds the data."""
 
 from ..errors import UserError
+from ..resources import LARGEST_FILE_BYTES
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 2_000_000_000
-MAX_TEXT_BYTES = 16 << 30
+MAX_TEXT_BYTES = LARGEST_FILE_BYTES
 # A sheet is held whole, as Python objects.
 MAX_SHEET_CELLS = 50_000_000
 MAX_WORKBOOK_BYTES = 2 << 30

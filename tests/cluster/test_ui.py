@@ -235,6 +235,17 @@ def test_a_form_keeps_all_that_a_job_files_scenarios_say(page, site):
     }
 
 
+def test_the_lists_follow_the_table_and_a_file_that_is_not_used_is_named(page):
+    user = Mouse(page)
+    user.give({name: TABLES[name] for name in ("staff.csv", "kpis.csv")})
+    user.press("[data-kind=contribution]")
+    expect(page.locator("#target")).to_contain_text("months")
+    user.choose("#data", "kpis.csv")
+    user.choose("#target", "sales")
+    user.press("[name=run]")
+    expect(page.locator("#unused")).to_contain_text("staff.csv")
+
+
 def test_a_wrong_file_is_explained_and_can_be_replaced(page):
     user = Mouse(page)
     user.give({"photo.csv": "\x89PNG\r\n\x1a\n" + "\0\1" * 200})
@@ -347,6 +358,7 @@ def test_the_command_takes_a_file_in_pieces_and_keeps_its_address(muster, tab):
     expect(tab.locator(".files")).to_contain_text("21 MB")
     (copy,) = muster.folder.glob("muster-*/*/files/big.safetensors")
     assert copy.read_bytes() == content
+    assert not [each for each in first.memory_maps() if "numpy" in each.path]
     tab.goto(url)
     first.kill()
     expect(tab.locator("#stale")).to_contain_text("not answering")
