@@ -24,6 +24,7 @@ def chromium():
     """Yields a page that can reach loopback alone, and whose scripts must not fail."""
     path = program("chromium", "chromium-browser", "google-chrome")
     flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"]
+    flags += ["--disable-site-isolation-trials", "--renderer-process-limit=1"]  # to spare the CPU
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=flags)
         page = browser.new_page(viewport={"width": 390, "height": 700}, reduced_motion="reduce")

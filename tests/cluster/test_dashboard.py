@@ -88,6 +88,7 @@ def test_a_cancel_is_no_crash_and_a_killed_worker_is_shown_and_counted(cluster, 
     expect(page.locator("#losses")).to_contain_text("A worker was lost")
     expect(span(page, job, "lost")).to_have_css("background-image", re.compile("224, 52, 42"))
     expect(span(page, job, "running")).to_be_attached()
+    page.emulate_media(color_scheme="dark")
     assert_accessible(page)
 
     job.cancel()

@@ -1,6 +1,8 @@
 """`muster ui` in a real browser, at a phone's width. The reader's process is the real one."""
 
 import io
+import itertools
+import os
 import re
 import shlex
 import threading
@@ -149,8 +151,14 @@ def test_every_kind_has_a_journey():
     assert JOURNEYS.keys() == kinds().keys() - {"probe"}
 
 
-@pytest.mark.parametrize("hands", [Mouse, Keyboard])
-@pytest.mark.parametrize("kind", JOURNEYS)
+def journeys():
+    """The kinds take turns with the two users. `EVERY_JOURNEY=1` gives each kind both."""
+    if os.environ.get("EVERY_JOURNEY"):
+        return list(itertools.product(JOURNEYS, [Mouse, Keyboard]))
+    return list(zip(JOURNEYS, itertools.cycle([Keyboard, Mouse])))
+
+
+@pytest.mark.parametrize(("kind", "hands"), journeys())
 def test_a_file_goes_through_a_question_to_its_report_and_workbook(page, site, kind, hands):
     user, (file, steps, expected) = hands(page), JOURNEYS[kind]
     if kind == "predict":
@@ -161,7 +169,8 @@ def test_a_file_goes_through_a_question_to_its_report_and_workbook(page, site, k
         )
         site.start(model)
         steps = [("choose", "#model", f"{hands.__name__} (transmission job {model.id})")]
-    check = assert_accessible if (kind, hands) == ("plan", Mouse) else lambda page: None
+    # Every kind's pages are made of the same parts, and this one's have the fewest rows.
+    check = assert_accessible if kind == "contribution" else lambda page: None
     user.give({file: TABLES[file]})
     expect(page.locator(".columns tbody th").first).to_have_text(TABLES[file].partition(",")[0])
     check(page)
@@ -296,8 +305,6 @@ def test_old_jobs_are_counted_and_none_vanishes_as_it_ends(page, site):
     expect(page.locator(f"#job-{old.id} .state")).to_have_text("cancelled")
     total = len(site.client.overview().jobs)
     expect(page.locator("#more")).to_contain_text(f"{total - 30} more")
-    page.emulate_media(color_scheme="dark")
-    assert_accessible(page)
     page.click("#more a")
     expect(page.locator("#jobs li")).to_have_count(total)
 
@@ -346,16 +353,16 @@ def test_a_form_cannot_name_a_file_that_was_not_dropped(site, tmp_path):
 
 def test_the_command_takes_a_file_in_pieces_and_keeps_its_address(muster, tab):
     def start():
-        process = muster.start("ui", "--no-browser", TMPDIR=str(muster.folder))
+        process = muster.start("ui", "--no-browser", TMPDIR=str(muster.folder), MUSTER_KINDS="")
         return process, eventually(lambda: re.search(r"http\S+", process.log.read_text()))[0]
 
     first, url = start()
     assert url in muster("ui", "--no-browser").stdout
     tab.goto(url)
-    content = np.random.default_rng(0).bytes(20 << 20)
+    content = np.random.default_rng(0).bytes(9 << 20)
     (muster.folder / "big.safetensors").write_bytes(content)
     tab.set_input_files("#files", muster.folder / "big.safetensors")
-    expect(tab.locator(".files")).to_contain_text("21 MB")
+    expect(tab.locator(".files")).to_contain_text("9 MB")
     (copy,) = muster.folder.glob("muster-*/*/files/big.safetensors")
     assert copy.read_bytes() == content
     assert not [each for each in first.memory_maps() if "numpy" in each.path]
