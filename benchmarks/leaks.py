@@ -159,7 +159,7 @@ def verdicts(people: pd.DataFrame, columns: Columns, shape: str) -> dict[str, st
         f"c{place}": values[person] if len(values) == len(people) else values
         for place, values in enumerate(columns.values())
     }
-    spec = parse_spec("survival", {"data": "data.csv", "unlisted": "none", **SHAPES[shape]})
+    spec = parse_spec("survival", {"data": "data.csv", **SHAPES[shape]})
     table = table_from_frame(frame.reset_index(drop=True).assign(**blind), ids=[spec.id])
     histories = read_histories(table, Layout.of(spec), settled=set(blind))
     sample = LeakSample(table, histories, np.flatnonzero(person[histories.spells.row] % 4))

@@ -109,7 +109,7 @@ class HistorySpec(RecordOptions, PeopleSpec):
     unlisted: list[str] = Field(
         [],
         description="Of the groups that all stop appearing in a panel at once, those that were "
-        "only dropped from the export, as COLUMN=VALUE; none if they all left.",
+        "only dropped from the export, as COLUMN=VALUE.",
     )
     repeats: Literal["stop", "first", "last", "sum", "keep"] = Field(
         "stop",

@@ -10,7 +10,7 @@ from muster.workers.histories import roles_of
 from muster.workers.kinds.survival.curves import tenures_of
 from muster.workers.kinds.survival.stints import stints_of
 from muster.workers.kinds.survival.turnover import turnover_table
-from tests.survival.cases import histories, joined, questions_of, stored
+from tests.survival.cases import histories, joined, prepared, questions_of, stored
 from tests.survival.exports import MONTH_ENDS, TODAY, YEARLY_RATE, days, rosters, true_spells
 
 ONCE = true_spells(1500).drop_duplicates("who").reset_index(drop=True)
@@ -120,30 +120,31 @@ def test_snapshots_that_fall_on_the_periods_give_no_estimates():
 
 
 @pytest.mark.parametrize("sites", [["Aa, Nord", "Bb", "Cc", "Dd"], [310, 420, 530, 640]])
-def test_a_group_that_vanishes_is_asked_about(sites):
+def test_a_group_that_vanishes_is_named_and_can_be_censored(sites):
     frame = snapshots(ONCE.assign(site=np.resize(np.repeat(sites, [1, 1, 4, 4]), len(ONCE))))
     is_cut = (frame["site"] == sites[0]) & (frame["date"] > "2023")
     is_cut |= (frame["site"] == sites[1]) & (frame["date"] > "2024")
     last = [("2022-12-31", sites[0]), ("2023-12-31", sites[1])]
     one, two = (((frame["date"] == day) & (frame["site"] == site)).sum() for day, site in last)
     options = PANEL | {"leave": "none"}
-    (question,) = questions_of(histories, frame[~is_cut], **options)
+    assert f"site={sites[1]}" in histories(frame[~is_cut], **options).assumed[-1]
     exits = []
-    for answer in question.answers:
-        spells = histories(frame[~is_cut], **answer.applied_to(options)).spells
+    for unlisted in ([], sites[:2], sites[:1], sites[1:2]):
+        named = [f"site={each}" for each in unlisted]
+        spells = histories(frame[~is_cut], **options, unlisted=named).spells
         exits.append((spells.exited & (spells.time == 1)).sum())
     assert sorted(exits[0] - np.array(exits)) == sorted([0, one + two, one, two])
     with pytest.raises(UserError, match="a group that vanishes"):
         histories(frame[~is_cut], **options, unlisted=["site=x"])
 
 
-def test_groups_that_always_go_or_are_renamed_get_no_question():
+def test_groups_that_always_go_or_are_renamed_have_not_vanished():
     frame = rosters(ONCE, HALVES[1::2])
     frame["last_year"] = frame["end"].dt.year
     frame["notice"] = np.where(frame["end"] <= frame["date"] + days(365), "given", "none")
     frame["team"] = frame["team"].mask((frame["team"] == "a") & (frame["date"] > "2023"), "z")
-    asked = questions_of(histories, frame.drop(columns=["start", "end"]), **PANEL)
-    assert not any("unlisted" in each.answers[0].options for each in asked)
+    found = prepared(frame.drop(columns=["start", "end"]), **PANEL, include="notice")
+    assert not any("last seen" in note for note in found.notes)
 
 
 @pytest.mark.parametrize("no_end", [None, "", "9999-12-31"])

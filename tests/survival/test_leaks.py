@@ -109,7 +109,7 @@ def test_a_closed_site_is_no_leak():
     frame = panel(500)
     site = np.array(list("pqr"))[frame["employee"].factorize()[0] % 3]
     frame = frame.assign(site=site).query("site != 'p' or year < 2020")
-    assert "site" not in prepared(frame, **PANEL, unlisted="none").left_out
+    assert "site" not in prepared(frame, **PANEL).left_out
 
 
 def test_a_field_that_is_mostly_wiped_on_exit():

@@ -116,7 +116,7 @@ def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
 
     labels = periods.labels[first : last + 1]
     calendar = dict(zip(steps.tolist(), labels, strict=True))
-    spells = with_vanished_settled(table, layout, spells, calendar, notes)
+    spells, assumed = with_vanished_settled(table, layout, spells, calendar, notes)
     _check_calendar(table, layout, labels, steps, spells, notes)
     if absences.is_leave.any():
         spells = without_exits(spells, away)
@@ -128,7 +128,8 @@ def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
             "period get a forecast."
         )
     if new_step:
-        return in_new_steps(spells, days, replace(layout, step=new_step), people.labels, notes)
+        found = in_new_steps(spells, days, replace(layout, step=new_step), people.labels, notes)
+        return replace(found, assumed=[*found.assumed, *assumed])
     return Histories(
         layout=layout,
         spells=spells,
@@ -140,6 +141,7 @@ def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
         dated=dated,
         notes=notes,
         facts={"as_of": labels[-1], "observed_from": labels[0]},
+        assumed=assumed,
     )
 
 

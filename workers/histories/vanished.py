@@ -7,8 +7,8 @@ from itertools import islice
 
 import numpy as np
 
-from ...shared.errors import Answer, Question, UserError
-from ...shared.questions import as_pattern, ask
+from ...shared.errors import UserError
+from ...shared.questions import as_pattern
 from ...shared.table import Column, Table, fold
 from ..report.wording import listed
 from .leave import without_exits
@@ -18,6 +18,7 @@ _LARGE, _NEARLY_ALL = 20, 0.95  # people in a group, and the share of them who g
 _MOST_USUAL = 0.4  # of everyone else go in that period, and of the group in any other
 _DWINDLING = 0.2  # more of the group than of everyone had gone in the period before
 _MOST_OF_EXITS = 0.75  # are in a column's vanished groups; with more, it records the exits
+_LEAP_YEAR = 366  # days
 _MOST_COLUMNS, _MOST_CODES, _SAMPLED = 60, 200, 2000
 
 
@@ -45,44 +46,44 @@ class VanishedGroup:
 
 def with_vanished_settled(
     table: Table, layout: Layout, spells: Spells, labels: dict[int, str], notes: list[str]
-) -> Spells:
-    """An exit row or a reason shows that someone did leave. `labels` are the periods', by step."""
+) -> tuple[Spells, list[str]]:
+    """They have left, like anyone who stops appearing, unless `unlisted` names them.
+
+    Also gives what the headline must say of that. `labels` are the periods', by step.
+    """
     if layout.is_fixed:  # Only today's people matter then.
-        return spells
+        return spells, []
     goes = spells.exited & (spells.time == 1) & (spells.last_row == spells.row)
     if layout.reason and layout.reason in table:
         goes &= table[layout.reason].missing[spells.row]
     if not (groups := _vanished_groups(table, layout, spells, goes)):
-        return spells
-    entries = layout.unlisted or _ask_which_left(groups, labels)
+        return spells, []
+    entries, recent = layout.unlisted, []
     for entry in entries:
-        if entry != "none" and not any(each.is_named_by(entry) for each in groups):
+        if not any(each.is_named_by(entry) for each in groups):
             raise UserError(
-                f"--unlisted takes none, or a group that vanishes, not {entry!r}; those are "
+                f"--unlisted takes a group that vanishes, not {entry!r}; those are "
                 f"{listed(each.entry for each in groups)}"
             )
     for group in groups:
         fate = "count as having left"
         if any(map(group.is_named_by, entries)):
             spells, fate = without_exits(spells, spells.row[group.places]), "count as no exit"
+        elif spells.anchor.max() - spells.anchor[group.places[0]] <= _LEAP_YEAR:
+            recent.append(group)
         notes.append(f"The {group.described(labels)} {fate}.")
-    return spells
+    return spells, _assumed(recent)
 
 
-def _ask_which_left(groups: list[VanishedGroup], labels: dict[int, str]) -> list[str]:
-    answers = [
-        Answer("They left, as when a site closes", {"unlisted": ["none"]}),
-        Answer("They only left the export", {"unlisted": [each.entry for each in groups]}),
+def _assumed(recent: list[VanishedGroup]) -> list[str]:
+    if not recent:
+        return []
+    count = len(np.unique(np.concatenate([each.places for each in recent])))
+    return [
+        f"Last year's leavers include {count:,} whose whole group went at once: "
+        f"{listed([each.entry for each in recent], 3)}. If they only left the export, name the "
+        "group with --unlisted."
     ]
-    if len(groups) > 1:
-        answers += [
-            Answer(f"All but those with {each.entry} left", {"unlisted": [each.entry]})
-            for each in groups
-        ]
-    facts = listed(f"the {each.described(labels)}" for each in groups)
-    text = f"A whole group stops appearing at once: {facts}. Did they leave?"
-    ask(Question(groups[0].column, text, answers))
-    return ["none"]
 
 
 def _vanished_groups(
