@@ -7,7 +7,9 @@ a process that passes has everything loaded for its first unit.
 
 import json
 import socket
+import time
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from .settings import Settings
@@ -16,6 +18,7 @@ from .work import GpuPath, Run, Task, TaskOutcome, TaskReport
 TRIAL_SECONDS = 180  # time enough to compile
 LEAST_SPEEDUP = 1.5
 _DRIFT = 2  # how far a timing may stray before the remembered one is replaced
+_RECENT_SECONDS = 24 * 3600
 _TRIALS = {Task(Run(f"trial-{path}", 0), 0, 0): path for path in GpuPath}
 
 
@@ -32,6 +35,12 @@ class GpuVerdict(NamedTuple):
     def __str__(self) -> str:
         found = self.fault or f"the {self.device} is {self.speedup:.1f} times as fast as a core"
         return f"GPU trial of {self.path}: {found}; {'passed' if self.has_passed else 'not used'}"
+
+
+class _Timing(NamedTuple):
+    device: str
+    speedup: float
+    time: float
 
 
 def trial_task(path: GpuPath) -> Task:
@@ -58,13 +67,29 @@ def verdict_of(report: TaskReport, settings: Settings) -> GpuVerdict:
     return verdict if verdict.fault else _steadied(verdict, settings)
 
 
+def recent_speedup(path: GpuPath, settings: Settings) -> float | None:
+    """What a trial on this host found within the last day."""
+    earlier = _recall(path, settings)
+    return earlier.speedup if earlier and time.time() - earlier.time < _RECENT_SECONDS else None
+
+
 def _steadied(verdict: GpuVerdict, settings: Settings) -> GpuVerdict:
     """Keep to an earlier timing that is near, so that noise does not move work between devices."""
+    earlier = _recall(verdict.path, settings)
+    known = earlier.speedup if earlier and earlier.device == verdict.device else 0
+    if known / _DRIFT < verdict.speedup < known * _DRIFT:
+        verdict = verdict._replace(speedup=known)
     with suppress(OSError):
-        file = settings.folder("gpu") / f"{socket.gethostname()}-{verdict.path}.json"
-        with suppress(FileNotFoundError, ValueError, TypeError):
-            device, speedup = json.loads(file.read_text())
-            if device == verdict.device and speedup / _DRIFT < verdict.speedup < speedup * _DRIFT:
-                return verdict._replace(speedup=speedup)
-        file.write_text(json.dumps([verdict.device, verdict.speedup]))
+        timing = _Timing(verdict.device, verdict.speedup, time.time())
+        _file(verdict.path, settings).write_text(json.dumps(timing), encoding="utf-8")
     return verdict
+
+
+def _recall(path: GpuPath, settings: Settings) -> _Timing | None:
+    with suppress(OSError, ValueError, TypeError):
+        return _Timing(*json.loads(_file(path, settings).read_bytes()))
+    return None
+
+
+def _file(path: GpuPath, settings: Settings) -> Path:
+    return settings.folder("gpu") / f"{socket.gethostname()}-{path}.json"

@@ -22,9 +22,13 @@ def queues_for_gpu_units(state: RunState, fleet: Fleet) -> tuple[str, ...]:
         return (CPU,)
     if path == GpuPath.SEARCH:
         return (GPU,) if _gpus_end_before_a_core(state, fleet) else (GPU, CPU)
-    units, cores, gpus = len(state.gpu_units), fleet.slots[CPU], fleet.slots[GPU]
-    is_sooner = not cores or math.ceil(units / gpus) / speedup < math.ceil(units / cores)
+    is_sooner = gpus_are_sooner(len(state.gpu_units), speedup, fleet.slots[GPU], fleet.slots[CPU])
     return (GPU,) if is_sooner else (CPU,)
+
+
+def gpus_are_sooner(units: int, speedup: float, gpus: int, cores: int) -> bool:
+    """Whether the GPUs alone would end these units before the cores alone."""
+    return not cores or math.ceil(units / gpus) < speedup * math.ceil(units / cores)
 
 
 def _gpus_end_before_a_core(state: RunState, fleet: Fleet) -> bool:

@@ -3,11 +3,20 @@
 import shutil
 import time
 from dataclasses import replace
+from functools import cache, partial
 
-from ...shared.gpu_trial import TRIAL_SECONDS, GpuVerdict, timed_out, trial_task, verdict_of
+from ...shared.gpu_trial import (
+    TRIAL_SECONDS,
+    GpuVerdict,
+    recent_speedup,
+    timed_out,
+    trial_task,
+    verdict_of,
+)
 from ...shared.pool import ProcessPool
 from ...shared.settings import Settings
 from ...shared.work import CPU, GPU, Census, GpuPath, TaskReport
+from .devices import gpus_are_sooner
 from .run_state import RunState
 
 _WORTH_A_TRIAL_SECONDS = 20  # that the CPUs would still take over a stage's search
@@ -18,6 +27,7 @@ class LocalGpu:
         self._settings, self._pool = settings, pool
         self._is_usable = settings.uses_gpu and _has_driver()
         self._speedups: dict[str, float] = {}
+        self._recent_speedup = cache(partial(recent_speedup, settings=settings))
         self._on_trial: GpuPath | None = None
         self._deadline = 0.0
 
@@ -64,10 +74,13 @@ class LocalGpu:
     def _repays_a_trial(self, state: RunState) -> bool:
         if not state.has_pending(GPU):
             return False
-        if state.gpu_path != GpuPath.SEARCH:  # a kind marks these only if they are long
-            return True
-        seconds = (state.gpu_timings[CPU].mean or 0) * len(state.pending[GPU])
-        return seconds > _WORTH_A_TRIAL_SECONDS * self._pool.size[CPU]
+        cores = self._pool.size[CPU]
+        if state.gpu_path == GpuPath.SEARCH:
+            seconds = (state.gpu_timings[CPU].mean or 0) * len(state.pending[GPU])
+            return seconds > _WORTH_A_TRIAL_SECONDS * cores
+        # A kind marks other units only if they are long. They would wait for the trial.
+        speedup = self._recent_speedup(GpuPath(state.gpu_path))
+        return speedup is None or gpus_are_sooner(len(state.gpu_units), speedup, 1, cores)
 
     def _give_up(self) -> None:
         self._is_usable = False

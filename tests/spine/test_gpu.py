@@ -1,5 +1,6 @@
 """What goes to a GPU, in simulated time; and trials and faults, in real processes without one."""
 
+import time
 from collections import Counter
 from types import SimpleNamespace
 
@@ -7,11 +8,23 @@ import pytest
 
 from muster.scheduler.core import local_gpu
 from muster.scheduler.core.embedded import EmbeddedDriver
+from muster.scheduler.core.run_state import RunState
 from muster.shared.errors import UserError
 from muster.shared.gpu_trial import GpuVerdict, report_of, trial_task, verdict_of
 from muster.shared.settings import Settings
 from muster.shared.store import Store
-from muster.shared.work import CPU, GPU, GpuPath, Outline, Run, State, Task, TaskOutcome, TaskReport
+from muster.shared.work import (
+    CPU,
+    GPU,
+    GpuPath,
+    Outline,
+    Position,
+    Run,
+    State,
+    Task,
+    TaskOutcome,
+    TaskReport,
+)
 from muster.workers.runtime import proof
 from muster.workers.runtime.context import Host, StoredContext
 from muster.workers.runtime.node import start
@@ -169,6 +182,23 @@ def test_a_trial_that_hangs_holds_up_no_job(drive, monkeypatch):
     log = drive()
     assert "no answer" in log
     assert "CUDA error" not in log
+
+
+@pytest.mark.parametrize(
+    ("speedup", "age", "is_tried"), [(3, 0, False), (9, 0, True), (3, 1e6, True)]
+)
+def test_training_waits_for_no_trial_that_lately_showed_the_cores_sooner(
+    tmp_path, monkeypatch, speedup, age, is_tried
+):
+    settings, now = Settings.load(home=tmp_path), time.time()
+    with monkeypatch.context() as past:
+        past.setattr(time, "time", lambda: now - age)
+        verdict_of(report_of(GpuVerdict(GpuPath.TRAINING, speedup, "A")), settings)
+    monkeypatch.setattr(local_gpu, "_has_driver", lambda: True)
+    pool = SimpleNamespace(size={CPU: 8, GPU: 0}, send=lambda task, queue: None)
+    state = RunState(Run("a", 1), 0, 60, 0)
+    state.begin(Position(1, Outline("train", 4, [0, 1, 2, 3], gpu_path=GpuPath.TRAINING)))
+    assert local_gpu.LocalGpu(settings, pool).offer_for(state) == is_tried
 
 
 def test_the_switch_keeps_a_gpu_from_being_started(monkeypatch):
