@@ -6,6 +6,7 @@ import subprocess
 import sys
 from functools import partial
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -124,20 +125,30 @@ def test_a_jobs_tables_are_the_same_through_the_gpus_screen(
 
 
 def compile_every_shape(capability):
+    """The screen's own launches, through Triton's own binding of arguments, as far as the cubin."""
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from muster.workers.kinds.transmission.kernel.device_screen import tile_shape
+    from muster.workers.kinds.transmission.kernel import device_screen
     from muster.workers.kinds.transmission.kernel.fused import sum_tiles
 
-    types = ["*fp16", "*i32", "*u8", "*i32", "*i32", "*i64", "*i32", "*i32", *["i32"] * 7]
-    signature = dict(zip(sum_tiles.arg_names, types + ["constexpr"] * 4, strict=True))
-    aligned = {(place,): [["tt.divisibility", 16]] for place in [*range(7), 8]}
-    for targets in (1, 4, 64):
-        shape = tile_shape(targets)
-        options = {"num_warps": shape.pop("num_warps")}
-        source = triton.compiler.ASTSource(sum_tiles, signature, shape, aligned)
-        kernel = triton.compile(source, GPUTarget("cuda", capability, 32), options)
+    driver = SimpleNamespace(
+        get_current_device=lambda: 0,
+        get_current_stream=lambda device: 0,
+        get_current_target=lambda: GPUTarget("cuda", capability, 32),
+    )
+    triton.runtime.driver.set_active(driver)
+    kernels = set()
+    device_screen._launch = lambda grid, *arguments, **shape: kernels.add(
+        sum_tiles.warmup(*arguments, grid=grid, **shape)
+    )
+    for count, sizes in SHAPES.values():
+        data, _, order = make(**sizes)
+        screen = device_screen.DeviceScreen(data, "standardised", "cpu", targets=count, keep=1)
+        screen.bounds(np.tile(data.target, (count, 1)), order, range(1, 10))
+    assert len(kernels) == 3  # whatever the sizes
+    for kernel in kernels:
+        assert "cp.async" in kernel.asm["ptx"]  # lanes are loaded 16 bytes at a time
         assert kernel.asm["cubin"]
         assert ("wgmma" if capability == 90 else "mma.sync") in kernel.asm["ptx"]
         assert kernel.metadata.shared <= 99 * 1024  # what the smallest of these GPUs has

@@ -5,7 +5,7 @@ list for each target, all in one copy.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -117,7 +117,7 @@ class DeviceScreen:
 def _launch(grid: tuple[int, int], *arguments: Any, **shape: int) -> None:
     from .fused import sum_tiles
 
-    sum_tiles[grid](*arguments, **shape)
+    cast(Any, sum_tiles)[grid](*arguments, **shape)
 
 
 def _origins(runs: PairRuns, features: int) -> Integers:
