@@ -74,6 +74,7 @@ def test_cells_are_typed_and_formatted():
             "n": pd.array([3, None, -5], "Int64"),
             "risk": np.array([0.1, np.nan, 0.25], np.float32),
             "payout": [1234.5, np.inf, 1 / 3],
+            "last_rate": [0.5, 1.5, 2.5],  # a count of leavers
             "p_value": [1e-300, 0.5, 1],
             "passes": [True, None, False],
             "as_of": ["2024-02-29", None, "1999-12-31"],
@@ -89,6 +90,7 @@ def test_cells_are_typed_and_formatted():
         "n": [3, None, -5],
         "risk": [0.1, None, 0.25],
         "payout": [1234.5, "inf", 1 / 3],
+        "last_rate": [0.5, 1.5, 2.5],
         "p_value": [1e-300, 0.5, 1],
         "passes": [True, None, False],
         "as_of": [datetime.datetime(2024, 2, 29), None, datetime.datetime(1999, 12, 31)],
@@ -97,9 +99,11 @@ def test_cells_are_typed_and_formatted():
         "badge": ["100000000000000001", "2", "3"],
         "mixed": ["True", "1", "1.0"],
     }
-    formats = [found[name][0].number_format for name in ("n", "risk", "payout", "as_of")]
-    assert formats == ["0", "0.0%", "#,##0.00", "yyyy-mm-dd"]
-    assert sheet["A1"].font.bold and sheet.auto_filter.ref == "A1:J4"
+    formats = [
+        found[name][0].number_format for name in ("n", "risk", "payout", "last_rate", "as_of")
+    ]
+    assert formats == ["0", "0.0%", "#,##0.00", "0.000", "yyyy-mm-dd"]
+    assert sheet["A1"].font.bold and sheet.auto_filter.ref == "A1:K4"
 
 
 def test_batches_join_up_and_lose_no_digit(monkeypatch):

@@ -117,7 +117,7 @@ def _trace(trace: Trace, turn: int, x: AxisScale, y: AxisScale) -> DrawnTrace:
         has_dot = is_known & ~beside[:-2] & ~beside[2:]  # A line would not show a lone point.
     has_dot = has_dot & (ys >= 0) & (ys <= 100)
     labels = trace.labels or [""] * len(xs)
-    dots = [(float(xs[at]), float(ys[at]), labels[at]) for at in np.flatnonzero(has_dot)]
+    dots = [(float(xs[at]), float(ys[at]), labels[at]) for at in np.flatnonzero(has_dot).tolist()]
     colour = COLOURS.index(trace.colour) if trace.colour else turn % len(COLOURS)
     return DrawnTrace(LegendKey(trace.name, colour, trace.mark), line, band, whiskers, dots)
 

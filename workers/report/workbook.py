@@ -29,7 +29,8 @@ _MOMENT = CellStyle("yyyy-mm-dd hh:mm:ss")
 # Columns that Muster itself names. Any other's format follows from its values alone.
 _DATES = {"as_of", "date", "origin", "period"}
 _SHARES = re.compile(
-    r"(.*_)?(share|rate)|(stay|leave)_.+|risk(_before|_change)?|staying|chance|attainment"
+    r"(.*_)?share|(.*(annual|base|hit|selection)_)?rate"
+    r"|(stay|leave)_.+|risk(_before|_change)?|staying|chance|attainment"
 )
 _P_VALUES = re.compile(r"p_.+|.+_p")
 _FIRST_DAY = pd.Timestamp("1900-03-01")  # Spreadsheets take 1900 for a leap year.

@@ -58,7 +58,7 @@ def curves(caption: str, frame: pd.DataFrame, names: list[str], unit: str) -> Li
 def accuracy(
     caption: str, metrics: pd.DataFrame, calibration: pd.DataFrame, step: str
 ) -> LineChart:
-    times, ahead = horizon_axis(metrics["horizon"], step)
+    times, ahead = horizon_axis(metrics["horizon"].to_numpy(), step)
     ranking = LinePanel(
         [Trace(times, metrics["auroc"], mark="joined")],
         ahead,

@@ -48,7 +48,7 @@ def effects(caption: str, features: list[pd.DataFrame], form: str) -> RowChart:
         title = levels["feature"].iloc[0]
         if len(levels) > _MOST_LEVELS:
             title += f": the {_MOST_LEVELS} commonest of {len(levels):,}"
-            levels = levels.loc[levels.index.isin(levels["n"].nlargest(_MOST_LEVELS).index)]
+            levels = levels.loc[levels.index.isin(levels.nlargest(_MOST_LEVELS, "n").index)]
         figures = levels.loc[:, ["level", "outcome", "low", "high"]]
         panels[title] = [ChartRow(*row) for row in figures.itertuples(index=False)]
     return RowChart(caption, panels, Axis(format="%") if form.endswith("%") else Axis(), form)

@@ -33,9 +33,13 @@ def headline_horizon(step: str, horizons: int) -> int:
     return int(np.clip(round(steps_a_year(step) or 1), 1, horizons))
 
 
+def _has_no_unit(histories: Histories) -> bool:
+    return bool(histories.layout.duration) and not steps_a_year(histories.step)
+
+
 def span_words(steps: float, histories: Histories) -> str:
     """A length of time, to follow `after` or `within`."""
-    if histories.layout.duration and not steps_a_year(histories.step):
+    if _has_no_unit(histories):
         size, _ = size_and_unit(histories.step)
         return f"a further {steps * size:g} in {histories.layout.duration}"
     return count_of(steps, histories.step)
@@ -124,6 +128,11 @@ class Outlook:
             sentence += (
                 f" After {self.after(self.horizons)}, expect {far.expected:,.0f} "
                 f"({far.low:,} to {far.high:,})."
+            )
+        if _has_no_unit(self.histories):
+            sentence += (
+                f" Time is counted as {self.histories.layout.duration} counts it: the file does "
+                "not say whether that is in days, months or years."
             )
         return [sentence, *self._known_ends(), *self._kinds(), *self._riskiest_group()]
 
@@ -286,8 +295,8 @@ def headcount_chart(caption: str, frame: pd.DataFrame, step: str) -> LineChart:
     return LineChart(caption, [LinePanel(traces, ahead, Axis("people still there", is_whole=True))])
 
 
-def horizon_axis(horizons: np.ndarray | pd.Series, step: str) -> tuple[np.ndarray, Axis]:
+def horizon_axis(horizons: np.ndarray, step: str) -> tuple[np.ndarray, Axis]:
     """The horizons in the step's unit, such as months for a step of six, and their axis."""
     twice, _, unit = count_of(2, step).partition(" ")
     size = float(twice) / 2
-    return size * np.asarray(horizons), Axis(f"{unit} on", is_whole=size.is_integer())
+    return size * horizons, Axis(f"{unit} on", is_whole=size.is_integer())
