@@ -92,12 +92,21 @@ def _cost(found: PlanFindings) -> list[str]:
     return [f"Over {found.span(found.year)}, {listed(parts)}.{assumed}"] if parts else []
 
 
+def _more(difference: float, one: str, many: str) -> str:
+    if not (count := round(difference)):
+        return f"as many {many}"
+    side = "more" if count > 0 else "fewer"
+    return counted(abs(count), f"{side} {one}", f"{side} {many}")
+
+
 def _difference(found: PlanFindings, scenario: Scenario) -> str:
     row = found.rows("scenarios", scenario.name).iloc[found.study.horizons - 1]
     sentence = (
         f"Scenario {scenario.name!r}, against the base after {found.span(row.horizon)}: "
-        f"{round(row.difference):+,} people ({row.low:+,} to {row.high:+,}), "
-        f"{round(row.hires_difference):+,} hires and {round(row.exits_difference):+,} exits"
+        f"{_more(row.difference, 'person', 'people')} "
+        f"(90% interval {row.low:+,} to {row.high:+,}), "
+        f"{_more(row.hires_difference, 'hire', 'hires')} and "
+        f"{_more(row.exits_difference, 'exit', 'exits')}"
     )
     if "cost_difference" in row:
         sentence += f", at a cost of {round(row.cost_difference):+,}"
@@ -119,7 +128,7 @@ def _warning(found: PlanFindings) -> list[str]:
         return []
     totals, groups = _held(found)
     if (~totals["held"]).sum() > max(len(totals) / 2, 1):
-        return ["Do not rely on that interval: it missed the total at most earlier origins."]
+        return ["Do not rely on that interval: it missed the total at most earlier dates."]
     if groups.mean() < _POOR_COVERAGE and bdtr(groups.sum(), len(groups), 0.9) < _UNLIKELY:
         return [f"Do not rely on the groups' intervals: in the past {groups.mean():.0%} held."]
     return []
@@ -155,7 +164,7 @@ def _record(found: PlanFindings) -> str:
     totals, groups = _held(found)
     miss = round((totals["expected"] - totals["actual"]).abs().mean())
     sentence = (
-        f"Made at {counted(len(totals), 'earlier origin')} with the hires that really came, the "
+        f"Made at {counted(len(totals), 'earlier date')} with the hires that really came, the "
         f"plan missed the total by {counted(miss, 'person', 'people')} on average, and its "
         f"interval held {totals['held'].sum()} of {len(totals)} times."
     )

@@ -1,5 +1,7 @@
 """The plan's report: the answer, the chart and the table, then targets, scenarios and moves."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -31,10 +33,11 @@ def _plan(found: PlanFindings) -> Blocks:
     blocks: Blocks = [charts.total()]
     for horizon in sorted({found.year, study.horizons}) if study.labels != [TOTAL] else []:
         caption = (
-            f"The first {found.span(horizon).removeprefix('1 ')}. Low and high bound the closing. "
-            "Rounded so that rows and columns add up; plan.csv has each group in each period."
+            "Low and high bound the closing. Rounded so that rows and columns add up; plan.csv "
+            "has each group in each period."
         )
-        blocks.append(found.statement.by_group(horizon, caption))
+        title = f"The first {found.span(horizon).removeprefix('1 ')}"
+        blocks.append(replace(found.statement.by_group(horizon, caption), title=title))
     blocks.append(found.statement.by_period("Everyone, by period."))
     if len(study.labels) > 1:
         blocks.append(charts.groups())
@@ -53,8 +56,8 @@ def _needed(found: PlanFindings) -> Blocks:
         ways = {"target": "last", "closing": "last", "hires": "sum", "hires_sure": "sum"}
         frame = rows.groupby("group", sort=False).agg(ways).reset_index()
         frame = frame.rename(columns={"hires_sure": "hires to be 90% sure"})
-        caption = f"{name}: over {found.span(last)}. needed.csv has each period."
-        blocks.append(Grid(frame, caption, dict.fromkeys(frame.columns, ",.1f")))
+        title, formats = f"{name}, over {found.span(last)}", dict.fromkeys(frame.columns, ",.1f")
+        blocks.append(Grid(frame, "needed.csv has each period.", formats, title))
     return blocks
 
 

@@ -96,8 +96,8 @@ class StudyFindings:
         return figures
 
     def report(self) -> Report:
-        answer = [*self._study_in_short(), *self._selection(), *self.reading]
-        statistics = [self._validity(), *self._sample_needed()]
+        answer = [*self._study_in_short(), *self._selection()]
+        statistics = [self._validity(), *self._sample_needed(), *self.reading]
         sections = [
             Section("Validity by sample size", [self._validity_chart(), self._validity_grid()]),
             Section("The sample needed", [self._needed_grid()]),

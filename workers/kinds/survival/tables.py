@@ -159,7 +159,7 @@ def _years_labels(cuts: list[float], *, is_panel: bool) -> list[str]:
             labels.append(f"{years(low)} years {after} to {years(high)} {before}")
     if last < 0:
         return [*labels, f"{years(last)} years {after} or earlier"]
-    return [*labels, f"{years(last)} years or more {before}"]
+    return [*labels, f"{years(last)} or more years {before}"]
 
 
 def _round_cut(distinct: np.ndarray, above: int, *, is_date: bool) -> float:
