@@ -49,6 +49,7 @@ class FileReader:
             [sys.executable, "-P", "-m", f"{__package__}.reading"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            text=False,
             env=self._settings.environment(),
             **OWN_GROUP,  # Ctrl-C is for the server alone
         )
