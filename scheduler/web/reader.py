@@ -20,7 +20,7 @@ class FileReader:
         self._settings = settings
         self._turns = threading.Semaphore(_MOST_AT_ONCE)
         self._lock = threading.Lock()
-        self._idle: dict[subprocess.Popen[bytes], threading.Timer] = {}
+        self._idle: dict[subprocess.Popen[str], threading.Timer] = {}
 
     def warm_up(self) -> None:
         """Begin the imports while the first file is still on its way."""
@@ -30,13 +30,13 @@ class FileReader:
     def ask(self, call: str, **arguments: Any) -> dict[str, Any]:
         request = json.dumps({"call": call, "arguments": arguments}, default=str)
         with self._turns:
-            process, line = self._take(), b""
+            process, line = self._take(), ""
             assert process.stdin is not None and process.stdout is not None
             with suppress(OSError):
-                process.stdin.write(f"{request}\n".encode())
+                process.stdin.write(f"{request}\n")
                 process.stdin.flush()
                 line = process.stdout.readline()
-            if not line.endswith(b"\n"):
+            if not line.endswith("\n"):
                 _end(process)
                 raise UserError("reading stopped short, most likely for lack of memory")
             self._rest(process)
@@ -44,17 +44,17 @@ class FileReader:
             raise UserError(reply["error"])
         return reply
 
-    def _start(self) -> subprocess.Popen[bytes]:
+    def _start(self) -> subprocess.Popen[str]:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.reading"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            text=False,
+            encoding="ascii",  # as JSON is written
             env=self._settings.environment(),
             **OWN_GROUP,  # Ctrl-C is for the server alone
         )
 
-    def _take(self) -> subprocess.Popen[bytes]:
+    def _take(self) -> subprocess.Popen[str]:
         with self._lock:
             while self._idle:
                 process, timer = self._idle.popitem()
@@ -64,7 +64,7 @@ class FileReader:
                 _end(process)
         return self._start()
 
-    def _rest(self, process: subprocess.Popen[bytes]) -> None:
+    def _rest(self, process: subprocess.Popen[str]) -> None:
         def retire() -> None:
             with self._lock:
                 if self._idle.pop(process, None):
@@ -77,6 +77,6 @@ class FileReader:
         timer.start()
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _end(process: subprocess.Popen[str]) -> None:
     with suppress(OSError), process:
         process.kill()
