@@ -53,7 +53,7 @@ SEARCHES = {
     "Pairs": (200_000, 300, [4], 2, 2, 16),
     "A high order": (2000, 24, [2, 3], 2, 6, 1),
     "The paper's search": (2048, 160, [4], 10, 4, 1),
-    "Order 4, permuted": (2048, 60, [4], 4, 4, 64),
+    "Order 4, permuted": (2048, 100, [4], 4, 4, 64),
 }
 INTERPRETED_SEARCHES = {"A tiny search": (100, 8, [2, 3], 2, 3, 4)}
 
@@ -134,7 +134,7 @@ def epochs(device: str) -> None:
 def jobs(device: str) -> None:
     """A search through `muster run`, with the GPU and without. The tables must be the same."""
     # Some 60 s for however many cores there are, which is long enough for a GPU to be started.
-    features, permutations = (8, 19) if device == "cpu" else (80, 60 * usable_cores())
+    features, permutations = (8, 19) if device == "cpu" else (120, 120 * usable_cores())
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.integers(0, 4, (2700, features))).add_prefix("item_")
     frame["rating"] = (frame["item_0"] + frame["item_1"]) % 4 + rng.integers(0, 7, len(frame))
