@@ -56,7 +56,7 @@ def page(name: str) -> str:
         log=job.log(),
         work=None if status.state.is_final else stored.estimate(),
         is_stranded=_is_stranded(status),
-        offers_files=state.token is not None,
+        offers_files=state.workshop is not None,
         model_file=MODEL_FILE,
         workbook="results.xlsx",
         **found,
@@ -71,7 +71,7 @@ def report(name: str) -> Response:
 
 @pages.get("/jobs/<name>/files/<file>")
 def download(name: str, file: str) -> Response:
-    _require_token()
+    _require_workshop()
     if file not in (results := _results(name)).files:
         abort(HTTPStatus.NOT_FOUND, "The job has no such file.")
     content = io.BytesIO(results.read(file))
@@ -80,7 +80,7 @@ def download(name: str, file: str) -> Response:
 
 @pages.get("/jobs/<name>/results.zip")
 def download_all(name: str) -> Response:
-    _require_token()
+    _require_workshop()
     results = _results(name)
     packed = tempfile.TemporaryFile()  # noqa: SIM115 - the server closes it once it is sent
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -157,6 +157,7 @@ def _is_stranded(status: JobStatus) -> bool:
     return state.client.broker is None and status.id not in state.workshop.runner.line
 
 
-def _require_token() -> None:
-    if site().token is None:
-        abort(HTTPStatus.FORBIDDEN, "Tables name people, so only a site with a token serves them.")
+def _require_workshop() -> None:
+    """A read-only dashboard's token is shared with monitoring, which must not get people's rows."""
+    if site().workshop is None:
+        abort(HTTPStatus.FORBIDDEN, "Tables name people, so a read-only dashboard serves none.")

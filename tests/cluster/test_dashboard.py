@@ -70,6 +70,8 @@ def test_the_page_needs_its_token_and_changes_nothing(cluster):
     for path in (*pages, f"/jobs/{job.id}/files/values.csv", "/?token=wrong"):
         assert request(own, "GET", path)[0] == 401
     assert request(own, "GET", "/dashboard.js")[0] == 200
+    for path in (f"/jobs/{job.id}/files/values.csv", f"/jobs/{job.id}/results.zip"):
+        assert request(own, "GET", f"{path}?token={cluster.token}")[0] == 403
     for path in (f"/jobs/{job.id}/delete", "/new"):
         assert request(own, "POST", f"{path}?token={cluster.token}", Origin=own)[0] == 403
     assert "Delete" not in request(own, "GET", f"/jobs/{job.id}?token={cluster.token}")[1]
