@@ -26,7 +26,9 @@ class MethodPredictions:
 
 def all_features(procedure: Procedure) -> list[MethodPredictions]:
     """With no search, and so with no interaction's cells."""
-    design = replace(_everything(procedure), hidden=HIDDEN_FOR_ALL)
+    design = _everything(procedure)
+    if procedure.job.spec.model == "network":
+        design = replace(design, hidden=HIDDEN_FOR_ALL)
     return [MethodPredictions("all", design.features, _tuned_predictions(procedure, design))]
 
 

@@ -77,6 +77,10 @@ class ElasticNet:
         solved, left = weights.copy(), residual.copy()
         tolerance = _SWEEP_TOLERANCE * len(raw) * self._variance
         _descend(self._columns, self._cells, curvature, left, solved, lasso, ridge, tolerance)
+        if self._form == "number":  # the descent was on the loss itself, and cannot overshoot
+            weights[:] = solved
+            raw += residual - left
+            return 0.0
         before, step, shift = objective(), solved - weights, residual - left
         weights[:] = solved
         raw += shift

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,8 @@ _FOLDS = 4
 _ENOUGH_VALIDATION_ROWS = 1200
 _PATIENCE = 2  # settings in a row that bring nothing
 _LEAST_GAIN = 1e-4  # of the loss
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Trainer:
     form: Form
     rng: Callable[..., np.random.Generator]  # as `Job.rng`
     advance: Callable[[], None] = lambda: None
+    _done: dict[tuple[int, str], tuple[object, Any]] = field(default_factory=dict, init=False)
 
     def folds(self, sample: CodedRows) -> list[Fold]:
         """Four-fold cross-validation by person, or as many of its folds as a large sample needs."""
@@ -64,8 +67,12 @@ class Trainer:
         l1_ratio: float = KEY_L1_RATIO,
     ) -> FittedKey:
         """At the first penalty of its path that is no stronger than this."""
-        path = self._key_path(sample, design, l1_ratio)
-        return next(key for each, key in path if each <= penalty)
+
+        def fit() -> FittedKey:
+            path = self._key_path(sample, design, l1_ratio)
+            return next(key for each, key in path if each <= penalty)
+
+        return self._once(fit, sample, "key", design, penalty, l1_ratio)
 
     def tune_key(
         self, folds: Sequence[Fold], designs: Sequence[Architecture], l1_ratio: float = KEY_L1_RATIO
@@ -76,7 +83,10 @@ class Trainer:
                 inputs = inputs or key.encoder.inputs(fold.validation)
                 yield penalty, key.centre + key.scale * key.outputs(inputs)
 
-        return self._best_along(folds, map(path, folds, designs))
+        def tune() -> Tuned:
+            return self._best_along(folds, map(path, folds, designs))
+
+        return self._once(tune, folds, "tuned key", designs, l1_ratio)
 
     def trees(
         self, sample: CodedRows, design: Architecture, rounds: float, key: FittedKey | None = None
@@ -138,11 +148,23 @@ class Trainer:
     def _key_path(
         self, sample: CodedRows, design: Architecture, l1_ratio: float
     ) -> Iterator[tuple[float, FittedKey]]:
-        return key_path(key_encoder(self.codings, design, sample), self.form, sample, l1_ratio)
+        return key_path(self._encoder(sample, design), self.form, sample, l1_ratio)
+
+    def _encoder(self, sample: CodedRows, design: Architecture) -> InputEncoder:
+        is_curved = self._once(dict[int, bool], sample, "curves")
+        return self._once(
+            lambda: key_encoder(self.codings, design, sample, is_curved), sample, "encoder", design
+        )
+
+    def _once(self, work: Callable[[], T], rows: object, *settings: object) -> T:
+        """Candidates and rivals often come to the same fit. `rows` are kept, so their id holds."""
+        name = id(rows), repr(settings)
+        if name not in self._done:
+            self._done[name] = rows, work()
+        return self._done[name][1]
 
     def _booster(self, sample: CodedRows, design: Architecture, rounds: float = 0) -> Booster:
-        encoder = key_encoder(self.codings, design, sample)
-        booster = Booster(encoder, self.form, sample, self.rng("trees"))
+        booster = Booster(self._encoder(sample, design), self.form, sample, self.rng("trees"))
         for _ in range(round(rounds)):
             self.advance()
             booster.grow()
@@ -153,9 +175,11 @@ class Trainer:
     ) -> Tuned:
         """Follows the folds' paths in step, until their loss has stopped falling."""
         best, idle = None, 0
+        outcome = np.vstack([fold.validation.outcome for fold in folds])
         for steps in zip(*paths, strict=True):
             self.advance()
-            here = self.scored(folds, steps[0][0], np.vstack([totals for _, totals in steps]))
+            totals = np.concatenate([own for _, own in steps])
+            here = Tuned(steps[0][0], totals, float(losses(totals, outcome, self.form).mean()))
             if best is None or here.loss < (1 - _LEAST_GAIN) * best.loss:
                 best, idle = here, 0
             elif here.loss != best.loss:  # an equal one is the same model, standing in

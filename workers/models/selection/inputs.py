@@ -45,10 +45,11 @@ class InputEncoder:
         for feature in design.features:
             coding = codings[feature]
             count = len(coding.labels)
-            shares = np.bincount(codes[:, feature], minlength=count) / len(codes)
             is_straight = coding.is_ordered and feature in straight
             own = coding.dummy_states if is_straight else range(count)
-            marks += [(feature, state, shares[state], count) for state in own]
+            if own:
+                shares = np.bincount(codes[:, feature], minlength=count) / len(codes)
+                marks += [(feature, state, shares[state], count) for state in own]
         marked, states, shares, unknown = np.reshape(marks, (-1, 4)).T
         return cls(
             np.array([each for each in design.features if codings[each].is_ordered], int),

@@ -36,10 +36,19 @@ class FittedKey(Predictor):
             yield whole - dense - own.cells[inputs.cells[interactions]].sum(axis=0)
 
 
-def key_encoder(codings: Sequence[Coding], design: Architecture, sample: CodedRows) -> InputEncoder:
-    """A number gets a slope, and points for its bands only if it clearly needs them."""
-    curved = [] if design.is_straight else _curved(codings, sample, design.features)
-    straight = set(design.features) - set(curved)
+def key_encoder(
+    codings: Sequence[Coding], design: Architecture, sample: CodedRows, is_curved: dict[int, bool]
+) -> InputEncoder:
+    """A number gets a slope, and points for its bands only if it clearly needs them.
+
+    `is_curved` has what is known of this sample's features, and is added to.
+    """
+    straight = set(design.features)
+    if not design.is_straight:
+        untested = [each for each in design.features if each not in is_curved]
+        is_curved |= dict.fromkeys(untested, False)
+        is_curved |= dict.fromkeys(_curved(codings, sample, untested), True)
+        straight = {each for each in straight if not is_curved[each]}
     return InputEncoder.learn(codings, design, sample.codes, straight=straight)
 
 
