@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from ...shared.table.labels import fold, natural_key
@@ -36,12 +37,14 @@ def reading_order(labels: Sequence[str]) -> list[int]:
 
 def in_reading_order(frame: pd.DataFrame, label: str, within: str) -> pd.DataFrame:
     """The rows of each value of `within` together, in the order of their `label`."""
-    parts = []
-    for _, rows in frame.groupby(within, sort=False, dropna=False):
-        codes, labels = pd.factorize(rows[label].astype(str))
-        places = pd.Series(reading_order(list(labels))).argsort().to_numpy()
-        parts.append(rows.iloc[places[codes].argsort(kind="stable")])
-    return pd.concat(parts) if parts else frame
+    parts, texts = [], frame[label].astype(str).to_numpy(object)
+    groups, distinct = pd.factorize(frame[within], use_na_sentinel=False)
+    by_group = np.argsort(groups, kind="stable")
+    for rows in np.split(by_group, np.cumsum(np.bincount(groups)))[: len(distinct)]:
+        codes, labels = pd.factorize(texts[rows])
+        places = np.argsort(reading_order(list(labels)))
+        parts.append(rows[places[codes].argsort(kind="stable")])
+    return frame.iloc[np.concatenate(parts)] if parts else frame
 
 
 def _by_amount(texts: list[str]) -> list[float] | None:

@@ -1,6 +1,7 @@
 """Rules that find a column which restates the outcome, in a table of one row a person."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,17 @@ class KnownOutcome:
             return None
         return first_finding(RULES, Comparison(column, self))
 
+    @cached_property
+    def deviations(self) -> np.ndarray | None:
+        """From its mean; labels have none."""
+        if self.numbers is not None:
+            return _centred(self.numbers)
+        return _centred(self.classes.astype(float)) if self.classes.max() == 1 else None
+
+    @cached_property
+    def ranks(self) -> np.ndarray | None:
+        return None if self.deviations is None else midranks(self.deviations)
+
 
 class Comparison:
     """One column beside the outcome. `values` are of the `known` rows alone."""
@@ -44,11 +56,7 @@ class Comparison:
         self.name, self.share_of_variance = column.name, outcome.share_of_variance
         self.classes = outcome.classes.astype(np.int64)
         self.is_yes_no = self.classes.max() == 1
-        self.deviations = None  # of the outcome from its mean; labels have none
-        if outcome.numbers is not None or self.is_yes_no:
-            self.deviations = _centred(
-                self.classes.astype(float) if outcome.numbers is None else outcome.numbers
-            )
+        self.deviations, self.ranks = outcome.deviations, outcome.ranks
         is_ordered = column.kind != "category"
         self.known = ~column.missing[outcome.rows]
         values = column.positions() if is_ordered else column.groups().codes
@@ -119,9 +127,10 @@ def separates_yes_from_no(case: Comparison) -> Finding | None:
 
 
 def ranks_alike(case: Comparison) -> Finding | None:
-    if case.deviations is None or not case.can_rank:
+    if case.ranks is None or not case.can_rank:
         return None
-    spearman = pearson(midranks(case.values), midranks(case.deviations[case.known]))
+    ranks = case.ranks if case.known.all() else midranks(case.ranks[case.known])
+    spearman = pearson(midranks(case.values), ranks)
     return _leak_from("rank_correlation", abs(spearman), _RANK_CORRELATION)
 
 

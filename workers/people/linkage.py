@@ -182,10 +182,12 @@ def _count(people: np.ndarray) -> int:
 def _straight_lines(scales: list[tuple[list[str], np.ndarray]], rows: int) -> np.ndarray:
     """Those who give one answer throughout look alike without being one person."""
     uses = Counter(label for labels, _ in scales for label in labels)
-    shared = pd.Index([label for label, count in uses.items() if count >= _FEWEST_COLUMNS])
+    common = [label for label, count in uses.items() if count >= _FEWEST_COLUMNS]
+    shared = {label: place for place, label in enumerate(common)}
     counts = np.zeros((len(shared) + 1, rows), np.int16)  # the last is for any other answer
     for labels, codes in scales:
-        counts[np.append(-1, shared.get_indexer(labels))[codes], np.arange(rows)] += 1
+        places = np.array([-1, *(shared.get(label, -1) for label in labels)])
+        counts[places[codes], np.arange(rows)] += 1
     answered = counts[:-1].sum(axis=0)
     commonest = counts[:-1].max(axis=0, initial=0)
     return (answered >= _FEWEST_COLUMNS) & (commonest >= _STRAIGHT_LINE * answered)

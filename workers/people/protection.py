@@ -112,7 +112,11 @@ def _span_of_years(column: Column) -> tuple[float, float] | None:
     values = column.positions()[~column.missing]
     if column.kind == "date":
         values = values.astype("datetime64[D]").astype("datetime64[Y]").astype(int) + 1970
-    elif not _YEARS[0] <= np.median(values[:100]) <= _YEARS[1] or (values % 1).any():
+    elif (
+        values.max() < _YEARS[0]
+        or not _YEARS[0] <= np.median(values[:100]) <= _YEARS[1]
+        or (values % 1).any()
+    ):
         return None
     first, last = np.quantile(values, [0.05, 0.95]).tolist()
     return (first, last) if _YEARS[0] <= first and last <= _YEARS[1] else None

@@ -5,6 +5,7 @@ The words that cells are written in, such as months and yes or no, belong to the
 """
 
 import re
+from functools import lru_cache
 
 from ...shared.table import name_words
 
@@ -391,6 +392,7 @@ def leaves_direction_in_doubt(name: str, *, is_yes_no: bool) -> bool:
     return not (UNWANTED.spell(name) or (UNWANTED | _PLAIN_BESIDE_UNWANTED).make_up(name))
 
 
+@lru_cache(maxsize=4096)  # each name is tried against many lists
 def _spaced(text: str) -> str:
     return " ".join(name_words(text))
 

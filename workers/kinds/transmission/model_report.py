@@ -148,9 +148,9 @@ def _key_grid(study: TransmissionStudy, gathered: Gathered) -> Grid:
     }[study.target.form]
     rest = part_shown(_MOST_KEY_LINES, len(key), "lines", "key.csv")
     caption = f"Add the constant and the points for each answer. {meaning}{rest}"
-    shown = (
-        in_reading_order(key, "level", "feature").head(_MOST_KEY_LINES).dropna(axis=1, how="all")
-    )
+    first = key.loc[key["feature"].isin(key["feature"].head(_MOST_KEY_LINES))]
+    shown = in_reading_order(first, "level", "feature").head(_MOST_KEY_LINES)
+    shown = shown.dropna(axis=1, how="all")
     shown = shown.rename(columns={"at_least": "at least", "at_most": "at most"})
     return Grid(shown, caption, dict.fromkeys(["points", "at least", "at most"], ".4g"), "The key")
 

@@ -30,11 +30,14 @@ def list_answers(column: Column, coding: Coding, rows: np.ndarray) -> list[Liste
         labels = [label for label in column.groups().labels if fold(label) in states]
         return [ListedAnswer(label, states[fold(label)]) for label in labels]
     rows = rows[~column.missing[rows]]
-    seen, first = np.unique(column.positions()[rows], return_index=True)
-    if np.ptp(seen) > _WIDEST_LISTED or (seen % 1).any():
+    positions = column.positions()[rows]
+    if np.ptp(positions) > _WIDEST_LISTED or (positions % 1).any():
         return None
-    texts = dict(zip(seen.tolist(), column.text()[rows[first]].tolist(), strict=True))
-    points = np.arange(seen[0], seen[-1] + 1)
+    groups, points = column.groups(), np.arange(positions.min(), positions.max() + 1)
+    label_of = np.full(len(points), -1)
+    label_of[(positions - points[0]).astype(int)] = groups.codes[rows]
+    seen = zip(points.tolist(), label_of.tolist(), strict=True)
+    texts = {point: groups.labels[code] for point, code in seen if code >= 0}
     codes, values = np.searchsorted(coding.cuts, points), coding.standardised(points)
     return [
         ListedAnswer(texts.get(point, f"{point:.0f}"), code, value)
