@@ -30,11 +30,13 @@ test-triton: .venv/installed
 	PYTHONPATH=$(TRITON) .venv/bin/pytest -q tests/transmission/test_kernel_triton.py
 
 # Windows' Python under Wine, and Arm's under qemu. Each script says what it needs.
-WINDOWS_TESTS ?= tests/spine/test_systems.py tests/spine/test_embedded.py tests/test_golden.py
+WINDOWS_TESTS ?= $(patsubst %,tests/spine/test_%.py,systems windows embedded) tests/test_golden.py
 test-windows: .venv/installed
 	deploy/test-windows.sh $(WINDOWS_TESTS)
 
-ARM_TESTS ?= tests/transmission/test_kernel.py
+# qemu alone cannot start a second Python, as the two tests that are left out do.
+ARM_TESTS ?= tests/transmission/test_kernel.py tests/transmission/test_kernel_screens.py \
+	tests/simulation/test_network.py -k 'not lesser_processors and not import_torch'
 test-arm: .venv/installed
 	deploy/test-arm.sh $(ARM_TESTS)
 

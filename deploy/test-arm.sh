@@ -1,6 +1,6 @@
 #!/bin/bash
 # Runs pytest with these arguments on Debian's arm64 Python under qemu, with aarch64 wheels.
-# It needs Debian 12 and its qemu-user. A test that starts another Python also needs qemu-user-binfmt.
+# It needs Debian 12 and its qemu-user.
 # Everything goes into the folder $ARM; remove that after a change to constraints.txt.
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -9,7 +9,7 @@ here=$(realpath "$WINDOWS")
 python=$here/python
 
 export WINEPREFIX=$here/prefix WINEDEBUG=-all WINEPATH="Z:$python;Z:$python/Library/bin"
-export WINEDLLOVERRIDES="ucrtbase=n,b;mscoree=;mshtml="
+export WINEDLLOVERRIDES="ucrtbase=n,b;mscoree=;mshtml=;winedbg.exe="
 export KMP_AFFINITY=disabled # torch's OpenMP would ask for NUMA nodes, which Wine 8 cannot list
 unset PYTHONPATH MUSTER_HOME
 # Under Wine, Python starts only if its standard streams are pipes.
@@ -37,4 +37,4 @@ rm -rf "$here/wheel" build
 pip wheel --quiet --no-deps --wheel-dir "$here/wheel" .
 windows "$here/venv/Scripts/python.exe" -m pip install --quiet --no-index --no-deps \
     --force-reinstall "Z:$(echo "$here"/wheel/*.whl)"
-windows "$here/venv/Scripts/python.exe" -m pytest -q -p no:cacheprovider "$@"
+windows "$here/venv/Scripts/python.exe" -m pytest -q -p no:cacheprovider --timeout 0 "$@"

@@ -14,6 +14,7 @@ from muster.scheduler import Client
 from muster.shared.work import PLANNER, Run, State, Task
 
 ROOT = Path(__file__).parents[1]
+_PATIENCE = 900 if sys.platform == "win32" else 90  # seconds; processes start slowly under Wine
 
 
 def run_in_process(home, kind, data=None, **options):
@@ -39,7 +40,7 @@ def drive_in_process(client, job):
     print(*(entry.message for entry in job.log()), sep="\n")  # pytest shows it on failure
 
 
-def eventually(condition, seconds=90):
+def eventually(condition, seconds=_PATIENCE):
     """Wait for something to come true, and return it. The limit only keeps a failure finite."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+import psutil
 
 from muster.shared.errors import Answer, Question
 from muster.shared.questions import ask
@@ -79,7 +80,8 @@ def draw(job, round, index):
     for step in range(state["step"], max(1, spec.steps)):
         if spec.trace:
             with Path(spec.trace).open("a") as trace:
-                trace.write(f"{round} {index} {step} {os.getpid()} {os.getppid()} {time.time()}\n")
+                parent = psutil.Process().ppid()  # `os.getppid` crashes Wine
+                trace.write(f"{round} {index} {step} {os.getpid()} {parent} {time.time()}\n")
         if spec.seconds:
             time.sleep(spec.seconds)
             state["total"] += job.rng(round, index, step).random()
@@ -90,8 +92,6 @@ def draw(job, round, index):
 
 def _misbehave(fault):
     if fault == "crash":
-        import psutil
-
         psutil.Process().kill()
     if fault == "overflow":
         raise MemoryError

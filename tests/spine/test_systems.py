@@ -1,8 +1,6 @@
 """What differs between Windows and Unix. `make test-windows` runs these under Wine."""
 
-import json
 import shlex
-import subprocess
 import sys
 import threading
 import time
@@ -14,12 +12,10 @@ from muster.shared import system
 from muster.shared.locks import discard, is_locked, locked, sign, suspended_holder, try_lock
 from muster.shared.store import LogEntry, StoredJob
 from muster.shared.store.objects import Directory
-from muster.shared.system import IS_WINDOWS, when_free
+from muster.shared.system import when_free
 from muster.shared.text import command_line
 from tests.harness import eventually
 from tests.probe import read_trace
-
-on_windows = pytest.mark.skipif(not IS_WINDOWS, reason="it is about Windows")
 
 
 def test_a_lock_has_one_holder_or_is_shared(tmp_path):
@@ -105,71 +101,3 @@ def test_a_killed_drivers_slots_stop_and_its_lock_is_free(muster):
     run.kill()
     eventually(lambda: not slot.is_running() or slot.status() == psutil.STATUS_ZOMBIE)
     eventually(lambda: job.status().state == "queued")
-
-
-@on_windows
-def test_words_come_and_go_unchanged(muster):
-    (muster.folder / "pay1.csv").touch()
-    names = ["pay*", "Łódź 人事 ≥"]
-    for name in names:
-        muster.submit("probe", "--name", name)
-    assert {job["name"] for job in muster.status()["jobs"]} == set(names)
-    assert names[1] in muster("status").stdout
-
-
-@on_windows
-def test_a_table_that_is_open_in_another_program_is_named_and_kept(muster):
-    muster("run", "probe", "--out", "out")
-    summary = muster.folder / "out" / "summary.json"
-    before = json.loads(summary.read_bytes())["id"]
-    with (muster.folder / "out" / "values.csv").open("rb"):
-        refused = muster("run", "probe", "--seed", 1, "--out", "out", status=2)
-    assert "values.csv; close" in refused.stderr
-    assert json.loads(summary.read_bytes())["id"] == before
-    muster("results", "last", "--out", "out")
-    assert json.loads(summary.read_bytes())["id"] != before
-
-
-@on_windows
-def test_ctrl_c_stops_the_driver_and_blames_no_unit(muster):
-    # Ctrl-C goes to all that share a console, so the command gets one of its own.
-    script = """if True:
-        import os, pathlib, signal, subprocess, sys, time, win32api
-        win32api.SetConsoleCtrlHandler(None, False)
-        run = subprocess.Popen(sys.argv[1:])
-        signal.signal(signal.SIGINT, lambda *_: None)
-        while not pathlib.Path("trace").exists() and run.poll() is None:
-            time.sleep(0.1)
-        os.kill(0, signal.CTRL_C_EVENT)
-        sys.exit(run.wait())
-    """
-    command = [
-        "-m",
-        "muster.cli",
-        "run",
-        "probe",
-        "--seconds",
-        "600",
-        "--trace",
-        "trace",
-        "--out",
-        "out",
-    ]
-    done = subprocess.run(
-        [sys.executable, "-c", script, sys.executable, *command],
-        env=muster.environment,
-        cwd=muster.folder,
-        capture_output=True,
-        creationflags=subprocess.CREATE_NO_WINDOW,
-    )
-    assert done.returncode == 130, done.stderr
-    assert b"muster wait" in done.stderr
-    assert b"Traceback" not in done.stderr
-    assert not psutil.pid_exists(read_trace(muster.folder / "trace")[0].pid)
-    assert muster.status("last")["state"] == "queued"
-
-
-@on_windows
-@pytest.mark.parametrize("command", ["up", "scheduler", "worker"])
-def test_a_cluster_is_left_to_wsl(muster, command):
-    assert "WSL" in muster(command, status=2).stderr
