@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypedDict, TypeVar
 
 from .errors import UserError
 
@@ -22,10 +22,17 @@ _BUSY_PAUSE = 0.02  # seconds
 _LONG_ROOT = 130  # characters: half of the 260 that Windows allows a plain path
 _OPEN_FOLDER = 0x2000  # _O_OBTAIN_DIR of the C runtime, which `os` does not name
 
-# Arguments of `Popen`. A child in its own group does not get the terminal's Ctrl-C, and a detached
-# one also outlives the terminal.
-OWN_GROUP: dict[str, Any]
-DETACHED: dict[str, Any]
+
+class _Launch(TypedDict, total=False):
+    """Arguments of `Popen`."""
+
+    creationflags: int
+    start_new_session: bool
+
+
+# A child in its own group does not get the terminal's Ctrl-C. A detached one outlives the terminal.
+OWN_GROUP: _Launch
+DETACHED: _Launch
 if sys.platform == "win32":
     OWN_GROUP = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
     DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
