@@ -84,7 +84,7 @@ class Spec(BaseModel):
 class TableSpec(Spec, ReadOptions):
     """A job that starts from the user's table."""
 
-    hints = FormHints(columns="ignore_units categorical multi_select")
+    hints = FormHints(columns="ignore_units partial_dates categorical multi_select")
 
     data: DataSource = Field(
         description="The table: CSV or TSV (plain or gzipped), xlsx, xls, ods, Parquet, SPSS, "

@@ -56,6 +56,11 @@ class ReadOptions(BaseModel, defer_build=True):
         description="Take the numbers in these columns without their percent or currency signs, "
         "so that 5% and 5 are both 5.",
     )
+    partial_dates: list[str] = Field(
+        [],
+        description="In these columns of dates, read a year or a month that stands alone as its "
+        "middle: 1957 as July 2, and 1957-03 as March 15.",
+    )
     categorical: list[str] = Field(
         [],
         description="Read these columns as labels, even if they hold "

@@ -60,12 +60,14 @@ def build_table(
     treatments |= dict.fromkeys(as_labels, Treatment("category"))
     missing = _missing_by_column(options.missing_values, index, namesakes, list(by_name))
     unitless = index.match_all(options.ignore_units)
+    partial = index.match_all(options.partial_dates)
 
     def source_of(name: str, cells: Cells, treatment: Treatment | None) -> Source:
         words = missing.get(name, [])
         is_numeric = not treatment or (treatment.kind in ("number", "date") and not treatment.scale)
         ignores_units = name in unitless or bool(treatment and treatment.ignores_units)
-        if isinstance(cells, NumberCells) and is_numeric and not ignores_units:
+        is_partial = name in partial or bool(treatment and treatment.has_partial_dates)
+        if isinstance(cells, NumberCells) and is_numeric and not (ignores_units or is_partial):
             return _blank_out(cells, words)
         scale = treatment.scale if treatment else None
         return Interpreter(
@@ -79,6 +81,7 @@ def build_table(
             # A place keeps the order, but is not the value that a mean or a duration needs.
             places_bounds=name not in whole_names,
             ignores_units=ignores_units,
+            has_partial_dates=is_partial,
         )
 
     sources: dict[str, Source] = {}

@@ -4,6 +4,7 @@ import math
 import re
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -51,6 +52,15 @@ _MONTH = r"(?P<month>[^\W\d_]{3,10})"
 _YEAR = r"'?(?P<year>\d{4}|\d\d)"
 _DAY_THEN_NAME = re.compile(rf"{_DAY}[-/. ]*(?:of |de )?{_MONTH}[-/., ]*(?:de )?{_YEAR}")
 _NAME_THEN_DAY = re.compile(rf"{_MONTH}[-/. ]*{_DAY}[-/., ]+{_YEAR}")
+# A year or a month alone. Databases write the unknown parts as 00 or ??.
+_FULL_YEAR, _UNKNOWN = r"(?P<year>(?:18|19|20|21)\d\d)", r"(?:[-/.](?:00|\?\?|xx))"
+_ANY_MONTH = r"(?P<month>0?[1-9]|1[0-2]|[^\W\d_]{3,10})"
+_PARTIAL = [
+    re.compile(rf"{_FULL_YEAR}(?:年|\.0|{_UNKNOWN}{{0,2}})"),
+    re.compile(rf"{_FULL_YEAR}[-/. 年]{_ANY_MONTH}(?:月|{_UNKNOWN})?"),
+    re.compile(rf"(?:00[-/.])?{_ANY_MONTH}[-/., ]+(?:de )?{_FULL_YEAR}"),
+    re.compile(rf"00[-/.]00[-/.]{_FULL_YEAR}"),
+]
 _BIRTH = re.compile(
     r"birth|born|(?<![a-z])dob|dob$|d\.o\.b|bday|geburt|\bgeb\b|naiss|nacim|nasci|geboorte"
 )
@@ -170,6 +180,31 @@ def parse_dates(texts: Sequence[str], name: str, now: int) -> Parsed:
         placeholders=placeholders,
         fault=_year_first_fault(short_years, texts) if marks else None,
         remarks=remarks,
+    )
+
+
+def middle_of(text: str) -> float:
+    """The middle day of a year or a month that stands alone; NaN for any other text."""
+    found = next(filter(None, (pattern.fullmatch(fold(text)) for pattern in _PARTIAL)), None)
+    if found is None:
+        return math.nan
+    year, month = int(found["year"]), found.groupdict().get("month")
+    if month is None:
+        return day_number(year, 7, 2)
+    return day_number(year, int(month) if month.isdecimal() else MONTHS.get(month, 0), 15)
+
+
+def with_middles(parsed: Parsed, texts: Sequence[str]) -> Parsed:
+    """Also reads the years and months that stand among the dates."""
+    middles = np.full(len(texts), np.nan)
+    for index in np.flatnonzero(~parsed.understood):
+        middles[index] = middle_of(texts[index])
+    if np.isnan(middles).all():
+        return parsed
+    return replace(
+        parsed,
+        by_convention={way: np.fmax(days, middles) for way, days in parsed.by_convention.items()},
+        remarks=[*parsed.remarks, "a year or month alone as its middle"],
     )
 
 

@@ -14,7 +14,7 @@ from ..text import command_line
 from .bounds import place_bounds
 from .cells import TextCells
 from .codes import are_codes
-from .dates import parse_dates
+from .dates import middle_of, parse_dates, with_middles
 from .labels import MISSING_WORDS, YES_NO, fold, is_no_value
 from .mixed_units import in_other_units
 from .numbering import RowNumbers
@@ -101,6 +101,7 @@ class Interpreter:
         finds_scale: bool = True,
         places_bounds: bool = False,
         ignores_units: bool = False,
+        has_partial_dates: bool = False,
     ) -> None:
         """The present `year` places two-digit years, so it bears on values but not on the kind."""
         self.name, self._year = name, year
@@ -110,6 +111,7 @@ class Interpreter:
         self._drops_unread = ALL_UNREAD in missing_values
         self._given_scale, self._finds_scale = scale, finds_scale
         self._places_bounds, self.ignores_units = places_bounds, ignores_units
+        self.has_partial_dates = has_partial_dates
         self._parsed: dict[Kind, Parsed] = {}
 
     @cached_property
@@ -161,6 +163,8 @@ class Interpreter:
                 parsed = replace(bare, fault=None, remarks=["units ignored"])
             else:
                 parsed = _PARSERS[kind](texts, self.name, self._year)
+            if kind == "date" and self.has_partial_dates:
+                parsed = with_middles(parsed, texts)
             # Beside yes and no, "don't know" is a third answer.
             self._parsed[kind] = parsed if kind == "yes/no" else self._with_words(parsed, kind)
         return self._parsed[kind]
@@ -193,6 +197,8 @@ class Interpreter:
             # Two or more such words, like None and Unknown, are the labels themselves.
             words = {fold(self.cells.texts[index]) for index in np.flatnonzero(~self.blank)}
             return "category" if len(words) > 1 else "empty"
+        if self.has_partial_dates:
+            return "date"
         if self.scale:
             return "number"
         sample = present[:: len(present) // _SAMPLE + 1]
@@ -240,12 +246,37 @@ class Interpreter:
         evidence = f"has {self.first(strays)}, which is not {noun}"
         if count > 1:
             evidence += f" (nor are {count - 1:,} more)"
+        if kind == "date" and (doubt := self._partial_doubt(strays, evidence)):
+            return doubt
         if kind != self.kind and count >= counts[~strays & ~self.absent].sum():
             return Doubt(f"{evidence}; correct it, or use another column")
         answers = [self._as_missing("such cells")]
         if may_be_labels and kind == self.kind == "number":
             answers.append(self._as_labels)
         return Doubt(evidence, _WHAT_TO_DO, answers, stray=self.cells.texts[int(strays.argmax())])
+
+    def _partial_doubt(self, strays: np.ndarray, evidence: str) -> Doubt | None:
+        """For years or months among full dates."""
+        texts, counts, is_partial = self.cells.texts, self.cells.counts, strays.copy()
+        if np.isnan(self.parsed("date").values).all():
+            return None
+        is_partial[strays] = ~np.isnan([middle_of(texts[i]) for i in np.flatnonzero(strays)])
+        if not is_partial.any():
+            return None
+        evidence += (
+            f". Only a year or a month is given in {counts[is_partial].sum():,} of its "
+            f"{counts.sum():,} rows"
+        )
+        missing = self._as_missing("such cells")
+        cost = "which leaves out those with no start, and keeps on those with no end"
+        text, options = (
+            "Read a year or a month as its middle",
+            {"partial_dates": [as_pattern(self.name)]},
+        )
+        if (strays & ~is_partial).any():
+            text, options = f"{text}, and count the rest as missing", missing.applied_to(options)
+        answers = [Answer(text, options), replace(missing, text=f"{missing.text}, {cost}")]
+        return Doubt(evidence, _WHAT_TO_DO, answers, stray=texts[int(strays.argmax())])
 
     def _as_missing(self, cells: str) -> Answer:
         entry = f"{as_pattern(self.name)}=*"

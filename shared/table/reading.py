@@ -124,7 +124,8 @@ def _with_record(options: ReadOptions, like: Mapping[str, Any]) -> ReadOptions:
 
 
 def _with_names_checked(table: Table, options: ReadOptions) -> Table:
-    for name in [*options.categorical, *options.multi_select, *options.ignore_units]:
+    named = options.categorical + options.multi_select + options.ignore_units
+    for name in named + options.partial_dates:
         for each in [*(join.table for join in table.joins), table]:
             with nullcontext() if each is table else suppress(UserError):
                 each.resolve([name])

@@ -24,11 +24,14 @@ class Treatment:
     ignores_units: bool = False
     joined_from: str | None = None  # the label of a table other than DATA
     is_dated: bool = False  # whether that table's rows each counted from a date
+    has_partial_dates: bool = False
 
     def to_text(self) -> str:
         details: dict[str, Any] = {"rating": True} if self.is_rating else {}
         if self.ignores_units:
             details["ignore_units"] = True
+        if self.has_partial_dates:
+            details["partial_dates"] = True
         if self.joined_from:
             details |= {"joined_from": self.joined_from, "dated": self.is_dated}
         if self.scale:
@@ -57,5 +60,14 @@ class Treatment:
             raise ValueError(kind)
         joined_from = str(details["joined_from"]) if "joined_from" in details else None
         is_rating, ignores_units = "rating" in details, "ignore_units" in details
-        is_dated = bool(details.get("dated"))
-        return cls(kind, is_rating, scale or None, option_of, ignores_units, joined_from, is_dated)
+        is_dated, is_partial = bool(details.get("dated")), "partial_dates" in details
+        return cls(
+            kind,
+            is_rating,
+            scale or None,
+            option_of,
+            ignores_units,
+            joined_from,
+            is_dated,
+            is_partial,
+        )

@@ -43,10 +43,11 @@ class FileContext:
     @cached_property
     def stray_questions(self) -> dict[str, Question]:
         """By column, one question for all whose stray cells have the same remedies."""
-        alike: dict[int, dict[str, Doubt]] = {}
+        alike: dict[tuple[str, ...], dict[str, Doubt]] = {}
         for column in self.columns:
             if doubt := column.stray_doubt:
-                alike.setdefault(len(doubt.answers), {})[column.name] = doubt
+                remedies = tuple(answer.text for answer in doubt.answers)
+                alike.setdefault(remedies, {})[column.name] = doubt
         questions: dict[str, Question] = {}
         for doubts in alike.values():
             if len(doubts) >= _FEWEST_ASKED_TOGETHER:
@@ -165,6 +166,8 @@ class SettledCells:
             self.kind,
             is_rating=bool(self.suspects and self.suspects.is_rating),
             ignores_units=isinstance(self._source, Interpreter) and self._source.ignores_units,
+            has_partial_dates=isinstance(self._source, Interpreter)
+            and self._source.has_partial_dates,
         )
 
     @cached_property

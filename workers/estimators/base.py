@@ -41,6 +41,7 @@ class JobEstimator(BaseEstimator, ABC):
     missing_codes: Literal["drop", "keep"] | None = None
     multi_select: Names = None
     ignore_units: Names = None
+    partial_dates: Names = None
     date_order: Literal["day-first", "month-first"] | None = None
     decimal_mark: Literal["point", "comma"] | None = None
     random_state: RandomState = 0
