@@ -57,7 +57,7 @@ def test_a_bad_record_is_said_overall_and_for_groups_that_still_exist():
     closed, missed = (replace(good, by="shop", group=name, counts_hold=False) for name in "AB")
     headcount = pd.DataFrame({"by": ["all", "shop"], "group": ["all", "B"]})
     outlook = SimpleNamespace(
-        after=lambda steps: f"{steps} months", tables={"headcount": headcount}
+        after=lambda steps: f"{steps} months", tables={"headcount": headcount}, marked_words=""
     )
 
     def said(overall, *groups):

@@ -164,7 +164,7 @@ def test_a_panels_ratios_compare_people_in_the_same_period():
     frame = frame[frame.groupby("employee")["year"].transform(lambda y: np.ptp(y) + 1 == len(y))]
     last = frame.groupby("employee")["year"].transform("max")
     lives = frame.assign(time=1, exit=frame["year"] == last)
-    lives["periods on record"] = frame.groupby("employee").cumcount()
+    lives["years of service on record"] = frame.groupby("employee").cumcount()
     lives = lives.query("year < 2024").drop(columns="employee")
     assert_is_lifelines(ratios_of(prepared(frame, **PANEL).data).table, lives, strata="year")
 

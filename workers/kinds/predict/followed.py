@@ -23,6 +23,7 @@ class Fates:
     latest: np.ndarray  # by which they had left
     is_missing: np.ndarray  # the file has no row of theirs
     place: np.ndarray  # among the file's current staff, or -1
+    exit_row: np.ndarray  # the file's row that tells of their exit, or -1
 
 
 def fates_of(
@@ -41,12 +42,12 @@ def fates_of(
     place = _places(histories.spells.person, person)
     now = moment_of(histories, histories.spells)
     if shape == "panel":
-        elapsed, left, known_from = _in_panel(model, issued, spells, person, now)
+        elapsed, left, spell, known_from = _in_panel(model, issued, spells, person, now)
     elif shape == "dates":
-        elapsed, left = _by_dates(model, issued, spells, person, now)
+        elapsed, left, spell = _by_dates(model, issued, spells, person, now)
         known_from = elapsed
     else:
-        elapsed, left = _by_service(issued, staff, person, place)
+        elapsed, left, spell = _by_service(issued, staff, person, place)
         known_from = elapsed
     if not elapsed > 0:
         return None
@@ -57,6 +58,7 @@ def fates_of(
         latest=np.where(is_undated, known_from, left),
         is_missing=person < 0,
         place=np.where(left == np.inf, place, -1),
+        exit_row=np.append(np.where(spells.exited, spells.last_row, -1), -1)[spell],
     )
 
 
@@ -64,6 +66,11 @@ def _places(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Where each of `wanted` first is among the keys, or -1."""
     distinct, first = np.unique(keys, return_index=True)
     return np.append(first, -1)[pd.Index(distinct).get_indexer(wanted)]
+
+
+def _spell_of(spells: Spells, among: np.ndarray, person: np.ndarray) -> np.ndarray:
+    """Each person's first spell `among` these, or -1."""
+    return np.append(among, -1)[_places(spells.person[among], person)]
 
 
 def _looked_up(values: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -88,8 +95,11 @@ def _by_dates(
     spells: Spells,
     person: np.ndarray,
     now: float,
-) -> tuple[float, np.ndarray]:
-    """The steps elapsed, and when each left: NaN if unknown. A rehire has left all the same."""
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The steps elapsed, when each left (NaN if unknown), and the spell that shows it (or -1).
+
+    A rehire has left all the same.
+    """
     length = step_days(model.step)
     count = max(int((now - issued.moment) / length), 0) + 2
     days = np.append(issued.moment, days_ahead(issued.moment, count, model.step))
@@ -98,7 +108,8 @@ def _by_dates(
     begun = np.flatnonzero(spells.anchor <= issued.moment)
     begun = begun[np.argsort(-spells.anchor[begun], kind="stable")]
     elapsed = float(np.interp(now, days, np.arange(count + 1)))
-    return elapsed, _looked_up(left[begun], _places(spells.person[begun], person))
+    spell = _spell_of(spells, begun, person)
+    return elapsed, _looked_up(left, spell), spell
 
 
 def _in_panel(
@@ -107,7 +118,7 @@ def _in_panel(
     spells: Spells,
     person: np.ndarray,
     now: float,
-) -> tuple[float, np.ndarray, float]:
+) -> tuple[float, np.ndarray, np.ndarray, float]:
     """Also the file's first period since then, by which those with no row have left."""
     assert model.past is not None
     gaps = np.diff(np.unique(model.past.anchor))
@@ -121,19 +132,19 @@ def _in_panel(
     left = np.where(spells.exited, steps + spells.time, unmarked)
     since = np.flatnonzero(steps >= 0)
     first = float(steps[steps > 0].min(initial=np.inf))
-    places = _places(spells.person[since], person)
-    return elapsed, _looked_up(left[since], places), min(first, elapsed)
+    spell = _spell_of(spells, since, person)
+    return elapsed, _looked_up(left, spell), spell, min(first, elapsed)
 
 
 def _by_service(
     issued: IssuedForecast, staff: CurrentStaff, person: np.ndarray, place: np.ndarray
-) -> tuple[float, np.ndarray]:
+) -> tuple[float, np.ndarray, np.ndarray]:
     """Durations have no calendar, but those who stayed show how long it has been."""
     is_there = place >= 0
     if not is_there.any():
-        return 0.0, np.zeros(len(person))
+        return 0.0, np.zeros(len(person)), np.full(len(person), -1)
     gained = _looked_up(staff.served, place) - issued.served
     elapsed = float(np.median(gained[is_there]))
-    gone = staff.everyone.take(~staff.everyone.current)
-    left = _looked_up(gone.time, _places(gone.person, person)) - issued.served
-    return elapsed, np.where(gained >= 0, np.inf, left.clip(0, max(elapsed, 0)))
+    spell = _spell_of(staff.everyone, np.flatnonzero(~staff.everyone.current), person)
+    left = _looked_up(staff.everyone.time, spell) - issued.served
+    return elapsed, np.where(gained >= 0, np.inf, left.clip(0, max(elapsed, 0))), spell

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ....shared.errors import UserError
 from ....shared.questions import as_pattern
 from ....shared.specs.predict import PredictSpec
@@ -22,6 +24,9 @@ _FOR_TRANSMISSION = ["cut", "lower_is_better", "max_missing", "percentile_among"
 class NewerFile:
     staff: CurrentStaff
     carried: dict[str, list[str]]
+    marks: (
+        np.ndarray | None
+    )  # by row, whether `event` marks it, if the file and the model tell kinds
 
 
 def prepare(job: JobContext[PredictSpec], model: RetentionForecaster, table: Table) -> Prepared:
@@ -35,7 +40,10 @@ def prepare(job: JobContext[PredictSpec], model: RetentionForecaster, table: Tab
         notes.append(f"The file lacks {listed(absent)}, which the model's job carried through.")
     carry = [*(as_pattern(name) for name in model.carry if name in table), *job.spec.carry]
     carried = carried_columns(table, carry, staff.histories.spells.row)
-    return Prepared(NewerFile(staff, carried), work, table.describe([]), notes=notes)
+    marks, event = None, job.spec.event or model.layout.event
+    if model.hazards.is_last_unmarked and event and event == staff.histories.layout.event:
+        marks = table.flags(event, must_occur=False).yes
+    return Prepared(NewerFile(staff, carried, marks), work, table.describe([]), notes=notes)
 
 
 def finish(job: JobContext[PredictSpec], model: RetentionForecaster) -> Results:
@@ -48,7 +56,7 @@ def finish(job: JobContext[PredictSpec], model: RetentionForecaster) -> Results:
     drifts = model.drift(staff)
     shifted = {each.column: each.size for each in drifts if each.cause is DriftCause.SHIFTED}
     unseen = {each.column: each.size for each in drifts if each.cause is DriftCause.NEW_LABELS}
-    looking_back = review(model, staff, outlook)
+    looking_back = review(model, staff, outlook, newer.marks)
     answer, trust = [*outlook.answer(), *looking_back.answer], [*looking_back.trust]
     if model.issued:
         answer += model.issued.record

@@ -37,7 +37,10 @@ class Review:
     figures: dict[str, Any] = field(default_factory=dict)
 
 
-def review(model: RetentionForecaster, staff: CurrentStaff, outlook: Outlook) -> Review:
+def review(
+    model: RetentionForecaster, staff: CurrentStaff, outlook: Outlook, marks: np.ndarray | None
+) -> Review:
+    """`marks` are the file's rows that `event` marks, where the risks are of those exits alone."""
     issued = model.issued
     if issued is None:
         return Review(trust=["The model keeps no forecast of its own to review."])
@@ -52,7 +55,7 @@ def review(model: RetentionForecaster, staff: CurrentStaff, outlook: Outlook) ->
 
     horizons = int(issued.headcount["horizon"].to_numpy().max())
     span = fates.elapsed if fates.elapsed <= horizons + _OVERRUN else float(horizons)
-    words = span_words(round(span, 1), staff.histories)
+    words = span_words(span, staff.histories)
     has_left = fates.latest <= span + _ROUNDING
     if (~has_left & (fates.earliest < span)).any():
         why = (
@@ -86,13 +89,18 @@ def review(model: RetentionForecaster, staff: CurrentStaff, outlook: Outlook) ->
     if is_whole:
         total = compared.iloc[0]
         figures = {name: total[name].item() for name in ("expected", "low", "high", "actual")}
-        if len(issued.risk) and has_left.sum() >= SMALLEST_GROUP:
-            flagged = select(issued.risk, HIGH_RISK)[has_left]
-            figures["riskiest_fifth"] = float(flagged.mean())
-            answer.append(
-                f"Of those leavers, {flagged.mean():.0%} were in the riskiest fifth; chance would "
-                "give 20%."
-            )
+        ranked = has_left
+        if len(issued.marked):
+            is_told = has_left & (fates.exit_row >= 0) & (marks is not None)
+            ranked = is_told if marks is None else is_told & marks[fates.exit_row]
+            expected = _between_horizons(issued.marked, span)
+            untold = int((has_left & ~is_told).sum())
+            answer.append(_marked_count(outlook, expected, int(ranked.sum()), untold))
+            if not untold:
+                figures |= {"marked_expected": expected, "marked_actual": int(ranked.sum())}
+        if found := _ranking(issued, ranked, max(outlook.headline, math.ceil(span)), outlook):
+            figures["riskiest_fifth"], sentence = found
+            answer.append(sentence)
     if "as_of" in issued.headcount:
         last = issued.headcount.iloc[horizons - 1]
         date = outlook.histories.facts["as_of"] if span == fates.elapsed else last["date"]
@@ -100,6 +108,37 @@ def review(model: RetentionForecaster, staff: CurrentStaff, outlook: Outlook) ->
     tables["review"] = compared
     sections = [_section(compared)] if len(compared) else []
     return Review(tables, answer + moved, [], sections, {"review": figures} if figures else {})
+
+
+def _marked_count(outlook: Outlook, expected: float, actual: int, untold: int) -> str:
+    sentence = f"The model expected {expected:,.1f} exits{outlook.marked_words}"
+    if not untold:
+        return f"{sentence}, and there {'was' if actual == 1 else 'were'} {actual:,}."
+    return (
+        f"{sentence}. This file shows {actual:,}, but does not say how "
+        f"{counted(untold, 'leaver', 'leavers')} went. Add their rows, with the kind of exit."
+    )
+
+
+def _ranking(
+    issued: IssuedForecast, has_left: np.ndarray, horizon: int, outlook: Outlook
+) -> tuple[float, str] | None:
+    """The share of leavers in the riskiest fifth. An end that was already set is no foresight."""
+    if not len(issued.risk):
+        return None
+    is_open = (issued.set_end == 0) | (issued.set_end > horizon)
+    left = has_left[is_open]
+    if left.sum() < SMALLEST_GROUP:
+        return None
+    share = float(select(issued.risk[is_open], HIGH_RISK)[left].mean())
+    whom = f"Of those leavers{outlook.marked_words}"
+    if not is_open.all():
+        aside = counted(int((~is_open).sum()), "person", "people")
+        whom = (
+            f"Leaving aside the {aside} whose end date was already set, "
+            f"{left.sum():,} left{outlook.marked_words}. Of those"
+        )
+    return share, f"{whom}, {share:.0%} were in the riskiest fifth; chance would give 20%."
 
 
 def _compared(
@@ -121,17 +160,20 @@ def _compared(
 
 def _forecast_at(forecast: pd.DataFrame, span: float) -> tuple[float, int, int]:
     """Between two horizons the expected count grows evenly, and so does its variance."""
-    people, last = int(forecast["current"].iloc[0]), len(forecast)
-
-    def at(values: np.ndarray) -> float:
-        within = np.interp(span, np.arange(last + 1), np.append(0, values))
-        return float(within * max(span / last, 1))
-
+    people = int(forecast["current"].iloc[0])
     leavers, lows, highs = forecast[["leavers", "low", "high"]].to_numpy().T
-    expected = min(at(leavers), people)
-    below, above = (math.sqrt(at((ends - leavers) ** 2)) for ends in (lows, highs))
+    expected = min(_between_horizons(leavers, span), people)
+    below, above = (
+        math.sqrt(_between_horizons((ends - leavers) ** 2, span)) for ends in (lows, highs)
+    )
     low, high = math.floor(expected - below + _ROUNDING), math.ceil(expected + above - _ROUNDING)
     return round(expected, 6), max(low, 0), min(high, people)
+
+
+def _between_horizons(values: np.ndarray, span: float) -> float:
+    last = len(values)
+    within = np.interp(span, np.arange(last + 1), np.append(0, values))
+    return float(within * max(span / last, 1))
 
 
 def _verdict(total: pd.Series, model: RetentionForecaster, span: str) -> str:

@@ -15,12 +15,14 @@ from ...models.retention.fitting.training import Blend
 from ...models.retention.forecaster import Forecast, RetentionForecaster
 from ...models.retention.outlook import Outlook, headline_horizon, stay_table
 from ...people.groups import taken
+from ...stats.concordance import Concordance
 from . import accuracy, tables
 from .accuracy import Followed
 from .backtesting import OriginRecord, backtest_table
 from .drivers import FeatureImportance, drivers_table
 from .headline import Evidence, accuracy_ahead
 from .past import WhatHappened
+from .plain_rates import contrary_rates
 from .report import write_report
 from .track_record import track_record
 
@@ -85,9 +87,9 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         if record.groups:
             files["track_record_groups"] = record.group_table
 
-    calendar = model.hazards.calendar
+    calendar, concordance = model.hazards.calendar, followed.concordance()
     evidence = Evidence(
-        concordance=followed.concordance(),
+        concordance=concordance,
         backtest=deepest.concordance if deepest else None,
         people=len(np.unique(study.spells.person)),
         test_people=len(np.unique(test.person)),
@@ -95,6 +97,8 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         judged_at=judged_at,
         record=record,
         calendar_factor=float(calendar.factors(headline).mean()) if calendar else 1.0,
+        ranking=_ranking_of_held_out(study, followed, computed.test_by_cause, concordance),
+        contrary=contrary_rates(study, computed.drivers, computed.effects),
     )
     figures = _figures(study, computed, evidence) | outlook.figures | computed.past.figures
     issued = outlook.issued(accuracy_ahead(outlook, evidence, files))
@@ -105,6 +109,18 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         figures,
         write_model(model),
     )
+
+
+def _ranking_of_held_out(
+    study: SurvivalStudy, followed: Followed, by_cause: np.ndarray, of_all: Concordance | None
+) -> Concordance | None:
+    """With competing exits it is Wolbers's: one who left in another way never leaves in this."""
+    if not (study.causes and study.causes.is_last_unmarked):
+        return of_all
+    is_marked = study.for_report.marked_exits(study.spells.take(study.test_rows))
+    time = np.where(followed.exited & ~is_marked, followed.time.max(initial=0), followed.time)
+    stay = 1 - by_cause[:-1].sum(axis=0)
+    return replace(followed, stay=stay, time=time, exited=is_marked).concordance()
 
 
 def _models_table(blend: Blend) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from ....shared.table import Groups
 from ....shared.table.writing import frame_of
 from ...histories import Histories
 from ...histories.calendar import day_label
-from ...models.retention.fitting.backtests import model_at, staff_at
+from ...models.retention.fitting.backtests import model_at, staff_at, with_marked_share
 from ...models.retention.fitting.origins import Origin
 from ...models.retention.fitting.study import SurvivalJob, SurvivalStudy
 from ...models.retention.headcount import headcount_table
@@ -22,7 +22,7 @@ from .accuracy import Followed
 
 _COLUMNS = (
     "is_total by group origin horizon current expected low high actual held last_rate "
-    "is_ranked auroc riskiest_fifth"
+    "is_ranked auroc riskiest_fifth marked_expected marked_actual"
 )
 
 
@@ -31,12 +31,21 @@ class OriginRecord:
     back: int  # steps before the records end
     table: pd.DataFrame  # leavers: in all by horizon, and by group at the record's horizon
     concordance: Concordance | None
+    tells_kinds: bool  # whether its risks were of the marked exits, and not of all
 
 
 def follow_origin(job: SurvivalJob, back: int) -> OriginRecord:
     study, model = job.prepared_as(SurvivalStudy), job.result_of(model_at, back=back)
     origin, year = Origin.of(study.histories, back), study.plan.record_horizon
-    stay = np.concatenate([model.hazards.stay(each) for each in staff_at(study, origin).blocks()])
+    hazards, staff = model.hazards, staff_at(study, origin)
+    stay = np.concatenate([hazards.stay(each) for each in staff.blocks()])
+    if study.causes and study.causes.is_last_unmarked:
+        hazards = with_marked_share(job, back, hazards)
+    # The ranking is judged as the list is made: by the exits that `event` marks.
+    risk = 1 - stay
+    if hazards.is_last_unmarked:
+        risk = np.concatenate([hazards.leave_by_cause(each)[0] for each in staff.blocks()])
+    is_marked = study.for_report.marked_exits(study.spells.take(origin.rows))
     followed = _followed(study.histories, origin, stay)
     by = {name: audited_groups(groups) for name, groups in taken(study.by, origin.rows).items()}
     forecast = headcount_table(stay, by, model.error, job.rng("intervals", back), groups_at=year)
@@ -50,17 +59,18 @@ def follow_origin(job: SurvivalJob, back: int) -> OriginRecord:
         forecast.itertuples(index=False)
     ):
         is_total = place < stay.shape[1]
-        own = followed if is_total else followed.take(members[name][group])
+        places = np.arange(len(stay)) if is_total else members[name][group]
+        own = followed.take(places)
         if (share := _share_gone(own, horizon)) is None:
             continue
         actual, low, high = round(share * current), current - most, current - fewest
         before = last_year.share_gone(horizon, None if is_total else study.by[name], group)
         counts = expected, low, high, actual, low <= actual <= high, round(before * current, 6)
-        rows.append(
-            (is_total, name, group, label, horizon, current, *counts, *_ranks(own, horizon))
-        )
+        left = own.left_by(horizon) & is_marked[places]
+        ranks = _ranks(risk[places, horizon - 1], left, own.weights(horizon))
+        rows.append((is_total, name, group, label, horizon, current, *counts, *ranks))
     concordance = followed.concordance() if back == study.plan.backtest_steps else None
-    return OriginRecord(back, frame_of(rows, _COLUMNS), concordance)
+    return OriginRecord(back, frame_of(rows, _COLUMNS), concordance, hazards.is_last_unmarked)
 
 
 def backtest_table(origin: OriginRecord) -> pd.DataFrame:
@@ -112,10 +122,11 @@ def _share_gone(followed: Followed, horizon: int) -> float | None:
     return float(np.average(followed.left_by(horizon), weights=weights)) if weights.any() else None
 
 
-def _ranks(followed: Followed, horizon: int) -> tuple[bool, float, float]:
-    """Whether there were leavers and stayers to rank, the AUROC, and the riskiest fifth's share."""
-    risk, left = 1 - followed.stay[:, horizon - 1], followed.left_by(horizon)
-    area = auroc(risk, left, followed.weights(horizon))
-    if area is None:
-        return False, np.nan, np.nan
-    return True, area, float(select(risk, HIGH_RISK)[left].mean())
+def _ranks(
+    risk: np.ndarray, left: np.ndarray, weights: np.ndarray
+) -> tuple[bool, float, float, float, int]:
+    """The last five of `_COLUMNS`. Those who left in another way count with those who stayed."""
+    counts = round(float(risk.sum()), 6), round(np.average(left, weights=weights) * len(left))
+    if (area := auroc(risk, left, weights)) is None:
+        return False, np.nan, np.nan, *counts
+    return True, area, float(select(risk, HIGH_RISK)[left].mean()), *counts

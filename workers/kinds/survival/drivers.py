@@ -22,6 +22,7 @@ from ...stats.redundancy import adjusted_wallace, rank_correlation
 from .tables import shown_labels
 
 UNCLEAR = "unclear"
+MIDDLE_RISKIER, ENDS_RISKIER = "the middle is riskier", "both ends are riskier"
 _FEW_PEOPLE, _MANY_PEOPLE = 2500, 20_000  # each reason costs a forecast of everyone
 _MOST_REASONS, _MOST_REASONS_AMONG_MANY = 8, 5
 _LEAST_IMPORTANCE = 0.08  # for a reason, as a share of the first driver's
@@ -113,6 +114,12 @@ def _main_drivers(
     def stay(features: Features) -> np.ndarray:
         return study.grid.stay(model.marked_hazards(features), study.ahead, now.served)
 
+    directions = {driver.feature: driver.direction for driver in drivers}
+
+    def repeats(one: Source, other: Source) -> bool:
+        riskiest = [_has_label(each, directions[each.name], people) for each in (one, other)]
+        return _say_the_same(one, other, people) or _same_people(*riskiest)
+
     unshuffled, moved = stay(now.features), {}
     for driver in drivers:
         source = sources[driver.feature]
@@ -121,10 +128,22 @@ def _main_drivers(
             or driver.importance <= _LEAST_IMPORTANCE * drivers[0].importance
         ):
             break
-        if driver.supported and not any(_say_the_same(source, sources[n], people) for n in moved):
+        if driver.supported and not any(repeats(source, sources[n]) for n in moved):
             shuffled = with_values(now.features, source, now.features, rng.permutation(len(rows)))
             moved[source.name] = np.abs((stay(shuffled) - unshuffled).mean(axis=1)).mean()
     return [name for name in moved if moved[name] > _LEAST_IMPORTANCE * max(moved.values())]
+
+
+def _has_label(source: Source, direction: str, people: Features) -> np.ndarray:
+    """Who has the label that `direction` names, if it names one."""
+    labels = [] if source.code is None else level_labels(source)
+    codes = [code for code, label in enumerate(labels) if riskiest_words(label) == direction]
+    return np.isin(own_values(source, people), codes)
+
+
+def _same_people(one: np.ndarray, other: np.ndarray) -> bool:
+    """As with the one site of a department, though the columns' other labels are unrelated."""
+    return bool((one & other).sum() > _MUCH_THE_SAME * np.sqrt(one.sum() * other.sum()))
 
 
 def _say_the_same(one: Source, other: Source, people: Features) -> bool:
@@ -147,8 +166,7 @@ def _direction(
     own = own_values(source, features)
     if source.code is not None:
         return _riskiest(study, source, own, added_risk)
-    words = {"date": ("earlier", "later"), "years before": ("later", "earlier")}
-    candidates = [(own, words.get(source.form, ("lower", "higher")))]
+    candidates = [(own, end_words(source))]
     if source.has_history:
         candidates.append((features.numbers[:, source.numbers[1]], ("a fall", "a rise")))
     best, direction = 0.0, UNCLEAR
@@ -164,21 +182,31 @@ def _direction(
             best, direction = 2 * between, f"{up if trend > 0 else down} is riskier"
             if trend**2 < 0.5 * between:
                 in_middle = (level**2 - (level**2).mean()) @ risk < 0
-                direction = "the middle is riskier" if in_middle else "both ends are riskier"
+                direction = MIDDLE_RISKIER if in_middle else ENDS_RISKIER
     return direction
 
 
-def _riskiest(
-    study: SurvivalStudy, source: Source, codes: np.ndarray, added_risk: np.ndarray
-) -> str:
-    """Among the labels that five of today's people have, and that `effects.csv` shows."""
+def end_words(source: Source) -> tuple[str, str]:
+    """For a number's low end and its high end."""
+    words = {"date": ("earlier", "later"), "years before": ("later", "earlier")}
+    return words.get(source.form, ("lower", "higher"))
+
+
+def nameable_codes(study: SurvivalStudy, source: Source) -> list[int]:
+    """Of the labels that five of today's people have, and that `effects.csv` shows."""
     labels, values = level_labels(source), own_values(source, study.features)
     rows = study.current_rows if len(study.current_rows) else np.arange(len(values))
     staffed = np.flatnonzero(
         count_people(values[rows], study.spells.person[rows]) >= SMALLEST_GROUP
     )
     shown = shown_labels(study, source)
-    is_named = np.isin(codes, [code for code in staffed if labels[code] in shown])
+    return [code for code in staffed.tolist() if labels[code] in shown]
+
+
+def _riskiest(
+    study: SurvivalStudy, source: Source, codes: np.ndarray, added_risk: np.ndarray
+) -> str:
+    labels, is_named = level_labels(source), np.isin(codes, nameable_codes(study, source))
     if not is_named.any():
         return UNCLEAR
     codes, added_risk = codes[is_named], added_risk[is_named] - added_risk[is_named].mean()

@@ -1,6 +1,6 @@
 """The top of the report, which is for a manager: the answer, and how far to rely on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -33,13 +33,15 @@ class Evidence:
     judged_at: int  # the horizon at which groups and bands are compared
     record: TrackRecord | None = None
     calendar_factor: float = 1.0  # on exit rates, up to the headline's horizon
+    ranking: Concordance | None = None  # of held-out people, by the exits that `risk` is about
+    contrary: dict[str, str] = field(default_factory=dict)  # `contrary_rates`
 
     @property
     def ranks_hold(self) -> bool:
         """By the track record if that can tell, and otherwise by held-out people."""
         if self.record and self.record.overall.ranks_hold is not None:
             return self.record.overall.ranks_hold
-        return self.concordance is not None and self.concordance.low > 0.5
+        return self.ranking is not None and self.ranking.low > 0.5
 
 
 def answer(
@@ -83,13 +85,14 @@ def accuracy_ahead(outlook: Outlook, evidence: Evidence, tables: Tables) -> list
         if outlook.histories.layout.shape == "durations":
             why = "lengths of service have no dates"
         untested = f"The number of leavers could not be tested on an earlier period, since {why}."
-        return [untested, _ranking_of_held_out(evidence.concordance)]
+        return [untested, _ranking_of_held_out(evidence.ranking, outlook.marked_words)]
     overall = record.overall
-    ranking = _ranking_of_held_out(evidence.concordance)
+    ranking = _ranking_of_held_out(evidence.ranking, outlook.marked_words)
     if overall.ranks_hold is not None:
-        ranking = _ranking_ahead(overall)
+        ranking = _ranking_ahead(overall, outlook.marked_words)
     return [
         _counting(overall, outlook.after(record.horizon).removeprefix("1 ")),
+        *_counting_marked(record, outlook.marked_words),
         ranking,
         *_weak_groups(record, outlook),
     ]
@@ -116,30 +119,40 @@ def _counting(record: Record, span: str) -> str:
     return sentence
 
 
+def _counting_marked(record: TrackRecord, marked: str) -> list[str]:
+    if record.marked is None:
+        return []
+    expected, actual = record.marked
+    return [
+        f"Those tries expected {_leavers(expected)} exits{marked} in all, "
+        f"and there were {actual:,}."
+    ]
+
+
 def _leavers(count: float) -> str:
     return f"{count:,.0f}" if count >= 10 else f"{count:.1f}"
 
 
-def _ranking_ahead(record: Record) -> str:
+def _ranking_ahead(record: Record, marked: str) -> str:
     if not record.ranks_hold or record.riskiest_fifth is None:
-        return f"{_DO_NOT_RANK}: in those tries they did not clearly tell leavers from stayers."
+        return f"{_DO_NOT_RANK}: in those tries they did not clearly pick out leavers{marked}."
     return (
-        f"In those tries, {record.riskiest_fifth:.0%} of the leavers were among the fifth of "
-        "people with the highest risk; chance would give 20%."
+        f"In those tries, {record.riskiest_fifth:.0%} of the leavers{marked} were among the "
+        "fifth of people with the highest risk; chance would give 20%."
     )
 
 
-def _ranking_of_held_out(c: Concordance | None) -> str:
+def _ranking_of_held_out(c: Concordance | None, marked: str) -> str:
     if c is None:
-        return f"{_DO_NOT_RANK}: nobody who was held out to test them left."
+        return f"{_DO_NOT_RANK}: nobody who was held out to test them left{marked}."
     if c.low <= 0.5:
         return (
-            f"{_DO_NOT_RANK}: of two people it had never seen, the model did not tell who leaves "
-            "first clearly better than a coin."
+            f"{_DO_NOT_RANK}: of two people it had never seen, the model did not tell who leaves"
+            f"{marked} first clearly better than a coin."
         )
     return (
-        f"Of two people from the past whom it had never seen, the model picks the one who left "
-        f"first {c.c:.0%} of the time; a coin gets 50%. The future may be harder."
+        f"Of two people from the past whom it had never seen, the model picks the one who left"
+        f"{marked} first {c.c:.0%} of the time; a coin gets 50%. The future may be harder."
     )
 
 
@@ -177,10 +190,13 @@ def _main_drivers(outlook: Outlook, evidence: Evidence, drivers: pd.DataFrame) -
     main = named_drivers(drivers)
     if not evidence.ranks_hold or main.empty:
         return []
-    named = (
-        f"{name} ({way})" for name, way in zip(main["feature"], main["direction"], strict=True)
-    )
-    leaving = f"exits by {' or '.join(outlook.marked)}" if outlook.marked else "leaving"
+    named = []
+    for name, way in zip(main["feature"], main["direction"], strict=True):
+        if plain := evidence.contrary.get(name):
+            named.append(f"{name} ({plain}, but with the other columns equal, {way})")
+        else:
+            named.append(f"{name} ({way})")
+    leaving = f"exits{outlook.marked_words}" if outlook.marked else "leaving"
     return [f"What goes most clearly with {leaving}: {listed(named)}."]
 
 

@@ -60,8 +60,8 @@ def _track_record(outlook: Outlook, evidence: Evidence) -> Blocks:
     formats = {"AUROC": ".3f"} | dict.fromkeys(["expected to leave", "at last year's rate"], ",.1f")
     caption = (
         f"Leavers within {outlook.after(record.horizon)}, forecast from what was known at each "
-        "date. AUROC is the chance that a leaver had a higher risk than a stayer. track_record.csv "
-        "has every horizon."
+        f"date. AUROC is the chance that a leaver{outlook.marked_words} had a higher risk than "
+        "someone else. track_record.csv has every horizon."
     ) + part_shown(len(rows), len(tried), "dates", "it")
     return [Grid(rows.loc[:, list(headings)].rename(columns=headings), caption, formats)]
 

@@ -11,6 +11,7 @@ from .backtesting import OriginRecord
 
 _COLUMNS = ["origin", "horizon", "expected", "low", "high", "actual", "auroc"]
 _FURTHER = ["current", "last_rate", "held"]
+_MARKED = ["marked_expected", "marked_actual"]
 _FEWEST_LEAVERS = 20  # to judge a ranking by
 _MOST_MISSES = 1  # of three 90% intervals, two miss by chance 3 times in 100
 _GROSS_MISS = 2.0  # times as far from the expected count as the interval's end
@@ -56,21 +57,31 @@ class TrackRecord:
     groups: list[Record]
     table: pd.DataFrame
     group_table: pd.DataFrame
+    marked: tuple[float, int] | None = None  # exits that `event` marks, expected and actual, in all
 
 
 def track_record(origins: list[OriginRecord], horizon: int) -> TrackRecord | None:
     """`origins` come oldest first. None if nobody could be followed for `horizon` steps."""
-    rows = pd.concat([each.table for each in origins], ignore_index=True)
+    tables = [
+        each.table if each.tells_kinds else each.table.assign(marked_expected=np.nan)
+        for each in origins
+    ]
+    rows = pd.concat(tables, ignore_index=True)
     is_total, is_judged = rows["is_total"], rows["horizon"] == horizon
     if not (is_total & is_judged).any():
         return None
     groups = rows.loc[~is_total].groupby(["by", "group"], sort=False)
+    columns, marked = _COLUMNS + _FURTHER, None
+    if len(told := rows.loc[is_total & is_judged].dropna(subset="marked_expected")):
+        columns += _MARKED
+        marked = float(told["marked_expected"].sum()), int(told["marked_actual"].sum())
     return TrackRecord(
         horizon=horizon,
         overall=_record(rows.loc[is_total & is_judged]),
         groups=[_record(own) for _, own in groups],
-        table=rows.loc[is_total, _COLUMNS + _FURTHER].reset_index(drop=True),
-        group_table=rows.loc[~is_total, ["by", "group", *_COLUMNS, *_FURTHER]],
+        table=rows.loc[is_total, columns].reset_index(drop=True),
+        group_table=rows.loc[~is_total, ["by", "group", *columns]],
+        marked=marked,
     )
 
 
@@ -82,11 +93,12 @@ def _record(rows: pd.DataFrame) -> Record:
         margin = max(latest.expected - latest.low, 1)
     is_gross = abs(latest.actual - latest.expected) > _GROSS_MISS * margin
     area = riskiest = ranks_hold = None
-    if leavers := ranked["actual"].sum():
-        share = ranked["actual"] / leavers
+    left = ranked["marked_actual"]
+    if leavers := left.sum():
+        share = left / leavers
         area, riskiest = float(share @ ranked["auroc"]), float(share @ ranked["riskiest_fifth"])
         if leavers >= _FEWEST_LEAVERS:
-            pairs = (ranked["actual"] * (ranked["current"] - ranked["actual"])).clip(lower=1)
+            pairs = (left * (ranked["current"] - left)).clip(lower=1)
             variance = share**2 @ ((ranked["current"] + 1) / (12 * pairs))  # Mann and Whitney's
             ranks_hold = bool(area - Z_90 * np.sqrt(variance) > 0.5)
     return Record(

@@ -9,6 +9,7 @@ import numpy as np
 
 from ....shared.table import Column, Table, fold
 from ...histories.calendar import DAYS_A_YEAR
+from ...histories.periods_ahead import size_and_unit, steps_a_year
 from ...histories.spells import Histories, Layout, Spells, count_people
 from ...histories.timeline import Timeline
 from ...histories.unfinished import mend
@@ -19,7 +20,6 @@ from ..hazards import Features
 from .inflation import inflation_of
 
 OTHER, BLANK, FIRST_LABEL = 0, 1, 2  # a category's codes; OTHER is for rare and unseen labels
-SERVED = "periods on record"
 # How many numeric features a source gives, without and with a history.
 _WIDTHS = {"number": (1, 4), "category": (0, 1), "service": (2, 2)}
 _NUMBERED = re.compile(r"([^\W\d_]*)(?:(?<=\w)[-_. ]+)?(\d+)")
@@ -189,7 +189,8 @@ def fit_encoder(
 
     ordered = [sources[name] for name in table.names if name in sources]
     if has_past:
-        ordered.append(Source(f"{SERVED} (derived)" if SERVED in table else SERVED, "service"))
+        name = _service_name(histories.step)
+        ordered.append(Source(f"{name} (derived)" if name in table else name, "service"))
     placed, numbers, codes = [], 0, 0
     for source in ordered:
         is_coded = source.form == "category"
@@ -198,6 +199,12 @@ def fit_encoder(
         placed.append(replace(source, numbers=columns, code=codes if is_coded else None))
         numbers, codes = numbers + count, codes + int(is_coded)
     return Encoder(placed, settled_period(histories.spells, histories.now) if has_past else None)
+
+
+def _service_name(step: str) -> str:
+    """It counts steps, and none from before the records begin."""
+    size, unit = size_and_unit(step)
+    return f"{unit if size == 1 and steps_a_year(step) else 'period'}s of service on record"
 
 
 def settled_period(spells: Spells, now: float) -> float:

@@ -21,8 +21,10 @@ class IssuedForecast:
     digests: np.ndarray  # of the ids
     ignores_zeros: bool  # at the start of an id, which a spreadsheet drops
     risk: np.ndarray
+    set_end: np.ndarray  # the first horizon without them, where that was known; else 0
     groups: dict[str, Groups]  # as in `headcount`
     headcount: pd.DataFrame  # its intervals count leavers
+    marked: np.ndarray  # by horizon, the exits expected that `event` marks; empty if it marks all
     record: list[str]  # what its report said of its accuracy, in sentences
 
     @staticmethod
@@ -30,8 +32,10 @@ class IssuedForecast:
         histories: Histories,
         current: Spells,
         risk: np.ndarray,
+        known: np.ndarray,
         groups: dict[str, Groups],
         headcount: pd.DataFrame,
+        marked: np.ndarray,
         record: list[str],
     ) -> "IssuedForecast":
         ids = [] if histories.ids is None else histories.id_of(current).tolist()
@@ -42,6 +46,8 @@ class IssuedForecast:
             digests=digests_of(ids, ignore_zeros=ignores_zeros),
             ignores_zeros=ignores_zeros,
             risk=risk[: len(ids)],
+            set_end=np.where(np.isfinite(known), known, 0)[: len(ids)],
+            marked=marked,
             groups=groups if ids else {},
             headcount=headcount.drop(columns="expected").assign(
                 low=headcount["current"] - headcount["high"],
@@ -52,7 +58,7 @@ class IssuedForecast:
 
 
 SCHEMA = record(
-    "served digests risk",
+    "served digests risk set_end marked",
     moment=float,
     ignores_zeros=bool,
     groups=by_name(record("codes", labels=NAMES)),

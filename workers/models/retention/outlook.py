@@ -25,6 +25,7 @@ from .scheduled import known_horizons, with_scheduled_ends
 
 HIGH_RISK, _MEDIUM_RISK = 0.2, 0.5  # the shares of people from the top, by rank
 _GROUPS_SHOWN = 40
+_NEARLY_WHOLE, _MONTHS_IN_DAYS, _DAYS_A_MONTH = 0.05, 6, 365.25 / 12
 _POOLED_KINDS = ["other", "other reasons"]
 
 
@@ -38,11 +39,17 @@ def _has_no_unit(histories: Histories) -> bool:
 
 
 def span_words(steps: float, histories: Histories) -> str:
-    """A length of time, to follow `after` or `within`."""
+    """A length of time, to follow `after` or `within`. Part of a step is in months or days."""
     if _has_no_unit(histories):
         size, _ = size_and_unit(histories.step)
-        return f"a further {steps * size:g} in {histories.layout.duration}"
-    return count_of(steps, histories.step)
+        return f"a further {round(steps, 1) * size:g} in {histories.layout.duration}"
+    a_year = steps_a_year(histories.step)
+    if not a_year or (steps >= 1 and abs(steps - round(steps)) < _NEARLY_WHOLE):
+        return count_of(round(steps) if a_year else round(steps, 1), histories.step)
+    months = 12 * steps / a_year
+    if months >= _MONTHS_IN_DAYS or (round(months) and abs(months - round(months)) < _NEARLY_WHOLE):
+        return count_of(round(months), "month")
+    return count_of(max(round(months * _DAYS_A_MONTH), 1), "day")
 
 
 @dataclass(frozen=True)
@@ -91,10 +98,26 @@ class Outlook:
     def issued(self, record: list[str]) -> IssuedForecast | None:
         if not len(self.current):
             return None
-        headcount = self.tables["headcount"]
+        marked = np.zeros(0)
+        if self.marked:
+            exits = self.tables["exits"]
+            exits = exits.loc[exits["reason"].isin(self.marked)]
+            marked = exits.groupby("horizon")["leavers"].sum().to_numpy()
         return IssuedForecast.of(
-            self.histories, self.current, self.risk, self.groups, headcount, record
+            self.histories,
+            self.current,
+            self.risk,
+            known_horizons(self.histories, self.current),
+            self.groups,
+            self.tables["headcount"],
+            marked,
+            record,
         )
+
+    @property
+    def marked_words(self) -> str:
+        """To follow `leavers` or `exits`, where `risk` is about only some of them."""
+        return f" by {' or '.join(self.marked)}" if self.marked else ""
 
     @property
     def headline(self) -> int:
@@ -176,8 +199,9 @@ class Outlook:
             return []
         top = rows.loc[share[stands_out].idxmax()]
         return [
-            f"The share is clearly higher where {top.by} is {top.group}: {top.leavers:,.0f} of "
-            f"{top.current:,} people ({top.leavers / top.current:.1%})."
+            f"Expect a clearly higher share to leave where {top.by} is {top.group}: "
+            f"{top.leavers / top.current:.1%}, or about {top.leavers:,.0f} of today's "
+            f"{top.current:,} people."
         ]
 
     def section(self) -> Section:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ....people.groups import SMALLEST_GROUP
 from ....stats.arrays import subsample
 from ...hazards import Features, HazardSample, Member, TimeGrid
 from ...hazards.ensemble import logits
@@ -12,6 +13,7 @@ from ..calendar_counts import PastPeriods, offsets_of
 from ..encoding import settled_period
 from ..hazard_model import HazardModel, Staff
 from ..headcount import RateError, rate_error
+from .exit_kinds import CAUSE_ROWS, fit_kinds
 from .mixing import ScoredCells, choose_mix
 from .origins import Origin
 from .study import FOLDS, SurvivalJob, SurvivalStudy, fit_family
@@ -58,10 +60,7 @@ def fit_at(job: SurvivalJob, back: int, families: list[str]) -> OriginFit:
 
     known = subsample(watched, _most_rows(study), rng)
     sample, spells = sample_of(known, features_at(study, origin, known)), then.take(known)
-    # Dealt afresh, since the study's folds know who has left since.
-    people, person = np.unique(spells.person, return_inverse=True)
-    has_left = np.bincount(person, spells.exited) > 0
-    stops = np.argsort(np.lexsort((rng.random(len(people)), has_left)))[person] % FOLDS == 0
+    stops = _validation_rows(spells.person, spells.exited, rng)
     training, validation = np.flatnonzero(~stops), np.flatnonzero(stops)
     members = {
         family: fit_family(
@@ -117,6 +116,36 @@ def model_at(job: SurvivalJob, back: int) -> PastModel:
     learnt_from = min(_most_rows(study) / len(_watched(origin)), 1)
     error = replace(error, leavers=max(round(learnt_from * error.leavers), 1))
     return PastModel(hazards, error, origin.moment)
+
+
+def with_marked_share(job: SurvivalJob, back: int, hazards: HazardModel) -> HazardModel:
+    """An origin's model, with the chance that an exit is one that `event` marks.
+
+    As a job would have then, it goes without if too few had left either way.
+    """
+    study = job.prepared_as(SurvivalStudy)
+    origin, rng = Origin.of(study.histories, back), job.rng("marked", back)
+    exposure, intervals = study.sample.exposure, hazards.grid.intervals
+    rows = np.flatnonzero(origin.then.exited & exposure.exited & (exposure.time <= intervals))
+    rows = subsample(rows, CAUSE_ROWS, rng)
+    exits = study.spells.take(rows)
+    is_marked = study.for_report.marked_exits(exits)
+    kinds = [is_marked, ~is_marked]
+    if min(len(np.unique(exits.person[each])) for each in kinds) < SMALLEST_GROUP:
+        return hazards
+    stops, features = (
+        _validation_rows(exits.person, is_marked, rng),
+        features_at(study, origin, rows),
+    )
+    causes = fit_kinds(job, rows, features, kinds, stops, intervals, rng)
+    return replace(hazards, causes=causes, is_last_unmarked=True)
+
+
+def _validation_rows(person: np.ndarray, event: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Dealt afresh, since the study's folds know who has left since."""
+    people, person = np.unique(person, return_inverse=True)
+    has_event = np.bincount(person, event) > 0
+    return np.argsort(np.lexsort((rng.random(len(people)), has_event)))[person] % FOLDS == 0
 
 
 def forward_trials(job: SurvivalJob) -> list[ScoredCells]:

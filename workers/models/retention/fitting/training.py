@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from ....stats.arrays import subsample
-from ...hazards import Ensemble, Exposure, HazardSample, Member, fit
+from ...hazards import Ensemble, Member
 from ...hazards.ensemble import logits, shifts
 from ...hazards.sample import expit
 from .backtests import forward_trials
+from .exit_kinds import CAUSE_ROWS, fit_kinds
 from .mixing import NEXT_YEAR, Mix, ScoredCells, choose_mix
 from .study import FOLDS, HELD_OUT, NETWORKS, SurvivalJob, SurvivalStudy, fit_family
 
-_VALIDATION_ROWS, _CAUSE_ROWS = 20_000, 30_000
+_VALIDATION_ROWS = 20_000
 # These keep a few validation exits from undoing the level that training has found.
 _SHIFT_PRIOR, _SHIFT_PRIOR_IN_FEW_FOLDS = 0.1, 0.015
 _REFIT_TREES = 1.2  # times as many: more rows bear more trees
-_LEAVERS_FOR_TREES = 300
 
 
 @dataclass(frozen=True)
@@ -120,24 +120,10 @@ def split_exits(job: SurvivalJob, *, everyone: bool) -> list[Member]:
     fold = study.fold_of_all if everyone else study.fold
     exposure, rng = study.sample.exposure, job.rng("causes", everyone)
     rows = np.flatnonzero(exposure.exited & (fold != HELD_OUT))
-    rows = subsample(rows[exposure.time[rows] <= study.grid.intervals], _CAUSE_ROWS, rng)
+    rows = subsample(rows[exposure.time[rows] <= study.grid.intervals], CAUSE_ROWS, rng)
+    kinds = [study.causes.codes[rows] == cause for cause in range(len(study.causes.labels))]
     features = study.features.take(rows)
-    leavers = len(np.unique(study.spells.person[rows]))
-    family = (
-        "boosted"
-        if leavers >= _LEAVERS_FOR_TREES and "boosted" in study.plan.families
-        else "logistic"
-    )
-    training, validation = np.flatnonzero(fold[rows] > 0), np.flatnonzero(fold[rows] == 0)
-    end = np.ceil(exposure.time[rows])
-    members = []
-    for cause in range(len(study.causes.labels)):
-        kinds = Exposure(end - 1, end, study.causes.codes[rows] == cause)
-        sample = HazardSample(features, kinds, study.spells.person[rows], study.grid.intervals)
-        tuned = fit(family, sample, training, validation, seed=rng, host=job)["tuned"]
-        everything = np.arange(len(rows))
-        members.append(fit(family, sample, everything, everything[:0], seed=rng, tuned=tuned))
-    return members
+    return fit_kinds(job, rows, features, kinds, fold[rows] == 0, study.grid.intervals, rng)
 
 
 def tested_ensemble(job: SurvivalJob, *, folds: int | None = None) -> Ensemble:
