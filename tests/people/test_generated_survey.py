@@ -17,6 +17,7 @@ SCALES = [
 ]
 WORRIES = ["Commute", "Hours", "Parking", "Pension"]
 OPTIONS = {"target": "rating", "order": 1, "max_order": 1, "permutations": 39, "sizes": [4]}
+OPTIONS["cv_repeats"] = 0
 TRUE_ANSWERS = {"missing_codes": "drop"}
 
 

@@ -64,9 +64,10 @@ def _told_by_exclusion(
     level, found = _LEVEL_TO_PROTECT / max(len(others) * len(sets), 1), {}
     wording = "protected: it excludes {dummies}, so it tells {attribute}"
     for attribute, dummies in sets.items():
-        evidence = {"attribute": attribute, "dummies": listed([each.name for each in dummies])}
+        names = listed([each.name for each in dummies])
+        finding = Finding(Role.PROTECTED, wording, {"attribute": attribute, "dummies": names})
         for column in further_members(dummies, others, level, once):
-            found.setdefault(column.name, Finding(Role.PROTECTED, wording, evidence))
+            found.setdefault(column.name, finding)
     return found
 
 

@@ -82,12 +82,12 @@ def finish(job: JobContext[PredictSpec], model: SelectionModel) -> Results:
         if audit.cut is None:
             impact = audit.table(cases.protected, predicted, cases.people)
         else:
-            impact = _impact_of_passes(audit, cases, added["passes"])
+            impact = _impact_of_passes(audit, cases, added.loc[:, "passes"])
         if len(impact):
             tables["impact"] = impact
             answer += audit.sentences(impact)
             sections.append(audit.section(impact, model.protected_features))
-        if audit.cut is not None and added["withheld"].any():
+        if audit.cut is not None and added["withheld"].to_numpy().any():
             answer.append("Adverse impact is among those who pass or fail, without the withheld.")
     trust = [f"{model.quality} That holds for people like them.", *decisions.trust()]
     trust += map(_doubt, model.drift(cases))
