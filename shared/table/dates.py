@@ -197,7 +197,7 @@ def middle_of(text: str) -> float:
 def with_middles(parsed: Parsed, texts: Sequence[str]) -> Parsed:
     """Also reads the years and months that stand among the dates."""
     middles = np.full(len(texts), np.nan)
-    for index in np.flatnonzero(~parsed.understood):
+    for index in np.flatnonzero(~parsed.understood).tolist():
         middles[index] = middle_of(texts[index])
     if np.isnan(middles).all():
         return parsed
