@@ -33,7 +33,8 @@ def _people(count: int, rng: np.random.Generator) -> Prospects:
     )
     destinations = np.cumsum(shares / shares.sum(axis=1, keepdims=True), axis=1)
     pay = rng.lognormal(11, 0.3, count)
-    return Prospects(group, rates, odds, destinations, np.full(count, STEPS), np.ones(count), pay)
+    last, growth = np.full(count, STEPS), np.tile(1.002 ** np.arange(1, STEPS + 1), (count, 1))
+    return Prospects(group, rates, odds, destinations, last, np.ones(count), pay, growth)
 
 
 def numpy_future(

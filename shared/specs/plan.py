@@ -93,6 +93,7 @@ class PlanSpec(HiringOptions, SurvivalSpec):
                 "target": "Target headcount",
                 "hires": "Planned hires",
                 "pay": "Pay",
+                "pay_rise": "Yearly pay rise",
                 "replacement_cost": "Cost of an exit",
                 "scenarios": "Scenarios",
             },
@@ -102,6 +103,11 @@ class PlanSpec(HiringOptions, SurvivalSpec):
     )
 
     group: list[str] = Field([], description="Plan for each combination of these columns' values.")
+    new_group: list[str] = Field(
+        [],
+        description="NEW=OLD: a group that the records lack, for a table of hires or targets to "
+        "name. Its hires resemble those of the group OLD.",
+    )
     fte: str | None = Field(None, description="Column of each person's share of full time.")
     full_time: float | None = Field(
         None, gt=0, description="The value of fte that means full time. Default: 1, or 100."
@@ -116,6 +122,14 @@ class PlanSpec(HiringOptions, SurvivalSpec):
         None,
         description="Whether pay is a full-time rate, to be multiplied by fte, or what the person "
         "gets. Default: as part-timers' pay shows.",
+    )
+    pay_progression: Literal["service", "none"] = Field(
+        "service",
+        description="Whether pay grows with service as the records show, net of the general rise. "
+        "none freezes each person's pay until they move.",
+    )
+    pay_rise: float = Field(
+        0, description="A general rise in all pay each year, such as 3% or 0.03."
     )
     hours: float = Field(40, gt=0, le=168, description="Hours in a full-time week, for hourly pay.")
     replacement_cost: float | None = Field(
@@ -148,6 +162,18 @@ class PlanSpec(HiringOptions, SurvivalSpec):
             raise ValueError(f"the most is {LARGEST_MULTIPLE:.0%} of yearly pay")
         return multiple
 
+    @field_validator("pay_rise", mode="before")
+    @classmethod
+    def _take_a_share(cls, given: Any) -> Any:
+        text = str(given).strip()
+        try:
+            rise = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        except ValueError:
+            raise ValueError("it must be a percentage or a share, such as 3% or 0.03") from None
+        if not -1 < rise < 1:
+            raise ValueError("write it as a percentage under 100%, such as 3%")
+        return rise
+
     @model_validator(mode="before")
     @classmethod
     def _name_scenarios_faults(cls, options: Any) -> Any:
@@ -174,6 +200,10 @@ class PlanSpec(HiringOptions, SurvivalSpec):
         for option, needed in needs.items():
             if getattr(self, option) is not None and getattr(self, needed) is None:
                 raise ValueError(f"--{option.replace('_', '-')} needs --{needed} too")
+        if not self.pay and (self.pay_rise or self.pay_progression == "none"):
+            raise ValueError("--pay-rise and --pay-progression need --pay too")
+        if self.new_group and not self.group_columns:
+            raise ValueError("--new-group needs --group too")
         if self.costs_a_multiple and not self.pay:
             raise ValueError(
                 f"a --replacement-cost of up to {LARGEST_MULTIPLE} is a multiple of yearly pay; "

@@ -7,6 +7,7 @@ from muster.workers.kinds.plan.rounds import fit_counts
 from muster.workers.models.hazards import Features
 from muster.workers.models.moves.careers import CareerPaths
 from muster.workers.models.moves.model import fit_moves
+from muster.workers.models.moves.progression import from_changes, general_level
 from muster.workers.models.retention.calendar_model import CalendarAxis
 
 
@@ -21,14 +22,15 @@ def test_features_say_who_moves_and_where_and_a_move_changes_risk_and_pay():
         there[:, period] = there[:, period - 1] & stays
         moves = (before == 0) & (rng.random(count) < np.where(rated, 0.3, 0.05))
         group[:, period] = np.where(moves, 1 + trade, before)
-    group[:2] = [[1], [2]]  # Neither group is new.
-    there[:2] = True
+    group[:10] = [[1], [2]] * 5  # Neither group is new.
+    there[:10] = True
     person, period = np.nonzero(there)
     continues = np.roll(person, -1) == person
     careers = CareerPaths(group[there], 3, person, period, continues, ~continues & (period < 3))
     features = Features(rated[person, None].astype(np.float32), trade[person, None], [2])
     pay = 1.03**period * np.where(careers.group, 1.1, 1)
-    model = fit_moves(careers, features, 2, rng, pay=pay)
+    model = fit_moves(careers, features, 2, rng)
+    level = general_level(careers, pay, 1)[period]
 
     cases = Features(np.array([[0], [1]], np.float32), np.array([[0], [1]]), [2])
     odds = model.odds(cases, np.zeros(2, int))[:, 0]
@@ -37,7 +39,7 @@ def test_features_say_who_moves_and_where_and_a_move_changes_risk_and_pay():
         np.eye(3)[1:], abs=0.03
     )
     assert model.aftermath.risk[0, 1:] == pytest.approx(0.5, abs=0.25)
-    assert model.aftermath.pay[0, 1:] == pytest.approx(1.1, abs=0.005)
+    assert from_changes(careers, pay / level, 1).moves[0, 1:] == pytest.approx(1.1, abs=0.005)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,8 @@ def people(group, *, are_new=False):
     counted = np.arange(STEPS) >= are_new
     ones, last = np.ones(len(group)), np.full(len(group), STEPS)
     rates, odds = (each[group, None] * counted for each in (RATES, ODDS))
-    return Prospects(group, rates, odds, SHARES.cumsum(axis=1)[group], last, ones / 2, 100 * ones)
+    shares, level = SHARES.cumsum(axis=1)[group], np.ones(rates.shape)
+    return Prospects(group, rates, odds, shares, last, ones / 2, 100 * ones, level)
 
 
 STAFF, DONORS = people(np.repeat(np.arange(3), FIRM.sizes)), people(np.arange(3), are_new=True)
@@ -71,7 +72,7 @@ def test_a_known_end_happens_whether_or_not_the_person_has_moved():
 
 
 def test_costs_follow_the_people():
-    prices = Prices(a_year=2, an_exit=7, multiple=0.5)
+    prices = Prices(a_year=2, an_exit=7, multiple=0.5, levels=np.ones((1, STEPS)))
     futures = simulate(NONE + 3, futures=range(1), prices=prices)
     first = {name: sums[0].sum() for name, sums in futures.sums.items()}
     closing = futures.closing[0, 0].sum()

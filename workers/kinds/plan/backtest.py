@@ -29,7 +29,7 @@ def backtest(job: PlanJob, back: int) -> pd.DataFrame:
     def rng(name: str) -> np.random.Generator:
         return job.rng("backtest", back, name)
 
-    moving = fit_moving(then, features, origin.axis, steps, None, rng("habits"), job.advance)
+    moving = fit_moving(then, features, origin.axis, steps, rng("habits"), job.advance)
     habits, like = Habits(None, moving, then.groups), then.donors(study.a_year, rng("donors"))
     served = then.spells.take(then.current).served(panel=study.is_panel)
     staff = rate_people(

@@ -1,11 +1,11 @@
 """The groups that a plan is made for, and the names by which a user's table can mean them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ....shared.errors import UserError
-from ....shared.table import Groups, Table
+from ....shared.errors import UserError, did_you_mean
+from ....shared.table import Groups, Table, fold
 from ...histories import Histories
 from ...people.groups import (
     SMALL_GROUPS,
@@ -29,6 +29,7 @@ class RecordedGroups:
     codes: np.ndarray  # of each row of the spells
     labels: list[str]
     sizes: np.ndarray  # today
+    resembles: dict[int, int] = field(default_factory=dict)  # for each that the user has added
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,31 @@ def recorded_groups(table: Table, names: list[str], histories: Histories) -> Rec
     return RecordedGroups(codes, told_apart(labels) if names else [TOTAL], sizes)
 
 
+def group_key(label: str) -> str:
+    return "/".join(fold(part) for part in label.split("/"))
+
+
+def with_new_groups(recorded: RecordedGroups, declared: list[str]) -> RecordedGroups:
+    """Each is declared as NEW=OLD."""
+    labels, resembles = list(recorded.labels), {}
+    staffed = {group_key(labels[code]): code for code in np.flatnonzero(recorded.sizes).tolist()}
+    for entry in declared:
+        new, _, old = (part.strip() for part in entry.partition("="))
+        if not new or not old:
+            raise UserError(
+                f"--new-group takes NEW=OLD, with the group it resembles, not {entry!r}"
+            )
+        if group_key(new) in map(group_key, [*labels, TOTAL, SMALL_GROUPS]):
+            raise UserError(f"{new!r} is a group already; leave it out of --new-group")
+        if group_key(old) not in staffed:
+            hint = did_you_mean(old, [labels[code] for code in staffed.values()])
+            raise UserError(f"--new-group needs a group with people today, not {old!r}{hint}")
+        resembles[len(labels)] = staffed[group_key(old)]
+        labels.append(new)
+    sizes = np.pad(recorded.sizes, (0, len(resembles)))
+    return replace(recorded, labels=labels, sizes=sizes, resembles=resembles)
+
+
 def _without_gaps(codes: np.ndarray, person: np.ndarray) -> np.ndarray:
     """A blank is no move: it stands for the person's last group, or else for their next."""
     is_first = starts_of_runs(person)
@@ -69,6 +95,11 @@ def _without_gaps(codes: np.ndarray, person: np.ndarray) -> np.ndarray:
 
 def plan_groups(recorded: RecordedGroups, reopened: set[int], names: list[str]) -> PlanGroups:
     """`reopened` are the recorded groups that a table of hires or targets names."""
+    if unused := sorted(recorded.resembles.keys() - reopened):
+        raise UserError(
+            f"the new group {recorded.labels[unused[0]]!r} would stay empty; give it a row in a "
+            "table of --hires or --target"
+        )
     staffed = np.flatnonzero(recorded.sizes)
     if recorded.sizes.sum() < SMALLEST_GROUP:  # Even their pool would be too small to name.
         return PlanGroups([TOTAL], np.zeros(len(recorded.labels), np.int32))
@@ -95,6 +126,9 @@ def grouping_notes(recorded: RecordedGroups, groups: PlanGroups) -> list[str]:
             f"The {count:,} smallest groups are planned as one, {SMALL_GROUPS}, so that no row is "
             f"about fewer than {SMALLEST_GROUP} of today's people."
         )
+    for new, old in recorded.resembles.items():
+        like = groups.labels[groups.of_recorded[old]]
+        notes.append(f"{recorded.labels[new]} is new, and its hires resemble those of {like}.")
     if closed := np.count_nonzero(groups.of_recorded == len(groups)):
         notes.append(
             f"Groups that have nobody today count as closed, and get no hires or moves: "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...models.hazards import Features
+from ...models.moves.careers import is_being_founded
 from ...models.moves.model import MoveModel, fit_moves, group_rates
 from ...models.retention.calendar_model import CalendarAxis, CalendarModel
 from ...stats.seasonality import seasonal_effects
@@ -64,6 +65,7 @@ def fit_hiring(roster: Roster, axis: CalendarAxis) -> HiringHabit | None:
     edges, lengths = edges.clip(-roster.now, 0), np.diff(edges)
     there = roster.headcount(edges)
     is_open = (there[:-1, :-1] > 0) & (roster.sizes > 0) & there[1:].any(axis=1, keepdims=True)
+    is_open &= ~is_being_founded(there, max(round(axis.a_year), 1))[:-1, :-1]
     hires = roster.hires(edges)[:, :-1] * is_open
     if not hires.any():
         return None
@@ -133,7 +135,6 @@ def fit_moving(
     features: Features,
     axis: CalendarAxis,
     horizons: int,
-    pay: np.ndarray | None,
     rng: np.random.Generator,
     advance: Callable[[], None],
 ) -> MovingHabit | None:
@@ -154,7 +155,6 @@ def fit_moving(
         horizons,
         rng,
         a_year=axis.a_year,
-        pay=pay,
         factors=factors,
         advance=advance,
     )

@@ -8,12 +8,14 @@ from scipy.special import bdtr
 
 from ....shared.specs.plan import BASE
 from ...models.retention.scheduled import known_horizons
+from ...people.groups import SMALLEST_GROUP
 from ...report.wording import counted, listed
 from .findings import ASSOCIATION, PlanFindings
 from .grouping import TOTAL
 from .preparation import Scenario
 
 _POOR_COVERAGE, _UNLIKELY = 0.75, 0.02  # a share that held; the chance of so few, were 90% right
+_NO_RISE, _FAR_FROM_TODAY = 0.0005, 0.05
 
 
 def answer(found: PlanFindings) -> list[str]:
@@ -83,13 +85,56 @@ def _target(found: PlanFindings, scenario: Scenario) -> list[str]:
 def _cost(found: PlanFindings) -> list[str]:
     spec, total, parts = found.spec, found.statement.total(found.year), []
     if spec.pay:
-        parts.append(f"payroll comes to {total.payroll:,.0f} at today's rates")
+        parts.append(f"payroll comes to {total.payroll:,.0f} {_rates(spec.pay_rise)}")
     if spec.replacement_cost is not None:
         parts.append(f"replacing leavers costs {total.replacement_cost:,.0f}")
     if spec.fte:
         parts.append(f"FTE ends at {total.fte:,.1f}")
-    assumed = f" {found.study.pay_assumed}." if spec.pay else ""
-    return [f"Over {found.span(found.year)}, {listed(parts)}.{assumed}"] if parts else []
+    if not parts:
+        return []
+    sentence = f"Over {found.span(found.year)}, {listed(parts)}."
+    if not spec.pay:
+        return [sentence]
+    return [f"{sentence} {found.study.pay_assumed}. {_progression(found)}", *_pay_a_head(found)]
+
+
+def _rates(rise: float) -> str:
+    return f"with all pay changing by {100 * rise:+g}% a year" if rise else "at today's rates"
+
+
+def _progression(found: PlanFindings) -> str:
+    study = found.study
+    if found.spec.pay_progression == "none" or study.pay_paths is None:
+        return "Nobody's pay progresses with service."
+    paths, group = study.pay_paths, study.group[study.current_rows]
+    pay = study.scenarios[0].pay[: len(group)]
+    growth = paths.progression.growth(group, paths.served, np.array([study.a_year]))[:, 0]
+    rise = pay @ (growth - 1) / max(pay.sum(), 1e-9)
+    source = "people's own changes show" if study.is_panel else "today's pay shows"
+    if abs(rise) < _NO_RISE:
+        return "The records show no growth of pay with service, beyond any general rise."
+    return (
+        f"Pay progresses with service as {source}, by {rise:+.1%} in a year for today's people, "
+        "net of any general rise."
+    )
+
+
+def _pay_a_head(found: PlanFindings) -> list[str]:
+    study, steps = found.study, found.study.horizons
+    last = found.rows("plan", BASE).iloc[steps - 1]
+    today = study.scenarios[0].pay[: len(study.current_rows)].mean()
+    people = (last.opening + last.closing) / 2
+    if people < SMALLEST_GROUP or not today:
+        return []
+    general = (1 + found.spec.pay_rise) ** ((steps - 0.5) / study.a_year)
+    change = last.payroll * study.a_year / people / general / today - 1
+    if abs(change) < _FAR_FROM_TODAY:
+        return []
+    side = "above" if change > 0 else "below"
+    return [
+        f"In the last period pay per head is {abs(change):.0%} {side} today's, before any general "
+        "rise, as the mix of new and long-serving people changes."
+    ]
 
 
 def _more(difference: float, one: str, many: str) -> str:

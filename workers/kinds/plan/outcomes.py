@@ -26,6 +26,7 @@ class Prices:
     a_year: float  # in steps
     an_exit: float
     multiple: float  # of a leaver's yearly pay
+    levels: np.ndarray  # futures x steps: the factor on all pay
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,10 @@ def run_futures(
         if prices:
             yearly = (pay + np.cumsum(tallies[..., PAY_CHANGE], axis=1)) * (closing > 0)
             # People come and go half way through a step, on average.
-            each["payroll"] = (yearly - tallies[..., PAY_CHANGE] / 2) / prices.a_year
+            level = prices.levels[some, :, None]
+            each["payroll"] = level * (yearly - tallies[..., PAY_CHANGE] / 2) / prices.a_year
             each["replacement_cost"] = (
-                prices.an_exit * each["exits"] + prices.multiple * tallies[..., LEAVERS_PAY]
+                prices.an_exit * each["exits"] + prices.multiple * level * tallies[..., LEAVERS_PAY]
             )
             cost = each["payroll"] + each["replacement_cost"]
         parts.append(Futures({name: v.sum(axis=0) for name, v in each.items()}, closing, cost))

@@ -8,8 +8,7 @@ import numpy as np
 
 from ....shared.errors import UserError
 from ....shared.specs.plan import BASE, HiringOptions, PlanSpec, ScenarioOptions
-from ....shared.specs.reading import ReadOptions
-from ....shared.table import Table, read_table
+from ....shared.table import Table
 from ...histories import histories_of, read_export
 from ...histories.calendar import count_of, day_label, day_of, days_back
 from ...histories.joins import with_joins
@@ -21,10 +20,12 @@ from ...models.retention.fitting.study import SurvivalStudy
 from ...people.groups import SMALLEST_GROUP
 from ...report.wording import counted
 from .changes import Change, changed_values, parse_change, parse_conditions
-from .grouping import grouping_notes, plan_groups, recorded_groups
-from .policy import Policy, ScheduleOf, read_policy, scenario_options
+from .grouping import grouping_notes, plan_groups, recorded_groups, with_new_groups
+from .pay_paths import PayPaths, fit_pay_paths
+from .policy import Policy, read_policy, scenario_options
 from .roster import Donors, Roster
-from .schedules import PlanFrame, read_schedule
+from .schedule_files import for_records, read_schedules
+from .schedules import PlanFrame
 from .wages import Wages, read_wages
 
 PlanJob = JobContext[PlanSpec]
@@ -53,7 +54,7 @@ class PlanStudy(SurvivalStudy):
     group: np.ndarray  # of each row of the spells
     dates: list[str]  # of the horizons
     donors: Donors
-    full_time_pay: np.ndarray | None  # of each row
+    pay_paths: PayPaths | None
     pay_assumed: str  # blank where the plan gives no pay
     scenarios: list[Scenario]  # the base first
 
@@ -84,7 +85,7 @@ class PlanStudy(SurvivalStudy):
 
 def prepare_plan(job: PlanJob) -> Prepared:
     spec = job.spec
-    table = read_export(job.input(), spec, test_column=spec.test_column)
+    table = read_export(job.input(), for_records(spec), test_column=spec.test_column)
     job.advance()
     table, histories = with_joins(table, histories_of(table, spec, test_column=spec.test_column))
     names = table.resolve(spec.group_columns)
@@ -102,10 +103,11 @@ def prepare_plan(job: PlanJob) -> Prepared:
         raise UserError("nobody in the file is still there; give an earlier --as-of")
     is_undated = histories.layout.shape == "durations"
     dates = [""] * steps if is_undated else dates_ahead(histories, steps)
-    recorded = recorded_groups(table, names, histories)
+    recorded = with_new_groups(recorded_groups(table, names, histories), spec.new_group)
     as_of = histories.facts.get("as_of", "")
     frame = PlanFrame(names, recorded.labels, spec.period, as_of, dates, histories.dated)
-    schedules = _read_schedules(job, frame)
+    schedules = read_schedules(job, frame)
+    notes += frame.notes if schedules else []
     reopened = {code for each in schedules.values() for code in each.group[each.count > 0].tolist()}
     groups = plan_groups(recorded, {code for code in reopened if code >= 0}, names)
     notes += grouping_notes(recorded, groups)
@@ -116,13 +118,20 @@ def prepare_plan(job: PlanJob) -> Prepared:
         )
 
     group = groups.of_recorded[recorded.codes]
-    roster = Roster(study.spells, group, len(groups), histories.now, histories.layout.shape)
+    codes = groups.of_recorded.tolist()
+    like = {codes[new]: codes[old] for new, old in recorded.resembles.items()}
+    roster = Roster(study.spells, group, len(groups), histories.now, histories.layout.shape, like)
     if spec.pay and len(roster.current) < SMALLEST_GROUP:
         raise UserError(
             f"with under {SMALLEST_GROUP} people, payroll would show their own pay; leave out --pay"
         )
-    donors = roster.donors(steps_a_year(histories.step) or 1.0, job.rng("donors"))
+    a_year = steps_a_year(histories.step) or 1.0
+    donors = roster.donors(a_year, job.rng("donors"))
     wages = read_wages(table, spec, histories, roster)
+    pay_paths = None
+    if spec.pay:
+        is_frozen = spec.pay_progression == "none"
+        pay_paths = fit_pay_paths(roster, donors, wages.full_time_pay, a_year, is_frozen=is_frozen)
     editor = _Editor(table, spec, study, wages, np.append(roster.current, donors.rows), names)
 
     def policy_of(options: HiringOptions) -> Policy:
@@ -138,7 +147,7 @@ def prepare_plan(job: PlanJob) -> Prepared:
         group=group,
         dates=dates,
         donors=donors,
-        full_time_pay=wages.full_time_pay if spec.pay else None,
+        pay_paths=pay_paths,
         pay_assumed=wages.assumed,
         scenarios=scenarios,
     )
@@ -149,20 +158,6 @@ def prepare_plan(job: PlanJob) -> Prepared:
         f"{counted(len(scenarios), 'scenario')}."
     )
     return replace(prepared, data=plan, work=work, notes=notes)
-
-
-def _read_schedules(job: PlanJob, frame: PlanFrame) -> ScheduleOf:
-    spec, schedules = job.spec, {}
-    # The records' sheet and header row say nothing of another file's.
-    options = ReadOptions.model_validate(
-        spec.model_dump(include={"date_order", "decimal_mark", "today"})
-    )
-    for each in [spec, *spec.scenarios.values()]:
-        for option, path in (("hires", each.hires), ("target", each.target)):
-            if path in spec.tables:
-                table = read_table(job.input(spec.tables[path]), options, label=path.name)
-                schedules[option, path] = read_schedule(table, option, frame)
-    return schedules
 
 
 def _scenarios(

@@ -75,7 +75,8 @@ class Ratings:
             for people, step, each in self.chain(habits.aftermath, exits, moves):
                 rates[people, step] = each.unmoved_rate / exits[step]
         cumulative = np.cumsum(self.destinations, axis=1)
-        return Prospects(self.group, rates, self.odds, cumulative, last_step, fte, pay)
+        level = np.ones((len(pay), len(exits)), np.float32)
+        return Prospects(self.group, rates, self.odds, cumulative, last_step, fte, pay, level)
 
 
 def rate_people(

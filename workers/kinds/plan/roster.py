@@ -1,6 +1,6 @@
 """Who was in which group when, as the records would have shown it at some moment."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,7 @@ class Roster:
     groups: int  # A code past the last is for those that have closed.
     now: float
     shape: str
+    resembles: dict[int, int] = field(default_factory=dict)  # for each new group
 
     def at(self, moment: float) -> tuple["Roster", np.ndarray]:
         """As it stood then, with the places of its rows in this one. No group had closed yet."""
@@ -91,13 +92,15 @@ class Roster:
         counts = np.bincount(cells + self.group[marked], None, (len(times) + 1) * (self.groups + 1))
         return counts.reshape(len(times) + 1, -1)[:-1]
 
+    @cached_property
+    def paths(self) -> CareerPaths:
+        """A panel's."""
+        is_open = np.append(self.sizes > 0, False)[self.group]
+        return CareerPaths.of(self.spells, np.where(is_open, self.group, CLOSED), self.groups)
+
     def careers(self) -> CareerPaths | None:
         """None unless the records show someone changing group."""
-        if self.shape != "panel":
-            return None
-        is_open = np.append(self.sizes > 0, False)[self.group]
-        careers = CareerPaths.of(self.spells, np.where(is_open, self.group, CLOSED), self.groups)
-        return careers if careers.moves.any() else None
+        return self.paths if self.shape == "panel" and self.paths.moves.any() else None
 
     def donors(self, a_year: float, rng: np.random.Generator) -> Donors:
         """Each group's hires of the last year, or of longer if they are few.
@@ -110,7 +113,8 @@ class Roster:
         most = min(_MOST_DONORS, _MOST_DONORS_IN_ALL // self.groups)
         chosen = []
         for group in range(self.groups):
-            choices = [each[self.group[each] == group] for each in (hired, self.current)]
+            like = self.resembles.get(group, group)
+            choices = [each[self.group[each] == like] for each in (hired, self.current)]
             rows = next((c for c in [*choices, hired] if len(c) >= _FEWEST_DONORS), None)
             rows = np.arange(len(self.group)) if rows is None else rows
             start = self.start[rows]

@@ -1,7 +1,8 @@
 """A user's table of hires or targets, by group and period. A faulty row is refused by number."""
 
+import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,16 +11,18 @@ import pandas as pd
 from ....shared.errors import UserError, did_you_mean
 from ....shared.specs.plan import MOST_PEOPLE
 from ....shared.table import Column, Table, fold, table_from_frame
+from ....shared.table.totals import is_total_label
 from ...histories.calendar import day_of, days_of, step_days
 from ...histories.spells import refuse
 from ...people.groups import MISSING, SMALL_GROUPS
 from ...report.wording import listed
-from .grouping import SEPARATOR, TOTAL
+from .grouping import SEPARATOR, TOTAL, group_key
 
 EVERYONE, POOL = -1, -2  # in place of a recorded group
 _COUNTS = {"hires": ["hires"], "target": ["headcount", "target", "closing"]}
 _MONTHS = {"month": 1, "quarter": 3, "half": 6, "year": 12}
-_SLACK = 4  # days, by which months differ in length
+_FIRST_OF_MONTH = re.compile(r"(\d{4}-\d\d)-01(?:[ T]00:00(?::00)?)?")
+_MIDDLE = 0.45  # of a step, back from its end; one that is split evenly goes by its end
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,15 @@ class PlanFrame:
         """The last day of today's period, and of each horizon's."""
         return np.array([(_days_of(each) or (0, 0))[1] for each in [self.as_of, *self.dates]])
 
+    @property
+    def notes(self) -> list[str]:
+        if not self.is_dated or str(np.datetime64(round(self.ends[0]) + 1, "D")).endswith("-01"):
+            return []
+        return [
+            f"The plan's periods run from {self.as_of}, so a table's month or quarter goes to "
+            "those that lie mostly within it. An --as-of at a month's end gives calendar months."
+        ]
+
 
 def read_schedule(table: Table, option: str, frame: PlanFrame) -> Schedule:
     """`option` is `hires` or `target`. A target with no periods is for the last."""
@@ -67,33 +79,91 @@ def read_schedule(table: Table, option: str, frame: PlanFrame) -> Schedule:
     names = names if all(name in table for name in names) else []
     periods = ["period", frame.period_column, "horizon", "date"]
     period = next((table[name] for name in periods if name and name in table), None)
-    if period is None and option == "hires":
-        table["period"]  # says which columns there are
     used = {table[name].name for name in [*names, *periods] if name and name in table}
     others = [name for name in table.names if name not in used]
-    only = others[0] if len(others) == 1 else _COUNTS[option][0]
-    count = table[next((name for name in _COUNTS[option] if name in table), only)]
-    if (not names or period is None) and (unread := [n for n in others if n != count.name]):
-        lacking = "period" if names else "group"
-        raise UserError(
-            f"{table.label} has no column {lacking!r}; rename {listed(map(repr, unread))} to that, "
-            "or remove it"
-        )
-
-    group = _groups(table, names, frame) if names else np.full(len(table), EVERYONE)
-    first = last = np.full(len(table), len(frame.dates) - 1)
-    if period is not None:
-        first, last = _steps(table, period, frame)
+    if period is None and any(map(_days_of, others)):
+        schedule = _read_wide(table, names, others, frame)
+    else:
+        schedule = _read_long(table, option, names, period, others, frame)
     if option == "target":
-        first = last
-    schedule = Schedule(table, np.arange(len(table)), group, first, last, _counts(table, count))
+        schedule = replace(schedule, first=schedule.last)
+    else:
+        schedule = schedule.take(~_are_sums(schedule))
     _check_overlaps(schedule)
     return schedule
 
 
-def _counts(table: Table, column: Column) -> np.ndarray:
+def _read_long(
+    table: Table,
+    option: str,
+    names: list[str],
+    period: Column | None,
+    others: list[str],
+    frame: PlanFrame,
+) -> Schedule:
+    if period is None and option == "hires":
+        raise UserError(
+            f"{table.label} has no column 'period'; give the columns group, period and hires, or "
+            "one for the group and one for each period, headed as in 2026-03"
+        )
+    only = others[0] if len(others) == 1 else _COUNTS[option][0]
+    column = table[next((name for name in _COUNTS[option] if name in table), only)]
+    if (not names or period is None) and (unread := [n for n in others if n != column.name]):
+        _refuse_unread(table, "period" if names else "group", unread)
+    count, rows = _counts(table, column), np.arange(len(table))
+    first = last = np.full(len(table), len(frame.dates) - 1)
+    if period is not None:
+        # A line that sums up the sheet has no period of its own.
+        is_undated = np.array([not text or is_total_label(text) for text in period.text()])
+        is_sum = is_undated & np.isclose(count, count[~is_undated].sum())
+        rows = rows[~is_sum]
+        first, last = _steps(table, period, frame, rows)
+    return Schedule(table, rows, _groups(table, names, frame, rows), first, last, count[rows])
+
+
+def _read_wide(table: Table, names: list[str], others: list[str], frame: PlanFrame) -> Schedule:
+    """A column for each period. An empty cell gives nothing, and nor does a column of totals."""
+    headings = [name for name in others if not is_total_label(name)]
+    if unread := [name for name in headings if not _days_of(name)]:
+        _refuse_unread(table, "period" if names else "group", unread)
+    group, parts = _groups(table, names, frame, np.arange(len(table))), []
+    # A spreadsheet stores the heading Jan 2026 as that month's first day.
+    months = [_FIRST_OF_MONTH.fullmatch(name) for name in headings]
+    labels = [each[1] for each in months if each] if all(months) else headings
+    for name, label in zip(headings, labels, strict=True):
+        rows = np.flatnonzero(~table[name].missing)
+        if not len(rows):
+            continue
+        if (span := _span_of(label, frame) if frame.is_dated else None) is None:
+            raise UserError(f"{table.label} has a column for {name!r}; {_periods_known(frame)}")
+        count = _counts(table, table[name], may_be_empty=True)[rows]
+        parts.append((rows, group[rows], *(np.full(len(rows), step) for step in span), count))
+    if not parts:
+        raise UserError(f"{table.label} has no numbers")
+    return Schedule(table, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _refuse_unread(table: Table, lacking: str, unread: list[str]) -> None:
+    raise UserError(
+        f"{table.label} has no column {lacking!r}; rename {listed(map(repr, unread))} to that, "
+        "or remove it"
+    )
+
+
+def _are_sums(schedule: Schedule) -> np.ndarray:
+    """Marks the rows for everyone that only add up the groups' rows within their period."""
+    is_sum, is_part = np.zeros(len(schedule.row), bool), schedule.group != EVERYONE
+    for row in np.flatnonzero(~is_part):
+        within = (schedule.first >= schedule.first[row]) & (schedule.last <= schedule.last[row])
+        parts = schedule.count[within & is_part]
+        is_sum[row] = len(parts) > 0 and np.isclose(parts.sum(), schedule.count[row])
+    return is_sum
+
+
+def _counts(table: Table, column: Column, *, may_be_empty: bool = False) -> np.ndarray:
     where = f"in {table.label}, {column.name!r}"
-    refuse(table, column.missing, f"{where} is empty", "give a number, or remove the row")
+    if not may_be_empty:
+        refuse(table, column.missing, f"{where} is empty", "give a number, or remove the row")
     try:
         counts = column.numbers()
     except UserError as error:
@@ -103,27 +173,37 @@ def _counts(table: Table, column: Column) -> np.ndarray:
     return counts
 
 
-def _groups(table: Table, names: list[str], frame: PlanFrame) -> np.ndarray:
-    def key(label: str) -> str:
-        return "/".join(fold(part) for part in label.split("/"))
-
-    known = {key(TOTAL): EVERYONE, key(SMALL_GROUPS): POOL}
+def _groups(table: Table, names: list[str], frame: PlanFrame, rows: np.ndarray) -> np.ndarray:
+    if not names:
+        return np.full(len(rows), EVERYONE)
+    known = {group_key(TOTAL): EVERYONE, group_key(SMALL_GROUPS): POOL}
     if frame.group_columns:
-        known |= {key(label): code for code, label in enumerate(frame.groups)}
-    cells = zip(*(table[name].text() for name in names), strict=True)
-    labels = [SEPARATOR.join(part or MISSING for part in parts) for parts in cells]
-    if unknown := [row for row, label in enumerate(labels) if key(label) not in known]:
-        label = labels[unknown[0]]
+        known |= {group_key(label): code for code, label in enumerate(frame.groups)}
+    cells = list(zip(*(table[name].text() for name in names), strict=True))
+    codes, unknown = [], {}
+    for row in rows.tolist():
+        label = SEPARATOR.join(part or MISSING for part in cells[row])
+        given = [part for part in cells[row] if part]
+        if group_key(label) in known:
+            codes.append(known[group_key(label)])
+        elif given and all(is_total_label(part) or fold(part) == TOTAL for part in given):
+            codes.append(EVERYONE)
+        else:
+            unknown[row] = label
+    if unknown:
+        label = next(iter(unknown.values()))
         hint = "; give --group, or write all"
         if frame.group_columns:
-            hint = did_you_mean(label, frame.groups) or "; name one that the records have, or all"
-        raise UserError(
-            f"{table.label} names an unknown group in {table.name_rows(unknown)}: {label!r}{hint}"
-        )
-    return np.array([known[key(label)] for label in labels])
+            hint = did_you_mean(label, frame.groups) or "; name one that the records have, or all."
+            hint += f" If it is new, give --new-group '{label}=OLD' with a group that it resembles"
+        where = table.name_rows(list(unknown))
+        raise UserError(f"{table.label} names an unknown group in {where}: {label!r}{hint}")
+    return np.array(codes, np.intp)
 
 
-def _steps(table: Table, column: Column, frame: PlanFrame) -> tuple[np.ndarray, np.ndarray]:
+def _steps(
+    table: Table, column: Column, frame: PlanFrame, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """A period is a label of the plan's, a count of steps ahead, or any date or span within it."""
     groups, steps = column.groups(), len(frame.dates)
     own = {fold(label): step for step, label in enumerate(frame.dates) if label}
@@ -140,30 +220,34 @@ def _steps(table: Table, column: Column, frame: PlanFrame) -> tuple[np.ndarray, 
             spans.append(_span_of(label, frame))
         else:
             spans.append(None if step is None else (step, step))
-    if (unknown := np.array([*(span is None for span in spans), True])[groups.codes]).any():
+    unknown = rows[np.array([*(span is None for span in spans), True])[groups.codes[rows]]]
+    if len(unknown):
         with suppress(UserError):  # Its question, if it has one, may settle how dates are read.
             column.check()
-        label = column.text()[unknown.argmax()]
-        ahead = f"{frame.dates[0]} to {frame.dates[-1]}, or " if frame.dates[0] else ""
         raise UserError(
-            f"{table.label} names an unknown period in {table.name_rows(unknown)}: {label!r}; the "
-            f"plan's are {ahead}1 to {steps}, and --horizons sets how many"
+            f"{table.label} names an unknown period in {table.name_rows(unknown)}: "
+            f"{column.text()[unknown[0]]!r}; {_periods_known(frame)}"
         )
-    first, last = np.array(spans)[groups.codes].T
+    first, last = np.array([span or (0, 0) for span in spans])[groups.codes[rows]].T
     return first, last
 
 
+def _periods_known(frame: PlanFrame) -> str:
+    ahead = f"{frame.dates[0]} to {frame.dates[-1]}, or " if frame.dates[0] else ""
+    return f"the plan's are {ahead}1 to {len(frame.dates)}, and --horizons sets how many"
+
+
 def _span_of(label: str, frame: PlanFrame) -> tuple[int, int] | None:
-    """The steps that end within the period or, if there are none, the one that holds it."""
+    """The steps that lie mostly within the period or, if there are none, the one that holds it."""
     if (days := _days_of(label)) is None:
         return None
-    ends = frame.ends
-    step = ends[-1] - ends[-2]
-    inside = np.flatnonzero((ends[1:] >= days[0]) & (ends[1:] <= days[1]))
+    ends, lengths = frame.ends, np.diff(frame.ends)
+    middles = ends[1:] - _MIDDLE * lengths
+    inside = np.flatnonzero((middles >= days[0]) & (middles < days[1] + 1))
     if len(inside):
-        return None if days[1] >= ends[-1] + step - _SLACK else (inside[0], inside[-1])
-    if ends[0] < days[0] <= ends[-1]:
-        holding = int(np.searchsorted(ends[1:], days[1]))
+        return None if days[1] >= middles[-1] + lengths[-1] else (inside[0], inside[-1])
+    if ends[0] < (middle := (days[0] + days[1]) / 2) <= ends[-1]:
+        holding = int(np.searchsorted(ends[1:], middle))
         return holding, holding
     return None
 

@@ -36,6 +36,7 @@ class Prospects(NamedTuple):
     last_step: np.ndarray  # in which they are known to leave, or past the end
     fte: np.ndarray
     pay: np.ndarray  # a year, at their FTE
+    growth: np.ndarray  # people x steps: the factor on that pay at the step's end
 
 
 class Conditions(NamedTuple):
@@ -66,7 +67,9 @@ class Simulator:
         groups, steps, futures = self.conditions.exits.shape
         tallies = np.zeros((futures, steps, groups, TALLIES))
         budgets, counts = np.empty((2, futures), np.float32), np.empty((2, futures), np.int32)
-        _follow(_typed(staff), *self._shared(), tallies, budgets, counts)
+        rises = np.zeros((groups, steps, futures))
+        _follow(_typed(staff), *self._shared(), tallies, budgets, counts, rises)
+        tallies[..., PAY_CHANGE] += rises.T
         return tallies
 
     def hire(
@@ -96,7 +99,7 @@ class Simulator:
 
 def _typed(people: Prospects) -> Prospects:
     types = np.int32, np.float32, np.float32, np.float32, np.int32, np.float64, np.float64
-    return Prospects(*map(_fixed, people, types))
+    return Prospects(*map(_fixed, people, (*types, np.float32)))
 
 
 def _fixed(array: np.ndarray, dtype: type) -> np.ndarray:
@@ -131,6 +134,7 @@ def _follow(
     tallies: np.ndarray,
     budgets: np.ndarray,
     counts: np.ndarray,
+    rises: np.ndarray,
 ) -> None:
     """Someone leaves when their summed rate passes an exponential draw, and moves when their
     chance not to have moved falls below a uniform one.
@@ -156,13 +160,20 @@ def _follow(
             for future in range(futures):
                 to_move[future] *= np.float32(1) + odds * moves[future]
                 move_step[future] += to_move[future] < 1
+            rise = _pay(staff, person, step + 1) - _pay(staff, person, step)
+            risen = rises[group, step]
+            for future in range(futures):
+                if exit_step[future] > step and move_step[future] > step:
+                    risen[future] += rise
         for future in range(futures):
             leaves, moves_at = exit_step[future], move_step[future]
             if moves_at < leaves:
                 key = _mixed(conditions.seeds[future], person)
                 _move(staff, onward, tallies, person, future, 0, moves_at, key)
             elif leaves < steps:
-                _leave(tallies, future, leaves, group, staff.fte[person], staff.pay[person])
+                _leave(
+                    tallies, future, leaves, group, staff.fte[person], _pay(staff, person, leaves)
+                )
 
 
 @_compiled
@@ -219,6 +230,9 @@ def _join(
         if to_move >= 1:
             _move(donors, onward, tallies, donor, future, start, step, key)
             return
+        risen = _pay(donors, donor, step - start + 1)
+        tallies[future, step, group, PAY_CHANGE] += risen - pay
+        pay = risen
 
 
 @_inlined
@@ -234,12 +248,14 @@ def _move(
 ) -> None:
     """The rest of the career of someone who first moves in this step."""
     steps, home = tallies.shape[1], people.group[person]
-    group, fte, pay = home, people.fte[person], people.pay[person]
+    group, fte, pay = home, people.fte[person], _pay(people, person, step - start)
+    by_moves = 1.0
     destinations, is_moving = people.destinations[person], True
     arrived = _chosen(destinations, _uniforms(key, _DESTINATION)[0])
     while is_moving:
         _tally(tallies, future, step, group, MOVES_OUT, -fte, -pay)
-        pay *= onward.pay[group, arrived]
+        by_moves *= onward.pay[group, arrived]
+        pay = by_moves * _pay(people, person, step - start + 1)
         group, is_moving = arrived, False
         _tally(tallies, future, step, group, MOVES_IN, fte, pay)
         key = _mixed(key, -2)
@@ -254,8 +270,20 @@ def _move(
                 return
             to_move *= np.float32(1) + odds * onward.factors[future, group, step, 1]
             is_moving = to_move >= 1
+            if not is_moving:
+                risen = by_moves * _pay(people, person, step - start + 1)
+                tallies[future, step, group, PAY_CHANGE] += risen - pay
+                pay = risen
         if is_moving:
             arrived = _chosen(onward.destinations[group], _uniforms(key, _DESTINATION)[0])
+
+
+@_inlined
+def _pay(people: Prospects, person: int, steps: int) -> float:
+    """After so many steps, but for any move."""
+    if steps == 0:
+        return people.pay[person]
+    return people.pay[person] * people.growth[person, steps - 1]
 
 
 @_inlined

@@ -37,6 +37,12 @@ def count_interval(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return low.astype(np.int64), high.astype(np.int64)
 
 
+def _cost_interval(costs: np.ndarray, mean: np.ndarray) -> dict[str, np.ndarray]:
+    """It too holds the mean, which a rare exit can put beyond nine futures in ten."""
+    low, high = np.quantile(costs, _TAILS, axis=0).round(2)
+    return {"cost_low": np.minimum(low, mean), "cost_high": np.maximum(high, mean)}
+
+
 def plan_columns(futures: Futures, sizes: np.ndarray, amounts: list[str]) -> dict[str, np.ndarray]:
     """`amounts` are those of FTE and the costs that were asked for."""
     count, each = len(futures.closing), with_total(futures.closing)
@@ -49,8 +55,7 @@ def plan_columns(futures: Futures, sizes: np.ndarray, amounts: list[str]) -> dic
     columns |= {name: means[name].round(4) for name in amounts}
     if len(futures.cost):
         columns["cost"] = (means["payroll"] + means["replacement_cost"]).round(4)
-        bounds = np.quantile(with_total(futures.cost), _TAILS, axis=0)
-        columns["cost_low"], columns["cost_high"] = bounds.round(2)
+        columns |= _cost_interval(with_total(futures.cost), columns["cost"])
     return columns
 
 
@@ -68,7 +73,7 @@ def difference_columns(futures: Futures, base: Futures) -> dict[str, np.ndarray]
     if len(base.cost):
         cost = np.cumsum(with_total(futures.cost - base.cost), axis=1)
         columns["cost_difference"] = cost.mean(axis=0).round(2)
-        columns["cost_low"], columns["cost_high"] = np.quantile(cost, _TAILS, axis=0).round(2)
+        columns |= _cost_interval(cost, columns["cost_difference"])
     return columns
 
 
@@ -81,14 +86,21 @@ def needed_columns(
         paths[:, -1] = paths[:, :-1].sum(axis=1)
     hires, closing = with_total(futures.sums["hires"]) / len(each), each.mean(axis=0)
     noise = 0.5 + _STANDARD_ERRORS * each.std(axis=0) / len(each) ** 0.5
+    excess = np.where(closing - target > noise, closing - target, 0)
+    # A target that leaves too many people is reached by coming down to it, as is the line there.
+    stated = pd.DataFrame(np.where(np.isnan(target), np.nan, excess)).bfill().ffill().to_numpy()
+    is_cut = stated > 0
+    if np.isnan(target[:, -1]).all():  # Its line is then the sum of the groups'.
+        is_cut[:, -1] = is_cut.any(axis=1) & (closing - paths > noise)[:, -1]
+    reached = np.where(is_cut, each <= paths, each >= paths)
     return {
         "target": paths.round(4),
         "is_stated": ~np.isnan(target),
         "hires": hires.round(_DECIMALS),
         "hires_sure": (hires + with_total(more_to_be_sure)).clip(min=0).round(4),
         "closing": closing.round(_DECIMALS),
-        "chance": np.where(np.isnan(paths), np.nan, (each >= paths).mean(axis=0).round(4)),
-        "excess": np.where(closing - target > noise, closing - target, 0).round(4),
+        "chance": np.where(np.isnan(paths), np.nan, reached.mean(axis=0).round(4)),
+        "excess": excess.round(4),
     }
 
 

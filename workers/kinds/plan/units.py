@@ -39,11 +39,11 @@ class Needed:
 
 def learn_habits(job: PlanJob) -> Habits:
     study = job.prepared_as(PlanStudy)
-    roster, pay, rng = study.roster, study.full_time_pay, job.rng("habits")
+    roster, rng = study.roster, job.rng("habits")
     if roster.shape == "durations":
         return Habits(None, None, roster.groups)
     axis = CalendarAxis.of(study.histories)
-    moving = fit_moving(roster, study.features, axis, study.horizons, pay, rng, job.advance)
+    moving = fit_moving(roster, study.features, axis, study.horizons, rng, job.advance)
     return Habits(fit_hiring(roster, axis), moving, roster.groups)
 
 
@@ -110,20 +110,36 @@ def simulate(job: PlanJob, scenario: str, trial: int, first: int, stop: int) -> 
     hires = policy.fixed[:, :-1] + policy.fixed[:, -1:] * settled.cohorts.mix
     if policy.has_target and trial:
         hires = hires + job.result_of(solve, scenario=scenario, trial=trial - 1).hires
-    prices, price = None, spec.replacement_cost or 0.0
-    if trial == FINAL and (spec.pay or spec.replacement_cost is not None):
-        prices = Prices(study.a_year, *((0.0, price) if spec.costs_a_multiple else (price, 0.0)))
-    count = len(settled.staff.group)
+    count, aftermath = len(settled.staff.group), job.result_of(learn_habits).aftermath
+    staff = settled.staff._replace(fte=own.fte[:count], pay=own.pay[:count])
+    donors = settled.donors._replace(fte=own.fte[count:], pay=own.pay[count:])
+    growth = [np.ones_like(each.rates) for each in (staff, donors)]
+    if paths := study.pay_paths:
+        growth = paths.growth(staff.group, donors.group, study.horizons)
+        donors = donors._replace(pay=donors.pay * paths.starting)
+        aftermath = replace(aftermath, pay=paths.progression.moves)
+    has_prices = trial == FINAL and (spec.pay or spec.replacement_cost is not None)
     return run_futures(
-        settled.staff._replace(fte=own.fte[:count], pay=own.pay[:count]),
-        settled.donors._replace(fte=own.fte[count:], pay=own.pay[count:]),
-        job.result_of(learn_habits).aftermath,
+        staff._replace(growth=growth[0]),
+        donors._replace(growth=growth[1]),
+        aftermath,
         job.result_of(draw),
         Intake(hires, policy.as_before, policy.delays),
         range(first, stop),
-        prices,
+        _prices(job) if has_prices else None,
         job.advance,
     )
+
+
+def _prices(job: PlanJob) -> Prices:
+    study, spec = job.prepared_as(PlanStudy), job.spec
+    years = (np.arange(study.horizons) + 0.5) / study.a_year
+    levels = np.tile((1 + spec.pay_rise) ** years, (spec.futures, 1))
+    if study.pay_paths:
+        levels *= study.pay_paths.progression.errors(*levels.shape, job.rng("pay"))
+    price = spec.replacement_cost or 0.0
+    an_exit, multiple = (0.0, price) if spec.costs_a_multiple else (price, 0.0)
+    return Prices(study.a_year, an_exit, multiple, levels)
 
 
 def futures_of(job: PlanJob, scenario: str, trial: int = FINAL) -> Futures:

@@ -7,9 +7,7 @@ import numpy as np
 from .careers import CLOSED, CareerPaths
 
 _PRIOR_EVENTS = 10.0  # pull a ratio of seen to expected events towards the wider one
-_PRIOR_RAISES = 5.0
 _SERVICE_BANDS = np.array([1, 2, 4, 8])  # in years
-_LARGEST_CHANGE = np.log(3)  # in pay; past it, the unit or the part of the year has changed
 
 
 @dataclass(frozen=True)
@@ -17,7 +15,7 @@ class Aftermath:
     odds: np.ndarray  # by group: of moving on in a step, for someone who has moved there
     shares: np.ndarray  # from x to: where they go
     risk: np.ndarray  # from x to: a mover's exit rate, over that of their like who stayed put
-    pay: np.ndarray  # from x to: the factor on their pay
+    pay: np.ndarray  # from x to: the factor on their pay, which `Progression` finds
 
     @staticmethod
     def none(groups: int) -> "Aftermath":
@@ -29,11 +27,10 @@ def fit_aftermath(
     careers: CareerPaths,
     rates: np.ndarray,
     shares: np.ndarray,
-    pay: np.ndarray | None,
     horizons: int,
     a_year: float,
 ) -> Aftermath:
-    """`rates` and `shares` are everyone's, by group. `pay` is each row's full-time rate."""
+    """`rates` and `shares` are everyone's, by group."""
     recent = careers.recent_movers(horizons)
     seen = careers.totals(recent * careers.moves)
     expected = careers.totals(recent * careers.at_risk) * rates
@@ -43,7 +40,7 @@ def fit_aftermath(
         odds=onward / (1 - onward),
         shares=counts / counts.sum(axis=1, keepdims=True),
         risk=_risk_ratios(careers, recent, a_year),
-        pay=np.ones_like(shares) if pay is None else _raises(careers, pay),
+        pay=np.ones_like(shares),
     )
 
 
@@ -67,18 +64,3 @@ def _risk_ratios(careers: CareerPaths, recent: np.ndarray, a_year: float) -> np.
         expected = careers.totals(recent * usual) * settled
         moved = settled * _ratios(careers.totals(recent * exits), expected)
     return moved / settled[:, None]
-
-
-def _raises(careers: CareerPaths, pay: np.ndarray) -> np.ndarray:
-    """Beyond what those who stayed put got in the same period."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        change = np.log(np.roll(pay, -1) / pay)
-    known = careers.at_risk & (np.abs(change) < _LARGEST_CHANGE)
-    change = np.where(known, change, 0)
-    stayed = known & ~careers.moves
-    usual = np.bincount(careers.period, change * stayed)
-    usual /= np.bincount(careers.period, stayed).clip(min=1)
-    sums = careers.move_counts(known * (change - usual[careers.period]))
-    counts = careers.move_counts(known)
-    overall = sums.sum() / (counts.sum() + _PRIOR_RAISES)
-    return np.exp((sums + _PRIOR_RAISES * overall) / (counts + _PRIOR_RAISES))

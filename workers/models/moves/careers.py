@@ -10,6 +10,18 @@ from ...stats.arrays import first_of_run, last_of_run
 from ..hazards import Exposure
 
 CLOSED = -1  # in place of the code of a group that nobody is in any more
+_FORERUNNERS, _FOUNDED_SHARE, _FEWEST_FOUNDERS = 5, 0.25, 10
+
+
+def is_being_founded(sizes: np.ndarray, span: int) -> np.ndarray:
+    """Periods x groups: whether it has so far had only a few, ahead of the first real intake.
+
+    That is under a quarter of the people that it has `span` periods on.
+    """
+    later = sizes[(np.arange(len(sizes)) + span).clip(max=len(sizes) - 1)]
+    is_early = (sizes < _FOUNDED_SHARE * later) & (later >= _FEWEST_FOUNDERS)
+    so_far = np.logical_and.accumulate(is_early | (sizes < _FORERUNNERS), axis=0)
+    return is_early & so_far & (sizes[0] < _FORERUNNERS)
 
 
 @dataclass(frozen=True)
@@ -41,8 +53,9 @@ class CareerPaths:
 
         Emptying a group that has closed, or staffing one as it opens, happens only once.
         """
-        staffed = np.zeros((self.period.max() + 1, self.groups + 1), bool)
-        staffed[self.period, self.group] = True
+        sizes = np.zeros((self.period.max() + 1, self.groups + 1), int)
+        np.add.at(sizes, (self.period, self.group), 1)
+        staffed = (sizes > 0) & ~is_being_founded(sizes, 1)
         staffed[:, CLOSED] = False
         return self.continues & (self.group != CLOSED) & staffed[self.period, self.destination]
 

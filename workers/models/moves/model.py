@@ -52,7 +52,6 @@ def fit_moves(
     rng: np.random.Generator,
     *,
     a_year: float = 1.0,
-    pay: np.ndarray | None = None,
     factors: np.ndarray | None = None,
     advance: Callable[[], None] = lambda: None,
 ) -> MoveModel:
@@ -68,7 +67,7 @@ def fit_moves(
         groups,
         rng,
     )
-    aftermath = fit_aftermath(careers, rates, destinations.shares, pay, horizons, a_year)
+    aftermath = fit_aftermath(careers, rates, destinations.shares, horizons, a_year)
     plain = MoveModel(rates, None, 1.0, np.zeros((groups, horizons)), destinations, aftermath)
     if len(np.unique(careers.person[movers])) < _FEWEST_MOVERS:
         return plain
