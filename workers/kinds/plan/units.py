@@ -136,7 +136,7 @@ def _prices(job: PlanJob) -> Prices:
     years = (np.arange(study.horizons) + 0.5) / study.a_year
     levels = np.tile((1 + spec.pay_rise) ** years, (spec.futures, 1))
     if study.pay_paths:
-        levels *= study.pay_paths.progression.errors(*levels.shape, job.rng("pay"))
+        levels *= study.pay_paths.progression.errors(spec.futures, study.horizons, job.rng("pay"))
     price = spec.replacement_cost or 0.0
     an_exit, multiple = (0.0, price) if spec.costs_a_multiple else (price, 0.0)
     return Prices(study.a_year, an_exit, multiple, levels)
