@@ -22,6 +22,7 @@ from .measure import Row, timed
 
 PEOPLE, STEPS, FUTURES, GROUPS = 100_000, 36, 2000, 8
 _EXIT_RATE, _MOVE_ODDS = 0.012, 0.008  # a month: 13% and 9% a year
+_RISE = 0.002  # in pay, each month
 
 
 def _people(count: int, rng: np.random.Generator) -> Prospects:
@@ -33,7 +34,10 @@ def _people(count: int, rng: np.random.Generator) -> Prospects:
     )
     destinations = np.cumsum(shares / shares.sum(axis=1, keepdims=True), axis=1)
     pay = rng.lognormal(11, 0.3, count)
-    last, growth = np.full(count, STEPS), np.tile(1.002 ** np.arange(1, STEPS + 1), (count, 1))
+    last, growth = (
+        np.full(count, STEPS),
+        np.tile((1 + _RISE) ** np.arange(1, STEPS + 1), (count, 1)),
+    )
     return Prospects(group, rates, odds, destinations, last, np.ones(count), pay, growth)
 
 
@@ -84,6 +88,9 @@ def numpy_future(
         group[moving], first[moving], later[moving] = arrived, 0, aftermath.odds[arrived]
         risk[moving] = aftermath.risk[home[moving], arrived]
         tally(step, MOVES_IN, moving, 1)
+        rises = pay[:end] * (risk[:end] > 0) * _RISE
+        tallies[step, :, 5] += np.bincount(group[:end], rises, GROUPS)
+        pay[:end] += rises
     return tallies
 
 

@@ -81,6 +81,16 @@ def test_costs_follow_the_people():
     assert first["replacement_cost"] == pytest.approx(57 * first["exits"])
 
 
+def test_pay_grows_for_those_who_stay_whether_or_not_they_move():
+    growth = 1.2 ** np.arange(STEPS + 1)
+    staff = STAFF._replace(growth=np.tile(growth[1:], (250, 1)))
+    futures = simulate(staff=staff, prices=Prices(1, 0, 0, np.ones((FUTURES, STEPS))))
+    step = FIRM.matrix * np.where(np.eye(3), 1, 1.1)
+    powers = np.array([np.linalg.matrix_power(step, n) for n in range(STEPS + 1)])
+    yearly = 100 * growth[:, None] * (FIRM.sizes @ powers)
+    assert futures.cost.mean(axis=0) == pytest.approx((yearly[1:] + yearly[:-1]) / 2, rel=0.015)
+
+
 def test_the_forward_equations_recover_the_chain_from_each_persons_chance_to_stay():
     powers = np.array([np.linalg.matrix_power(FIRM.matrix, n) for n in range(STEPS + 1)])
     rates = -np.diff(np.log(powers.sum(axis=2)), axis=0).T

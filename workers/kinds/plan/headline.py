@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import bdtr
 
 from ....shared.specs.plan import BASE
+from ...histories.periods_ahead import steps_a_year
 from ...models.retention.scheduled import known_horizons
 from ...people.groups import SMALLEST_GROUP
 from ...report.wording import counted, listed
@@ -113,8 +114,9 @@ def _progression(found: PlanFindings) -> str:
     source = "people's own changes show" if study.is_panel else "today's pay shows"
     if abs(rise) < _NO_RISE:
         return "The records show no growth of pay with service, beyond any general rise."
+    span = "a year" if steps_a_year(study.histories.step) else "a period"
     return (
-        f"Pay progresses with service as {source}, by {rise:+.1%} in a year for today's people, "
+        f"Pay progresses with service as {source}, by {rise:+.1%} in {span} for today's people, "
         "net of any general rise."
     )
 
