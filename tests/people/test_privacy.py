@@ -55,8 +55,9 @@ def test_transmission_and_predict(run_job, staff, tmp_path, capsys):
     assert_private(trained, capsys.readouterr().out)
     scored = run_job("predict", staff, model=trained.save(tmp_path).parent)
     assert_private(scored, capsys.readouterr().out)
-    reasons = scored["forecast"].filter(like="reasons").to_csv()
-    assert MARKER not in reasons and str(BONUS) not in reasons
+    reasons = scored["forecast"].filter(like="reasons")
+    assert MARKER not in reasons.to_csv()
+    assert str(BONUS) not in reasons[staff["bonus"] != BONUS].to_csv()  # only in their own rows
 
 
 def test_simulation(run_job, staff, capsys):

@@ -5,7 +5,7 @@ import pytest
 from sklearn.utils import estimator_checks
 
 from muster.scheduler import RetentionModel, TransmissionSelector
-from muster.workers.kinds.survival import preparation
+from muster.workers.models.retention.fitting import preparation
 
 
 class RetentionOfLeavers(RetentionModel):

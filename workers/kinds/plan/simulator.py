@@ -22,7 +22,8 @@ AT_ONCE = 32  # futures: enough to fill vectors, and few enough that their talli
 _OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
 _compiled: Any = njit(**_OPTIONS)
 # With no wrappers for Python to call, these compile in half the time.
-_inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_inlined: Any = njit(**_OPTIONS, **_NO_WRAPPERS, forceinline=True)
 _FATE, _DESTINATION, _DONOR = range(3)  # what a random number decides
 
 

@@ -44,7 +44,7 @@ def with_scheduled_ends(forecast: Forecast, histories: Histories, current: Spell
     by_cause = np.diff(forecast.leave_by_cause, axis=2, prepend=0).clip(min=_SMALL)
     leaving = -np.diff(stay, axis=1, prepend=1)
     leave_by_cause = np.cumsum(leaving * by_cause / by_cause.sum(axis=0).clip(min=_SMALL), axis=2)
-    reasons = list(forecast.reasons)
+    reasons, days = list(forecast.reasons), histories.scheduled.day[current.person].tolist()
     for place in np.flatnonzero(known <= horizons).tolist():
-        reasons[place] = f"leaves on {day_label(histories.scheduled.day[current.person[place]])}"
+        reasons[place] = f"leaves on {day_label(days[place])}"
     return replace(forecast, stay=stay, leave_by_cause=leave_by_cause, reasons=reasons)
