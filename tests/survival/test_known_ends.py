@@ -11,7 +11,7 @@ from muster.workers.models.hazards import TimeGrid
 from muster.workers.models.retention.fitting.causes import read_causes
 from muster.workers.models.retention.forecaster import Forecast
 from muster.workers.models.retention.scheduled import unannounced_shares, with_scheduled_ends
-from tests.survival.cases import DATES, histories
+from tests.survival.cases import DATES, histories, prepared
 
 EXPORT = pd.Timestamp("2024-12-31")
 
@@ -127,6 +127,24 @@ def test_an_end_that_is_the_day_last_seen_is_no_exit():
     assert histories(filled, **DATES, event="left").spells.current.sum() == there
     with pytest.raises(UserError, match="Did they leave then"):
         histories(filled.drop(columns="left"), **DATES)
+
+
+def test_the_last_day_is_doubted_however_long_the_records():
+    with pytest.raises(UserError, match="Did they leave then"):
+        histories(roster(years=100).fillna({"gone": EXPORT}), **DATES)
+
+
+def test_known_ends_keep_to_their_people_among_repeated_rows():
+    frame = with_ends(roster(400), [20, 45, 75])
+    answers = np.random.default_rng(0).integers(9, size=(400, 12))
+    answers[300:] = answers[200:300]  # alike, but hired on other days
+    frame = frame.join(pd.DataFrame(answers).add_prefix("q"))
+    again = pd.concat([frame[100:200], frame], ignore_index=True)
+    found = prepared(again, **DATES, as_of="2024-12-31", repeats="last").data.histories
+    current = found.spells.take(found.spells.current)
+    assert len(current) == (~(frame["gone"] <= EXPORT)).sum()
+    is_set = np.isfinite(found.scheduled.day[current.person])
+    assert sorted(current.row[is_set]) == list(again.index[again["gone"] > EXPORT])
 
 
 def test_months_ahead_keep_their_ends():

@@ -8,11 +8,11 @@ from ...shared.errors import Answer, Question
 from ...shared.questions import ask
 from ...shared.table import Table
 from ..people.vocabulary import says_gone
-from .calendar import day_label, day_of
+from .calendar import DAYS_A_YEAR, day_label, day_of
 from .rehires import DatedRows
 from .spells import Layout
 
-_TOO_MANY_AT_ONCE = 0.2  # of all people, to have left on the file's last day
+_TOO_MANY_AT_ONCE = 0.2  # of the last year's people, to have left on the file's last day
 _FEWEST_AT_ONCE = 5
 
 
@@ -37,7 +37,8 @@ def last_seen(table: Table, layout: Layout, records: DatedRows, notes: list[str]
         is_lost[records.row[stayed]] = True
     day = records.end[stayed].max()
     is_there = stayed & (records.end == day)
-    if not layout.event and not _have_stayed(layout, day, int(is_there.sum()), int(stayed.sum())):
+    lately = int((stayed & (records.end > day - DAYS_A_YEAR)).sum())
+    if not layout.event and not _have_stayed(layout, day, int(is_there.sum()), lately):
         return LastSeen(records, is_lost)
     notes.append(
         f"Everyone has an end, so the {is_there.sum():,} whose {layout.end!r} is {day_label(day)} "
@@ -52,8 +53,8 @@ def _have_stayed(layout: Layout, day: float, count: int, people: int) -> bool:
         return False
     if layout.old_ends is None:
         text = (
-            f"Everyone has an end, and for {count:,} of {people:,} people it is {day_label(day)}, "
-            "the file's last day. Did they leave then?"
+            f"Everyone has an end, and for {count:,} people it is {day_label(day)}, the file's "
+            "last day. Did they leave then?"
         )
         answers = [
             Answer("No, that is the day of the export", {"old_ends": "stayed"}),

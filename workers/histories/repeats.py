@@ -10,7 +10,7 @@ from ...shared.questions import ask
 from ...shared.table import Column, Table
 from ..people.identity import identify
 from ..stats.arrays import starts_of_runs
-from .spells import Histories, Spells
+from .spells import Histories, ScheduledEnds, Spells
 from .tenure import RepeatedRecords, repeated_records
 
 _MOST_CHANCE_REPEATS = 0.02  # of the rows; so few may be namesakes
@@ -27,12 +27,17 @@ def with_people_found(table: Table, histories: Histories, ignored: Collection[st
     if person.max(initial=-1) + 1 == len(person):
         return histories
     spells = replace(histories.spells, person=person)
-    spells = spells.take(np.lexsort((spells.exited, spells.time, spells.anchor, person)))
+    order = np.lexsort((spells.exited, spells.time, spells.anchor, person))
+    spells, ids = (
+        spells.take(order),
+        people.column if people.is_sure and people.has_repeats else None,
+    )
     if histories.dated:
         found = _repeated_hires(spells)
+        if ids is None:
+            spells, found = _told_apart(spells, found.earlier), _copies_alone(found)
     else:
         found = repeated_records(spells.person, spells.time, spells.exited)
-    ids = people.column if people.is_sure and people.has_repeats else None
     extra, repeats = found.copies | found.earlier, histories.layout.repeats
     # A column that shows it may mean something else, and so may a likeness that is this common.
     is_in_doubt = extra.any() if people.has_repeats else found.earlier.mean() > _MOST_UNASKED
@@ -45,7 +50,7 @@ def with_people_found(table: Table, histories: Histories, ignored: Collection[st
     elif repeats == "stop" and is_in_doubt:
         ask(_about_people(table, ids, spells.row[extra], dated=histories.dated))
     note = (
-        f"The {len(spells):,} rows seem to be of {int(person.max()) + 1:,} people, and each "
+        f"The {len(spells):,} rows seem to be of {int(spells.person.max()) + 1:,} people, and each "
         "person's rows are kept together."
     )
     if extra.any():
@@ -55,7 +60,25 @@ def with_people_found(table: Table, histories: Histories, ignored: Collection[st
         )
     if (kept := (found.copies | found.earlier) & ~extra).any() and repeats == "stop":
         note += f" --repeats last would also leave out {table.name_rows(spells.row[kept])}."
+    if scheduled := histories.scheduled:
+        spells = _told_apart(spells, found.earlier)
+        is_there = spells.current & ~extra
+        day, horizon = np.full((2, spells.person.max() + 1), np.inf)
+        now, before = spells.person[is_there], histories.spells.person[order][is_there]
+        day[now], horizon[now] = scheduled.day[before], scheduled.horizon[before]
+        histories = replace(histories, scheduled=ScheduledEnds(day, horizon))
     return replace(histories, spells=spells.take(~extra), notes=[*histories.notes, note])
+
+
+def _told_apart(spells: Spells, others: np.ndarray) -> Spells:
+    """The marked rows become people of their own."""
+    person = np.where(others, spells.person.max() + np.cumsum(others), spells.person)
+    return replace(spells, person=person)
+
+
+def _copies_alone(found: RepeatedRecords) -> RepeatedRecords:
+    """Two who are there now, with different hire dates, are two people however alike they are."""
+    return RepeatedRecords(found.copies, np.zeros_like(found.earlier))
 
 
 def _repeated_hires(spells: Spells) -> RepeatedRecords:
