@@ -184,6 +184,15 @@ def test_exits_that_the_event_does_not_mark_compete_with_it():
     assert (causes.codes == 0).sum() == (frame["kind"] == "Voluntary").sum()
 
 
+def test_the_kinds_of_exit_are_those_of_recent_years(run_job):
+    frame = roster(1500, years=40)
+    why = np.where(frame["gone"] < "2015", "Death", np.where(frame.index % 5, "Retired", "Quit"))
+    frame["why"] = pd.Series(why).where(frame["gone"].notna())
+    exits = run_job("survival", frame, **DATES, reason="why", model="cox")["exits"]
+    leavers = exits.query("horizon == 12").set_index("reason")["leavers"]
+    np.testing.assert_allclose(leavers[["Death", "Retired"]] / leavers.sum(), [0, 0.8], atol=0.08)
+
+
 @pytest.mark.parametrize("rounded", [np.ceil, np.asarray])
 def test_the_grid_has_a_knot_at_a_cliff(rounded):
     rng = np.random.default_rng(0)

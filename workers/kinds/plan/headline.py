@@ -156,7 +156,8 @@ def _difference(found: PlanFindings, scenario: Scenario) -> str:
         f"{_more(row.exits_difference, 'exit', 'exits')}"
     )
     if "cost_difference" in row:
-        sentence += f", at a cost of {round(row.cost_difference):+,}"
+        verb = "saves" if row.cost_difference < 0 else "costs a further"
+        sentence += f". It {verb} {abs(row.cost_difference):,.0f}"
     if scenario.changes:
         return f"{sentence}. This is {ASSOCIATION}."
     if scenario.described:

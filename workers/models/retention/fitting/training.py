@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ....histories.calendar import DAYS_A_YEAR, step_days
 from ....stats.arrays import subsample
 from ...hazards import Ensemble, Member
 from ...hazards.ensemble import logits, shifts
@@ -18,6 +19,7 @@ _VALIDATION_ROWS = 20_000
 # These keep a few validation exits from undoing the level that training has found.
 _SHIFT_PRIOR, _SHIFT_PRIOR_IN_FEW_FOLDS = 0.1, 0.015
 _REFIT_TREES = 1.2  # times as many: more rows bear more trees
+_RECENT_YEARS, _ENOUGH_EXITS = 5, 150
 
 
 @dataclass(frozen=True)
@@ -120,10 +122,19 @@ def split_exits(job: SurvivalJob, *, everyone: bool) -> list[Member]:
     fold = study.fold_of_all if everyone else study.fold
     exposure, rng = study.sample.exposure, job.rng("causes", everyone)
     rows = np.flatnonzero(exposure.exited & (fold != HELD_OUT))
+    if study.histories.layout.shape == "dates":  # A panel's period is among its features.
+        rows = _recent_exits(study, rows)
     rows = subsample(rows[exposure.time[rows] <= study.grid.intervals], CAUSE_ROWS, rng)
     kinds = [study.causes.codes[rows] == cause for cause in range(len(study.causes.labels))]
     features = study.features.take(rows)
     return fit_kinds(job, rows, features, kinds, fold[rows] == 0, study.grid.intervals, rng)
+
+
+def _recent_exits(study: SurvivalStudy, rows: np.ndarray) -> np.ndarray:
+    """The ways in which people leave change, so long records are read only as far as is needed."""
+    ago = study.histories.now - (study.spells.origin + study.spells.time)[rows]
+    years = ago * step_days(study.histories.layout.step or "month") / DAYS_A_YEAR
+    return rows[years <= max(_RECENT_YEARS, np.sort(years)[:_ENOUGH_EXITS].max(initial=0))]
 
 
 def tested_ensemble(job: SurvivalJob, *, folds: int | None = None) -> Ensemble:
