@@ -80,10 +80,13 @@ CASES = {
         "Simulation, 1,000 replications", "simulation", 64, 40, options={"replications": 1000}
     ),
 }
-_WARM_UPS: dict[str, Callable[[], tuple[pd.DataFrame | None, dict[str, Any]]]] = {
-    "survival": lambda: (_employees(2000, 6), _DURATIONS),
-    "transmission": lambda: (applications(600, 24).frame, {"target": "tenure", "order": 3}),
-    "simulation": lambda: (None, {"replications": 2}),
+_WARM_UPS: dict[str, Callable[[], list[tuple[pd.DataFrame | None, dict[str, Any]]]]] = {
+    # On so few rows `auto` fits no network, and would leave torch for a timed unit to import.
+    "survival": lambda: [
+        (_employees(2000, 6), _DURATIONS | {"model": model}) for model in ("auto", "network")
+    ],
+    "transmission": lambda: [(applications(1300, 24).frame, {"target": "tenure", "order": 3})],
+    "simulation": lambda: [(None, {"replications": 2})],
 }
 
 
@@ -179,7 +182,9 @@ def _print_stages(stages: list[TimedStage], workers: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.ceilings", description=__doc__)
-    parser.add_argument("--jobs", nargs="+", choices=list(CASES), default=list(CASES))
+    parser.add_argument(
+        "--jobs", nargs="+", choices=list(CASES), default=list(CASES), help="run only these"
+    )
     parser.add_argument("--stages", action="store_true", help="print each stage's times too")
     given = parser.parse_args()
     cases = [CASES[name] for name in given.jobs]
@@ -187,7 +192,8 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         for kind in dict.fromkeys(case.kind for case in cases):
-            time_units(Path(folder), kind, *_WARM_UPS[kind]())
+            for data, options in _WARM_UPS[kind]():
+                time_units(Path(folder), kind, data, options)
         for case in cases:
             stages = time_units(Path(folder), case.kind, case.data(), case.options)
             print(_row(case, stages), flush=True)
