@@ -36,9 +36,7 @@ class Settings:
         slots: int | None = None,
     ) -> "Settings":
         """Take what is not given from `MUSTER_HOME`, `MUSTER_STORE` and the like."""
-        home = home or os.environ.get("MUSTER_HOME")
-        home = home or platformdirs.user_data_dir("muster", appauthor=False)
-        home = Path(home).expanduser().absolute()
+        home = home_folder(home)
         store = str(store or os.environ.get("MUSTER_STORE") or home / "store")
         if "://" not in store:
             store = str(Path(store).expanduser().absolute())
@@ -65,6 +63,12 @@ class Settings:
             "MUSTER_STORE": self.store,
             "MUSTER_BROKER": self.broker or "",
         }
+
+
+def home_folder(given: str | Path | None = None) -> Path:
+    home = given or os.environ.get("MUSTER_HOME")
+    home = home or platformdirs.user_data_dir("muster", appauthor=False)
+    return Path(home).expanduser().absolute()
 
 
 def _checked_slots(slots: int | None) -> int | None:

@@ -8,9 +8,9 @@ the gradient at the start of the pass (SVRG: Johnson and Zhang, NIPS 2013). And 
 
 from functools import lru_cache
 
-import numba
 import numpy as np
 
+from ....shared.kernels import kernel
 from .solver import solve
 
 _RATE = 0.5
@@ -47,7 +47,7 @@ def _draws(size: int) -> np.ndarray:
     return np.random.default_rng(0).random((max(8, 128 // size), _STEPS_A_CHILD * size))
 
 
-@numba.njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
 def _run(
     rows: np.ndarray,
     gram: np.ndarray,

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ....shared.kernels import kernel
 from ...models.moves.aftermath import Aftermath
 
 # What is tallied for each future, step and group. The last three are sums of the people's values.
@@ -19,11 +19,10 @@ NO_BACKFILL = -1
 AT_ONCE = 32  # futures: enough to fill vectors, and few enough that their tallies stay in the cache
 
 # The kernels allocate nothing, so they need not count references to arrays.
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
-_compiled: Any = njit(**_OPTIONS)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_compiled: Any = kernel(**_OPTIONS)
 # With no wrappers for Python to call, these compile in half the time.
-_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_inlined: Any = njit(**_OPTIONS, **_NO_WRAPPERS, forceinline=True)
+_inlined: Any = kernel(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)
 _FATE, _DESTINATION, _DONOR = range(3)  # what a random number decides
 
 

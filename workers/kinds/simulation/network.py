@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from ....shared.errors import UserError
+from ....shared.kernels import kernel
 from ....shared.specs.simulation import SimulationSpec
 from . import lanes
 from .lanes import clip, fma, load, prefetch, store
@@ -141,7 +141,7 @@ def log_odds(weights: np.ndarray, inputs: np.ndarray, training: Backpropagation)
     return affine(on_tanh[None], nodes)[0]
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _tanh(x: Any) -> Any:
     """Lambert's continued fraction, cut at eleven terms: within 2e-6 of tanh everywhere.
 
@@ -157,14 +157,14 @@ def _tanh(x: Any) -> Any:
 _ODD = 13749310575.0  # 1 × 3 × … × 21
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _move(weights: Any, moves: Any, row: int, step: Any, momentum: Any) -> None:
     move = fma(load(moves, row), momentum, step)
     store(moves, row, move)
     store(weights, row, load(weights, row) + move)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _present(
     cases: np.ndarray,
     order: np.ndarray,

@@ -4,7 +4,8 @@ Predictors are rows and cases are columns. Coefficients end with the intercept.
 """
 
 import numpy as np
-from numba import njit
+
+from ....shared.kernels import kernel
 
 # Ridge penalties on the slopes. The first only settles collinear predictors, as the minimum-norm
 # solution would; the second keeps a logistic fit finite when the classes separate.
@@ -17,7 +18,7 @@ _SMALL_DECREMENT = 1e-6  # in log-likelihood, before a last full step
 _SUMS = {"reassoc", "contract"}
 
 
-@njit(cache=True)
+@kernel
 def affine(coefficients: np.ndarray, predictors: np.ndarray) -> np.ndarray:
     """A row of scores for each row of coefficients. Unlike in BLAS, equal cases tie exactly."""
     scores = np.empty((len(coefficients), predictors.shape[1]))
@@ -38,7 +39,7 @@ def with_intercept(predictors: np.ndarray) -> np.ndarray:
     return design
 
 
-@njit(cache=True, fastmath=_SUMS)
+@kernel(fastmath=_SUMS)
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for index in range(len(a)):
@@ -46,7 +47,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@njit(cache=True)
+@kernel
 def _products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`left @ right.T`, which is symmetric. BLAS is slow to start on a few long rows."""
     if len(left) > 8:
@@ -58,7 +59,7 @@ def _products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return products
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _factor(matrix: np.ndarray, ridge: float) -> np.ndarray:
     """Overwrite the lower triangle with its Cholesky factor, the ridge added to the slopes."""
     size = len(matrix)
@@ -72,7 +73,7 @@ def _factor(matrix: np.ndarray, ridge: float) -> np.ndarray:
     return matrix
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
     solution = np.empty(len(right))
     for row in range(len(right)):
@@ -84,7 +85,7 @@ def _solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
     return solution
 
 
-@njit(cache=True)
+@kernel
 def least_squares(design: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
     """A row of coefficients for each row of outcomes. `design` is from `with_intercept`."""
     factor = _factor(_products(design, design), LEAST_SQUARES_RIDGE)
@@ -123,7 +124,7 @@ def unit_weights(standard: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
     return np.hstack([signs, np.zeros((len(outcomes), 1))])
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel(error_model="numpy", fastmath={"contract"})
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:
     """To a relative error of 1e-11. Written without `exp`, which Numba cannot vectorise."""
     chances = np.empty(len(log_odds))
@@ -139,7 +140,7 @@ def sigmoid(log_odds: np.ndarray) -> np.ndarray:
     return chances
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def logistic(design: np.ndarray, success: np.ndarray) -> np.ndarray:
     """Penalised maximum likelihood, by Newton's method. `success` must hold both 0 and 1.
 

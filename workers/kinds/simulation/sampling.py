@@ -7,9 +7,9 @@ from functools import cache
 from typing import Protocol
 
 import numpy as np
-from numba import njit
 
 from ....shared.errors import UserError
+from ....shared.kernels import kernel
 from ....shared.specs.simulation import share_of
 
 VALIDITY_TOLERANCE = 0.001
@@ -127,7 +127,7 @@ def _group_size(share: float) -> int:
     return max(Fraction(share).limit_denominator(20).denominator, round(1 / min(share, 1 - share)))
 
 
-@njit(cache=True)
+@kernel
 def _choose_in_groups(luck: np.ndarray, ranking: np.ndarray, size: int, wanted: int) -> np.ndarray:
     people = len(ranking)
     chosen, taken = np.empty(people, np.bool_), 0
@@ -166,7 +166,7 @@ class SplitSample:
         return cls(draw, people, develop, min(different, size - develop), standard)
 
 
-@njit(cache=True)
+@kernel
 def _standardise(predictors: np.ndarray, develop: int) -> np.ndarray:
     """A missing value gets the mean. A predictor that development shows constant is all zeros."""
     standard = np.zeros(predictors.shape)

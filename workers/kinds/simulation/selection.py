@@ -5,8 +5,8 @@ from functools import cache
 from statistics import NormalDist
 
 import numpy as np
-from numba import njit
 
+from ....shared.kernels import kernel
 from ....shared.specs.simulation import share_of
 from .regression import sigmoid
 
@@ -34,7 +34,7 @@ def select(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return _mark(scores, np.sort(scores, axis=1), counts)
 
 
-@njit(cache=True)
+@kernel
 def _mark(scores: np.ndarray, ascending: np.ndarray, counts: np.ndarray) -> np.ndarray:
     models, cases = scores.shape
     selected = np.empty((models, len(counts), cases), np.bool_)
@@ -55,7 +55,7 @@ def _mark(scores: np.ndarray, ascending: np.ndarray, counts: np.ndarray) -> np.n
     return selected
 
 
-@njit(cache=True, fastmath=_SUMS)
+@kernel(fastmath=_SUMS)
 def sums_over_selected(selected: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The total of `values` among the selected, as models × counts."""
     sums = np.empty(selected.shape[:2])
@@ -68,7 +68,7 @@ def sums_over_selected(selected: np.ndarray, values: np.ndarray) -> np.ndarray:
     return sums
 
 
-@njit(cache=True)
+@kernel
 def right_alone(selected: np.ndarray, rival: np.ndarray, success: np.ndarray) -> np.ndarray:
     """For each count: how many cases only `selected` decides rightly, and how many only `rival`.
 
@@ -85,7 +85,7 @@ def right_alone(selected: np.ndarray, rival: np.ndarray, success: np.ndarray) ->
     return alone
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def rates_by_group(
     selected: np.ndarray, success: np.ndarray, codes: np.ndarray, rates: np.ndarray
 ) -> None:
@@ -107,7 +107,7 @@ def rates_by_group(
                 rates[model, level, group, 1] = tally[group, 2] / tally[group, 1]
 
 
-@njit(cache=True, fastmath=_SUMS)
+@kernel(fastmath=_SUMS)
 def correlation(a: np.ndarray, b: np.ndarray) -> float:
     """Pearson's r, taken as 0 where either side is constant."""
     cases = len(a)
@@ -120,13 +120,13 @@ def correlation(a: np.ndarray, b: np.ndarray) -> float:
     return (sum_ab - sum_a * sum_b / cases) / math.sqrt(spread) if spread > 0 else 0.0
 
 
-@njit(cache=True, fastmath=False)
+@kernel(fastmath=False)
 def _less(value: float, origin: float) -> float:
     """A subtraction that the compiler may not regroup, so that a constant gives exact zeros."""
     return value - origin
 
 
-@njit(cache=True)
+@kernel
 def correlations(
     scores: np.ndarray, success: np.ndarray, develop: int, in_log_odds: np.ndarray
 ) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-import numba
 import numpy as np
+
+from ....shared.kernels import kernel
 
 LEAF, INTERVAL = -1, -2  # in place of a node's feature
 
@@ -48,7 +49,7 @@ def tree_sums(
     return np.cumsum(steps[:, :-1], axis=1)
 
 
-@numba.njit(cache=True)
+@kernel
 def _walk(
     feature: np.ndarray,
     value: np.ndarray,

@@ -6,9 +6,9 @@ no row is in two of them, they all move in one pass.
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
+from ....shared.kernels import kernel
 from ...people.target import Form
 from .network import CELL_DECAY, Inputs, base_rates, link, loss
 
@@ -93,7 +93,7 @@ class ElasticNet:
         return 0.0
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _descend(
     columns: np.ndarray,
     cells: np.ndarray,

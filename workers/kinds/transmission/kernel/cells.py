@@ -8,18 +8,18 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from .....shared.kernels import kernel
 from .dataset import Codes
 from .null import Integers
 
 # The compiled functions allocate nothing, so they need not count references to arrays.
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    return njit(**_OPTIONS)(function)
+    return kernel(function, **_OPTIONS)
 
 
 class Labels(NamedTuple):
