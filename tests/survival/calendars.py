@@ -72,7 +72,7 @@ def quick_forecast(frame, options, rng):
     rows, histories = study.informative(np.ones(len(study.spells), bool)), study.histories
     ensemble = Ensemble([fit("cox", study.sample, rows, rows[:0], seed=0, tuned=3.0)], [1.0])
     periods = PastPeriods(study.spells, CalendarAxis.of(histories), histories.now)
-    calendar = periods.calendar(study.grid, ensemble, study.features.take, rng)
+    calendar = periods.calendar(study.grid, study.encoder, ensemble, study.features.take, rng)
     panel, current = study.is_panel, study.current_rows
     model = HazardModel(
         study.encoder, study.grid, study.horizons, ensemble, [], [], panel, calendar=calendar

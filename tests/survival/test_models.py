@@ -3,7 +3,15 @@ import numpy as np
 import pytest
 from lifelines import CoxPHFitter, KaplanMeierFitter
 
-from muster.workers.models.hazards import Exposure, Features, HazardSample, TimeGrid, fit, predict
+from muster.workers.models.hazards import (
+    Ageing,
+    Exposure,
+    Features,
+    HazardSample,
+    TimeGrid,
+    fit,
+    predict,
+)
 from muster.workers.models.hazards.ensemble import blend_weights
 from muster.workers.models.hazards.sample import logit
 from muster.workers.models.hazards.traversal import flatten, tree_sums
@@ -72,6 +80,24 @@ def test_the_walk_equals_lightgbm():
     nodes = flatten(booster.dump_model()["tree_info"], interval_feature=3)
     expected = [booster.predict(np.column_stack([x, np.full(700, k)])) for k in range(5)]
     assert tree_sums(nodes, 30, x, 5) == pytest.approx(np.transpose(expected), abs=1e-9)
+
+
+def test_the_walk_equals_lightgbm_where_numbers_age():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(900, 3)).astype(np.float32)
+    ageing = Ageing(np.array([2, 0]), np.outer([0.3, 0.1], np.arange(13)).astype(np.float32))
+    x[rng.random(900) < 0.2, 2] = np.nan
+
+    def lines(interval):
+        return np.column_stack([x, interval, x[:, [2, 0]] + ageing.gains.T[interval]])
+
+    seen = lines(rng.integers(0, 13, 900))
+    y = np.nan_to_num(np.sin(2 * seen[:, 4]), nan=3) + (seen[:, 5] > 1) * (seen[:, 3] > 4) + x[:, 1]
+    settings = {"verbosity": -1, "min_data_in_leaf": 5, "num_threads": 1}
+    booster = lightgbm.train(settings, lightgbm.Dataset(seen, y), 30)
+    nodes = flatten(booster.dump_model()["tree_info"], interval_feature=3)
+    expected = [booster.predict(lines(np.full(900, k))) for k in range(13)]
+    assert tree_sums(nodes, 30, x, 13, ageing) == pytest.approx(np.transpose(expected), abs=1e-9)
 
 
 def test_cox_agrees_with_lifelines():

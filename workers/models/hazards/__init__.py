@@ -11,9 +11,10 @@ are dicts of arrays, which go into a bundle as they are and predict without Ligh
 
 from .ensemble import Ensemble, Member, ModelFamily, fit, predict
 from .grid import TimeGrid
-from .sample import Exposure, Features, HazardSample, Offsets
+from .sample import Ageing, Exposure, Features, HazardSample, Offsets
 
 __all__ = [
+    "Ageing",
     "Ensemble",
     "Exposure",
     "Features",

@@ -141,12 +141,21 @@ class Offsets:
 
 
 @dataclass(frozen=True)
+class Ageing:
+    """The numbers that advance with time, as age does."""
+
+    columns: np.ndarray  # of `Features.numbers`
+    gains: np.ndarray  # columns x intervals, float32: what each has gained since time 0
+
+
+@dataclass(frozen=True)
 class HazardSample:
     features: Features
     exposure: Exposure
     people: np.ndarray  # each row's code for its person
     intervals: int
     offsets: Offsets | None = None
+    ageing: Ageing | None = None
 
     def of_some_people(self, rows: np.ndarray, most: int) -> np.ndarray:
         """About `most` of the rows. A panel's horizons then share their exits and their luck."""

@@ -5,12 +5,18 @@ from typing import Any
 import numpy as np
 
 from ....shared.kernels import kernel
+from .sample import Ageing
 
-LEAF, INTERVAL = -1, -2  # in place of a node's feature
+# In place of a node's feature. Counting down from AGED come the ageing numbers, as attained.
+LEAF, INTERVAL, AGED = -1, -2, -3
+_MOST_WAITING = 80  # nodes: one for each level of a tree, and three for each halving of a range
 
 
 def flatten(trees: list[dict[str, Any]], *, interval_feature: int) -> dict[str, np.ndarray]:
-    """From LightGBM's `dump_model`. A node's right child comes straight after its left."""
+    """From LightGBM's `dump_model`. A node's right child comes straight after its left.
+
+    Any features after the interval are ageing numbers.
+    """
     nodes = [tree["tree_structure"] for tree in trees]
     feature, value, left, missing_left = [], [], [], []
     for node in nodes:  # which grows as it goes
@@ -23,7 +29,8 @@ def flatten(trees: list[dict[str, Any]], *, interval_feature: int) -> dict[str, 
         children = [node["left_child"], node["right_child"]]
         sizes = [child.get("internal_count", child.get("leaf_count")) for child in children]
         split = node["split_feature"]
-        feature.append(INTERVAL if split == interval_feature else split)
+        is_timed = 0 <= interval_feature <= split
+        feature.append(INTERVAL - (split - interval_feature) if is_timed else split)
         value.append(node["threshold"])
         left.append(len(nodes))
         # A value that was never missing in training goes with the majority.
@@ -39,12 +46,19 @@ def flatten(trees: list[dict[str, Any]], *, interval_feature: int) -> dict[str, 
 
 
 def tree_sums(
-    nodes: dict[str, np.ndarray], trees: int, x: np.ndarray, intervals: int
+    nodes: dict[str, np.ndarray],
+    trees: int,
+    x: np.ndarray,
+    intervals: int,
+    ageing: Ageing | None = None,
 ) -> np.ndarray:
     """Rows x intervals: the sum of the leaves that each row reaches in each interval."""
     steps = np.zeros((len(x), intervals + 1))
     # Copies, so that stored and fresh arrays share one compiled function.
     arrays = {name: array.copy() for name, array in nodes.items()}
+    ageing = ageing or Ageing(np.zeros(0), np.zeros((0, intervals)))
+    arrays["aged"] = np.array(ageing.columns, np.int32)
+    arrays["gains"] = np.array(ageing.gains, np.float32, order="C")
     _walk(**arrays, trees=trees, x=np.require(x, np.float32, ["C", "W"]), steps=steps)
     return np.cumsum(steps[:, :-1], axis=1)
 
@@ -55,6 +69,8 @@ def _walk(
     value: np.ndarray,
     left: np.ndarray,
     missing_left: np.ndarray,
+    aged: np.ndarray,
+    gains: np.ndarray,
     trees: int,
     x: np.ndarray,
     steps: np.ndarray,
@@ -63,10 +79,13 @@ def _walk(
 
     A split on a feature divides the rows, and a split on the interval the range of intervals. A
     leaf adds its value to `steps` where its range begins, and takes it off where the range ends.
+    Rows that age past a split within the range come back to it for each half of the range.
     """
     block = 256
-    order = np.empty((64, block), np.uint32)  # the rows of each waiting node
-    waiting = np.empty((64, 4), np.int64)  # its node, count of rows and range of intervals
+    order = np.empty((_MOST_WAITING, block), np.uint32)  # the rows of each waiting node
+    waiting = np.empty(
+        (_MOST_WAITING, 4), np.int64
+    )  # its node, count of rows and range of intervals
     for start in range(0, len(x), block):
         size = min(block, len(x) - start)
         for tree in range(trees):
@@ -85,12 +104,26 @@ def _walk(
                         steps[order[top, place], end] -= threshold
                     top -= 1
                     continue
-                lefts, rights, left_end, right_begin = 0, 0, end, begin
+                lefts, rights, passing, left_end, right_begin = 0, 0, 0, end, begin
                 if split == INTERVAL:
                     left_end = right_begin = min(max(int(threshold) + 1, begin), end)
                     lefts = rights = count
                     for place in range(count):
                         order[top + 1, place] = order[top, place]
+                elif split <= AGED:
+                    column = aged[AGED - split]
+                    first, last = gains[AGED - split, begin], gains[AGED - split, end - 1]
+                    for place in range(count):
+                        row = order[top, place]
+                        cell = x[row, column]
+                        is_missing_left = missing_left[node] & (cell != cell)
+                        starts_left = (cell + first <= threshold) | is_missing_left
+                        ends_left = (cell + last <= threshold) | is_missing_left
+                        order[top, lefts] = order[top + 1, rights] = row
+                        order[top + 2, passing] = order[top + 3, passing] = row
+                        lefts += starts_left & ends_left
+                        rights += not (starts_left | ends_left)
+                        passing += starts_left != ends_left
                 else:
                     for place in range(count):
                         row = order[top, place]
@@ -103,3 +136,9 @@ def _walk(
                 top += 1
                 waiting[top, 0], waiting[top, 1] = left[node] + 1, rights
                 waiting[top, 2], waiting[top, 3] = right_begin, end
+                if passing:
+                    middle = (begin + end) // 2
+                    for half_begin, half_end in ((begin, middle), (middle, end)):
+                        top += 1
+                        waiting[top, 0], waiting[top, 1] = node, passing
+                        waiting[top, 2], waiting[top, 3] = half_begin, half_end

@@ -1,6 +1,7 @@
 """Boosted trees and a random forest, grown by LightGBM on one line for each cell at risk.
 
 The interval is a feature, so one model serves all horizons and they share what they have in common.
+So is the value that each ageing number has reached by then.
 """
 
 import sys
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...stats.arrays import golden_ratio_hash, subsample
-from .sample import TINY, Cells, Features, HazardSample, expit, logit
+from .sample import TINY, Ageing, Cells, Features, HazardSample, expit, logit
 from .traversal import flatten, tree_sums
 
 _MAX_ENTRIES = 10_000_000  # of the matrix of cells
@@ -48,6 +49,8 @@ def fit_trees(
     baseline = cells.baseline(sample.intervals)
     model: Trees = {"forest": forest, "baseline": baseline}
     model["risks"], x = _fit_risks(features, cells, baseline, sample.people[training])
+    if sample.ageing and sample.intervals > 1:
+        model |= {"aged": sample.ageing.columns, "gains": sample.ageing.gains}
     limit = _MAX_ENTRIES // max(x.shape[1], 32)
     settings = (
         _forest(cells, x.shape[1])
@@ -57,8 +60,11 @@ def fit_trees(
     settings |= {**_COMMON, "seed": int(rng.integers(2**31))}
 
     def dataset(x: np.ndarray, cells: Cells, reference: Any = None) -> Any:
-        lines = np.empty((len(cells), x.shape[1] + 1), np.float32)
-        lines[:, :-1], lines[:, -1] = x[cells.row], cells.interval
+        width, aged = x.shape[1], model.get("aged", [])
+        lines = np.empty((len(cells), width + 1 + len(aged)), np.float32)
+        lines[:, :width], lines[:, width] = x[cells.row], cells.interval
+        if len(aged):
+            lines[:, width + 1 :] = lines[:, aged] + model["gains"].T[cells.interval]
         usual = cells.in_their_time(baseline[cells.interval])
         if forest:  # A leaf's mean is then its ratio of exits seen to exits expected.
             return lightgbm.Dataset(lines, cells.exit / usual, weight=cells.weight * usual)
@@ -82,7 +88,9 @@ def fit_trees(
 
 def predict_trees(model: Trees, features: Features) -> np.ndarray:
     baseline = model["baseline"]
-    sums = tree_sums(model["nodes"], model["tuned"], _matrix(model, features), len(baseline))
+    ageing = Ageing(model["aged"], model["gains"]) if "aged" in model else None
+    x = _matrix(model, features)
+    sums = tree_sums(model["nodes"], model["tuned"], x, len(baseline), ageing)
     if model["forest"]:
         # The floor keeps a run of leaves with no exit from promising that nobody leaves.
         return np.clip(baseline * np.maximum(sums / model["tuned"], 0.02), TINY, 0.99)

@@ -14,6 +14,7 @@ from ...stats.arrays import subsample
 from ..hazards import Ensemble, Features, Offsets, TimeGrid
 from ..hazards.grid import rates_of
 from .calendar_model import CalendarAxis, CalendarFit, CalendarModel
+from .encoding import Encoder
 
 _TENURE_ROWS = 100_000
 _RECENT_ROWS = _EARLIER_ROWS = 25_000  # that are predicted, and stand for all
@@ -58,13 +59,17 @@ class PastPeriods:
     def calendar(
         self,
         grid: TimeGrid,
+        encoder: Encoder,
         ensemble: Ensemble,
         features_of: Callable[[np.ndarray], Features],
         rng: np.random.Generator,
     ) -> CalendarModel:
-        """What is left to the calendar, given the ensemble."""
+        """What is left to the calendar, given the ensemble as it would forecast today.
+
+        Told each row's own period, it would explain away what no forecast could have known.
+        """
         rows, weight = self._sample(rng)
-        rates = rates_of(ensemble.hazards(features_of(rows)))
+        rates = rates_of(ensemble.hazards(encoder.in_latest_period(features_of(rows))))
         if self._axis.is_monthly:
             per_step = weight[:, None] * rates / np.diff(grid.knots)
             expected = self._lexis(grid, rows, per_step).sum(axis=0) * self._coverage(rows, weight)

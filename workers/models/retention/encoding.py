@@ -121,6 +121,14 @@ class Encoder:
             numbers[-1] = np.minimum(spells.anchor, self.settled_period)
         return Encoded(Features(_transposed(numbers), _transposed(codes), states), mended)
 
+    def in_latest_period(self, features: Features) -> Features:
+        """These rows, as if all were of the latest period among them."""
+        if self.settled_period is None:
+            return features
+        numbers = features.numbers.copy()
+        numbers[:, -1] = numbers[:, -1].max()
+        return replace(features, numbers=numbers)
+
     def past(self, spells: Spells, features: Features) -> "Past":
         values = {}
         for source in self.sources:

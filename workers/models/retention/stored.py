@@ -19,6 +19,13 @@ _NETWORK = {
     ),
     "losses": list_of(record(epoch=int, phase=int, training=float, validation=float | None)),
 }
+_TREES = {
+    "family": Literal["boosted", "forest"],
+    "forest": bool,
+    "risks": list[ndarray],
+    "nodes": record("feature value left missing_left"),
+    "tuned": int,
+}
 _MEMBER = (
     record(
         "shift baseline weights",
@@ -28,14 +35,7 @@ _MEMBER = (
         bent=list[int],
         tuned=float,
     )
-    | record(
-        "shift baseline",
-        family=Literal["boosted", "forest"],
-        forest=bool,
-        risks=list[ndarray],
-        nodes=record("feature value left missing_left"),
-        tuned=int,
-    )
+    | record("shift baseline", **_TREES)
     | record("shift", family=Literal["network"], scaling=_SCALING, **_NETWORK)
     | record("shift range", family=Literal["paper"], **_NETWORK)
 )
@@ -85,12 +85,18 @@ _CALENDAR = record(
 )
 _NEW_IN_HAZARDS: dict[str, Any] = {"is_last_unmarked": (bool, False), "calendar": (_CALENDAR, None)}
 _NEW_IN_ENSEMBLE: dict[str, Any] = {"near_weights": (list[float], None), "near_intervals": (int, 0)}
-_ENSEMBLE_2 = create_model("Record", __base__=_ENSEMBLE, **_NEW_IN_ENSEMBLE)
+_MEMBERS_2 = list_of(_MEMBER | record("shift baseline aged gains", **_TREES))
+_ENSEMBLE_2 = create_model("Record", __base__=_ENSEMBLE, members=_MEMBERS_2, **_NEW_IN_ENSEMBLE)
 _NEW_IN_SOURCE: dict[str, Any] = {"growth": (float, 0.0), "base": (float, 0.0)}
 _SOURCE_2 = create_model("Record", __base__=_SOURCE, **_NEW_IN_SOURCE)
 _ENCODER_2 = record(sources=list_of(_SOURCE_2), settled_period=float | None)
 _FORECASTER_2 = create_model(
-    "Record", __base__=_FORECASTER, encoder=_ENCODER_2, ensemble=_ENSEMBLE_2, **_NEW_IN_HAZARDS
+    "Record",
+    __base__=_FORECASTER,
+    encoder=_ENCODER_2,
+    ensemble=_ENSEMBLE_2,
+    causes=_MEMBERS_2,
+    **_NEW_IN_HAZARDS,
 )
 _SURVIVAL_2 = create_model(
     "Record", __base__=_SURVIVAL, layout=_LAYOUT_2, forecaster=_FORECASTER_2, **_NEW_IN_MODEL

@@ -1,6 +1,7 @@
 """The units that fit models at each earlier origin, from only what was known by then."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -56,7 +57,9 @@ def fit_at(job: SurvivalJob, back: int, families: list[str]) -> OriginFit:
         spells = then.take(rows)
         exposure = grid.exposure(spells.time, spells.exited, spells.entry)
         offsets = offsets_of(factor, spells, grid, origin.axis, origin.moment)
-        return HazardSample(features, exposure, spells.person, grid.intervals, offsets)
+        return HazardSample(
+            features, exposure, spells.person, grid.intervals, offsets, study.ageing
+        )
 
     known = subsample(watched, _most_rows(study), rng)
     sample, spells = sample_of(known, features_at(study, origin, known)), then.take(known)
@@ -108,7 +111,11 @@ def model_at(job: SurvivalJob, back: int) -> PastModel:
         {name: [member] for name, member in fitted.members.items()}, 0.0
     )
     calendar = PastPeriods(origin.then, origin.axis, origin.moment).calendar(
-        grid, ensemble, lambda rows: features_at(study, origin, rows), job.rng("calendar", back)
+        grid,
+        study.encoder,
+        ensemble,
+        partial(features_at, study, origin),
+        job.rng("calendar", back),
     )
     horizons, panel = min(study.horizons, back), study.is_panel
     hazards = HazardModel(study.encoder, grid, horizons, ensemble, [], [], panel, calendar=calendar)

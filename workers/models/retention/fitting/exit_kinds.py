@@ -31,7 +31,8 @@ def fit_kinds(
     end, everything = np.ceil(study.sample.exposure.time[rows]), np.arange(len(rows))
     members = []
     for is_of_kind in kinds:
-        sample = HazardSample(features, Exposure(end - 1, end, is_of_kind), person, intervals)
+        exposure = Exposure(end - 1, end, is_of_kind)
+        sample = HazardSample(features, exposure, person, intervals, ageing=study.ageing)
         tuned = fit(family, sample, training, validation, seed=rng, host=job)["tuned"]
         members.append(fit(family, sample, everything, everything[:0], seed=rng, tuned=tuned))
     return members

@@ -20,6 +20,7 @@ from ..calendar_model import CalendarAxis
 from ..drift import drift, profile
 from ..encoding import Encoded, Encoder, fit_encoder
 from ..forecaster import read_groups
+from .ageing import ageing_of
 from .causes import read_causes
 from .screening import screen_columns
 from .study import FOLDS, SurvivalStudy, plan_training
@@ -105,6 +106,7 @@ def study_of(
         leaks=roles.having(Role.LEAK),
         plan=plan,
         past_factors=past_factors,
+        ageing=ageing_of(histories, encoder, encoded.features, grid),
         for_report=report_inputs(table, spec, histories, causes, names),
     )
     work = (

@@ -115,7 +115,9 @@ def fitted_model(job: SurvivalJob) -> RetentionForecaster:
     ensemble, calendar = training.forecasting_ensemble(job), None
     if histories.layout.shape != "durations":
         periods = PastPeriods(study.spells, CalendarAxis.of(histories), histories.now)
-        calendar = periods.calendar(study.grid, ensemble, study.features.take, job.rng("calendar"))
+        calendar = periods.calendar(
+            study.grid, study.encoder, ensemble, study.features.take, job.rng("calendar")
+        )
     causes = next(job.results_of(training.split_exits, everyone=True), [])
     hazards = replace(tested_hazards(job), ensemble=ensemble, causes=causes, calendar=calendar)
     return RetentionForecaster(

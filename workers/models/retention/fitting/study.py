@@ -11,7 +11,7 @@ from .....shared.table import Groups
 from ....histories import Histories, Spells
 from ....histories.periods_ahead import steps_a_year
 from ....kind import JobContext
-from ...hazards import Features, HazardSample, Member, ModelFamily, TimeGrid, fit
+from ...hazards import Ageing, Features, HazardSample, Member, ModelFamily, TimeGrid, fit
 from ...hazards.network import sized_to
 from ..calendar_counts import offsets_of
 from ..calendar_model import CalendarAxis
@@ -83,6 +83,7 @@ class SurvivalStudy:
     columns: list[str]  # those of the file's that vary
     plan: TrainingPlan
     past_factors: np.ndarray | None  # by period, from the training people: `PastPeriods.offsets`
+    ageing: Ageing | None
     leaks: list[str]  # the columns that were left out for giving the outcome away
     for_report: ReportInputs
 
@@ -101,7 +102,8 @@ class SurvivalStudy:
             axis = CalendarAxis.of(histories)
             offsets = offsets_of(self.past_factors, spells, self.grid, axis, histories.now)
         exposure = self.grid.exposure(spells.time, spells.exited, spells.entry)
-        return HazardSample(self.features, exposure, spells.person, self.grid.intervals, offsets)
+        intervals = self.grid.intervals
+        return HazardSample(self.features, exposure, spells.person, intervals, offsets, self.ageing)
 
     @property
     def near_intervals(self) -> int:

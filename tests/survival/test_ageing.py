@@ -1,0 +1,70 @@
+"""Everyone retires at 65, and otherwise leaves at 5% a year."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from muster.workers.models.hazards import fit, predict
+from tests.survival.cases import prepared
+
+YEAR = pd.Timedelta(days=365.25)
+TODAY = pd.Timestamp("2024-12-31")
+
+
+def staff(size=2500):
+    rng = np.random.default_rng(0)
+    hired = TODAY - rng.uniform(0, 20, size) * YEAR
+    age = rng.uniform(40, 62, size)
+    gone = hired + np.minimum(rng.exponential(20, size), 65 - age) * YEAR
+    people = pd.DataFrame({"born": hired - age * YEAR, "hired": hired, "gone": gone})
+    people = people.apply(lambda dates: dates.dt.normalize())
+    return people.assign(id=[f"E{number}" for number in people.index], x=rng.normal(size=size))
+
+
+def panel(months):
+    people, rows = staff(), []
+    for end in pd.date_range(end=TODAY, periods=120 // months, freq=f"{months}ME"):
+        there = people[(people["hired"] <= end) & (people["gone"] > end)]
+        rows.append(there[["id", "x"]].assign(period=end, age=(end - there["born"]) // YEAR))
+    return pd.concat(rows, ignore_index=True)
+
+
+def chance_to_stay(study, ahead):
+    folds, rows = study.fold_of_all, study.current_rows
+    training, validation = study.informative(folds > 0), study.informative(folds == 0)
+    member = fit("boosted", study.sample, training, validation, seed=0)
+    served = study.spells.take(rows).served(panel=study.is_panel)
+    stay = study.grid.stay(predict(member, study.features.take(rows)), [ahead], served)
+    return pd.Series(stay[:, 0], study.spells.row[rows])
+
+
+def ageing_names(study):
+    columns = study.ageing.columns.tolist()
+    return [each.name for each in study.encoder.sources if set(each.numbers) & set(columns)]
+
+
+def test_a_panel_foresees_retirement_years_ahead():
+    frame = panel(12)
+    study = prepared(frame, id="id", period="period", horizons=6).data
+    stay = chance_to_stay(study, 6)
+    age = frame["age"].iloc[stay.index].to_numpy()
+    assert ageing_names(study) == ["age", "years of service on record"]
+    assert stay[age == 59].mean() < 0.05
+    assert stay[age == 58].mean() == pytest.approx(np.exp(-0.3), abs=0.07)
+
+
+def test_age_in_whole_years_advances_in_a_quarterly_panel():
+    study = prepared(panel(3), id="id", period="period", horizons=8).data
+    assert ageing_names(study)[0] == "age"
+    assert study.ageing.gains[0] == pytest.approx(np.arange(8) / 4)
+
+
+def test_a_birth_date_foresees_retirement():
+    people = staff()
+    frame = people.assign(gone=people["gone"].where(people["gone"] <= TODAY))
+    study = prepared(frame, id="id", start="hired", end="gone", as_of="2024-12-31").data
+    stay = chance_to_stay(study, 36)
+    age = ((TODAY - people["born"]) / YEAR).iloc[stay.index].to_numpy()
+    assert ageing_names(study) == ["born"]
+    assert stay[age > 63].mean() < 0.25
+    assert stay[(age > 58) & (age < 61)].mean() == pytest.approx(np.exp(-0.15), abs=0.06)
