@@ -40,6 +40,18 @@ class KindGroup(click.Group):
         super().__init__(name, help=inspect.getdoc(act), subcommand_metavar=metavar)
         self.act, self.own_options = act, options
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """With --out a job is about to run, so its processes start before its options are read."""
+        if _OUT in self.own_options and any(word.partition("=")[0] == "--out" for word in args):
+            from ..scheduler.local import LocalCluster
+            from ..shared.pool import starting_ahead
+            from ..shared.settings import Settings
+
+            settings = Settings.load()
+            if not (settings.broker or LocalCluster(settings).is_up or ctx.resilient_parsing):
+                ctx.with_resource(starting_ahead(settings))
+        return super().resolve_command(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(kinds())
 

@@ -1,5 +1,7 @@
 """The entry point. Commands import what they need when they run, so `--help` is instant."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -28,6 +30,7 @@ def muster() -> None:
 
 def main() -> None:
     write_utf8()
+    atexit.register(gc.freeze)  # or Python's last act is to search every module for garbage
     try:
         # On Windows, click would turn a pattern for columns into the names of files.
         sys.exit(muster.main(prog_name="muster", standalone_mode=False, windows_expand_args=False))

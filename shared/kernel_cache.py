@@ -119,8 +119,10 @@ def _folders(package: Path) -> Iterator[Path]:
     own = f"{package.name}-{_digest(bytes(package))}"  # installations keep out of each other's way
     chosen = vars(config)["CACHE_DIR"]
     yield Path(chosen, own) if chosen else package / "__pycache__"
-    yield platformdirs.user_cache_path("muster", appauthor=False) / own
-    yield home_folder() / "kernels" / own
+    with suppress(RuntimeError):  # a user with no home folder
+        yield platformdirs.user_cache_path("muster", appauthor=False) / own
+    if home_folder().is_dir():  # It is private, and not ours to make.
+        yield home_folder() / "kernels" / own
 
 
 def _writable_folder(package: Path) -> Path | None:

@@ -10,7 +10,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 from .kernel_cache import KernelCache
-from .locks import discard, try_lock
+from .locks import discard, is_locked, try_lock
+from .startup import collector_paused, run_a_warm_up
 
 # A process that has held a kernel's lock for this long is probably suspended.
 PATIENCE_SECONDS = 60
@@ -33,10 +34,16 @@ class Kernel(CPUDispatcher):
 
     def compile(self, sig: Any) -> Any:
         codegen = self.targetctx.codegen()
-        if sig in self.overloads or self._cache.holds(sig, codegen):
-            return super().compile(sig)
+        is_compiled = sig in self.overloads or self._cache.holds(sig, codegen)
+        path = None if is_compiled else self._cache.lock_path(sig, codegen)
+        # While another process compiles this one, compile others. Not from within a kernel that
+        # calls it, whose lock we hold: two processes could then wait for each other.
+        with suppress(OSError):
+            while path and not global_compiler_lock.is_locked() and is_locked(path):
+                if not run_a_warm_up():
+                    break
         # Numba looks in the cache again, and so finds what another process has just compiled.
-        with global_compiler_lock, _alone(self._cache.lock_path(sig, codegen)):
+        with global_compiler_lock, _alone(path), collector_paused():
             return super().compile(sig)
 
 

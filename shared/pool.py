@@ -11,19 +11,23 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
-from .entry_points import ARCHIVE, SLOT
+from .entry_points import SLOT
+from .resources import usable_cores
 from .settings import Settings
 from .system import IS_WINDOWS, OWN_GROUP
-from .work import CPU, GPU, QUEUES, Census, Lease, Task, TaskOutcome, TaskReport
+from .work import CPU, GPU, QUEUES, Census, Lease, Run, Task, TaskOutcome, TaskReport
 
 # The kernel's SIGKILL, or on Windows STATUS_NO_MEMORY and STATUS_COMMITMENT_LIMIT.
 _OUT_OF_MEMORY = (0xC0000017, 0xC000012D) if IS_WINDOWS else (-signal.SIGKILL,)
 _EXIT_SECONDS = 1
+_FIRST_SLOTS = 2  # start at once; the others, when there are units for them
+
+WARM_UP = "warm-up"  # an order, followed by a run and answered with an empty line
 
 _Line = tuple[subprocess.Popen[bytes], bytes]  # empty once the process has ended
 
@@ -34,20 +38,41 @@ class _Slot:
     process: subprocess.Popen[bytes]
     reader: threading.Thread
     task: Task | None = None
+    is_warming_up: bool = False
+
+
+_started_ahead: list[subprocess.Popen[bytes]] = []
+
+
+@contextmanager
+def starting_ahead(settings: Settings) -> Iterator[None]:
+    """Start the first processes of the next pool, which import while its job is being submitted."""
+    slots = min(_FIRST_SLOTS, settings.slots or usable_cores())
+    _started_ahead.extend(_launch(settings, CPU) for _ in range(slots))
+    try:
+        yield
+    finally:
+        while _started_ahead:
+            with _started_ahead.pop() as process:
+                process.kill()
 
 
 class ProcessPool:
-    def __init__(self, settings: Settings, cpu_slots: int, code: str) -> None:
+    def __init__(self, settings: Settings, cpu_slots: int) -> None:
         self.size = {CPU: cpu_slots, GPU: 0}
         self._settings = settings
-        self._code = code
         self._memory = settings.memory()
         self._slots: list[_Slot] = []
         self._waiting: dict[str, deque[Task]] = {queue: deque() for queue in QUEUES}
         self._lines: SimpleQueue[_Line] = SimpleQueue()
-        # Two start at once, so that one imports while the other reads the data.
-        for _ in range(min(2, cpu_slots)):
+        for _ in range(min(_FIRST_SLOTS, cpu_slots)):
             self._start(CPU)
+
+    def warm_up(self, run: Run) -> None:
+        """Have one process load and compile what the job needs, while another reads its data."""
+        if self.size[CPU] > 1 and (slot := self._free_slot(CPU)):
+            slot.is_warming_up = True
+            _order(slot, f"{WARM_UP} {run.job} {run.number}")
 
     def send(self, task: Task, queue: str) -> None:
         self._waiting[queue].append(task)
@@ -85,6 +110,8 @@ class ProcessPool:
 
     def close(self) -> None:
         """Kill every process. Commits are atomic, so nothing finished is lost."""
+        for slot in self._slots:  # all at once, since each takes a while to go
+            slot.process.kill()
         for slot in list(self._slots):
             self._remove(slot)
         for tasks in self._waiting.values():
@@ -94,26 +121,16 @@ class ProcessPool:
         for queue, tasks in self._waiting.items():
             while tasks and (slot := self._free_slot(queue)):
                 slot.task = tasks.popleft()
-                assert slot.process.stdin is not None
-                with suppress(OSError):  # `_read` sees the death, and reports it
-                    slot.process.stdin.write(f"{slot.task}\n".encode())
+                _order(slot, str(slot.task))
 
     def _free_slot(self, queue: str) -> _Slot | None:
         slots = [slot for slot in self._slots if slot.queue == queue]
-        idle = next((slot for slot in slots if slot.task is None), None)
+        idle = next((slot for slot in slots if slot.task is None and not slot.is_warming_up), None)
         return idle or (self._start(queue) if len(slots) < self.size[queue] else None)
 
     def _start(self, queue: str) -> _Slot:
-        preload: Sequence[str] = (self._code, ARCHIVE) if len(self._slots) < 2 else ()
-        device = "cuda" if queue == GPU else "cpu"
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", SLOT, "local", device, *preload],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            env=self._settings.environment(),
-            **OWN_GROUP,  # Ctrl-C is for the driver alone
-        )
+        is_started = queue == CPU and _started_ahead
+        process = _started_ahead.pop() if is_started else _launch(self._settings, queue)
         # A thread, since Windows cannot wait on several pipes at once.
         reader = threading.Thread(target=_pass_on, args=(process, self._lines), daemon=True)
         reader.start()
@@ -127,6 +144,9 @@ class ProcessPool:
             return None
         if not line:
             return self._bury(slot)
+        if slot.is_warming_up:
+            slot.is_warming_up = False
+            return None
         report = TaskReport.decode(json.loads(line))
         if not report.outcome.is_interim:
             slot.task = None
@@ -152,6 +172,23 @@ class ProcessPool:
         # Its output ends when it has let go of its files.
         slot.reader.join(_EXIT_SECONDS)
         return slot.process.wait()
+
+
+def _launch(settings: Settings, queue: str) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", SLOT, "local", "cuda" if queue == GPU else "cpu"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        bufsize=0,
+        env=settings.environment(),
+        **OWN_GROUP,  # Ctrl-C is for the driver alone
+    )
+
+
+def _order(slot: _Slot, line: str) -> None:
+    assert slot.process.stdin is not None
+    with suppress(OSError):  # `_read` sees the death, and reports it
+        slot.process.stdin.write(f"{line}\n".encode())
 
 
 def _pass_on(process: subprocess.Popen[bytes], lines: SimpleQueue[_Line]) -> None:

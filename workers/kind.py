@@ -8,6 +8,14 @@ A kind's `job.py` has three functions, each of which takes the `JobContext`:
 
 `stages` is replayed from its top to plan each stage, so after a `yield` it can read that stage's
 results to decide the next. It must be quick and repeatable: heavy work belongs in units.
+
+A kind with several kernels to compile may also have
+
+    warm_ups(spec) -> list[Callable[[], object]]
+
+Each of these calls one family of the job's kernels on a tiny input of the real types, the slowest
+to compile first. Processes that would otherwise wait run them, so that the families compile side by
+side. That may be in the middle of a unit, so they must change nothing that a unit uses.
 """
 
 from collections.abc import Callable, Iterator, Sequence

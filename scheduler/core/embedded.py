@@ -9,7 +9,6 @@ from ...shared.errors import StoreUnavailable
 from ...shared.gpu_trial import path_on_trial
 from ...shared.pool import ProcessPool
 from ...shared.settings import Settings
-from ...shared.specs import spec_class
 from ...shared.store import LogEntry, Store, StoredJob
 from ...shared.store.objects import StoreRefused
 from ...shared.work import Progress, Run, TaskOutcome, TaskReport
@@ -26,7 +25,7 @@ class EmbeddedDriver(Driver):
     def __init__(self, settings: Settings, store: Store, job: StoredJob, slots: int) -> None:
         super().__init__(store)
         self.job = job
-        self.pool = ProcessPool(settings, slots, spec_class(job.record.kind).code)
+        self.pool = ProcessPool(settings, slots)
         self._gpu = LocalGpu(settings, self.pool)
         self._stuck_since: float | None = None
         self._followed_at = -math.inf
@@ -59,6 +58,9 @@ class EmbeddedDriver(Driver):
     def send(self, sends: list[Send]) -> None:
         for each in sends:
             self.pool.send(each.task, each.queue)
+
+    def start(self, run: Run) -> None:
+        self.pool.warm_up(run)
 
     def stop(self, run: Run) -> None:
         self.pool.close()

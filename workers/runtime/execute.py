@@ -6,14 +6,19 @@ import os
 import pkgutil
 import time
 import traceback
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NoReturn
 
+from ...shared.entry_points import ARCHIVE
 from ...shared.errors import DamagedObject, MusterError, StoreUnavailable, UserError
 from ...shared.gpu_trial import path_on_trial, report_of
 from ...shared.questions import asking
 from ...shared.resources import peak_memory, reset_peak_memory
+from ...shared.specs import spec_class
+from ...shared.specs.base import Spec
+from ...shared.startup import WarmUp, import_for_good, offer_warm_ups, run_a_warm_up
 from ...shared.store import LogEntry, Store, StoredJob
 from ...shared.store.objects import StoreRefused
 from ...shared.store.work import FINISH, StagePlan
@@ -39,7 +44,7 @@ class Executor:
         self.store = store
         self.host = host
         # By run, so that a retry forgets what it read from objects since repaired.
-        self._open = lru_cache(maxsize=4)(lambda run: OpenJob(store.job(run.job)))
+        self._open = lru_cache(maxsize=4)(self._open_job)
         self._idle_since = math.inf
 
     def forget_when_idle(self) -> None:
@@ -48,6 +53,14 @@ class Executor:
             time.sleep(1)
             if time.monotonic() - self._idle_since > _IDLE_SECONDS:
                 self._open.cache_clear()
+
+    def warm_up(self, run: Run) -> None:
+        """Load and compile what the job will need. A unit that needs it reports any failure."""
+        with suppress(Exception):
+            self._open(run)
+            while run_a_warm_up():
+                pass
+            import_for_good(ARCHIVE)
 
     def execute(self, task: Task) -> None:
         """Run the task and tell the scheduler how it went. Nothing that a unit raises escapes."""
@@ -74,6 +87,13 @@ class Executor:
         is_out_of_memory = outcome is TaskOutcome.CRASHED
         self.host.tell(TaskReport(task, outcome, self.host.name, *used, detail, is_out_of_memory))
 
+    def _open_job(self, run: Run) -> OpenJob:
+        stored = self.store.job(run.job)
+        import_for_good(spec_class(stored.record.kind).code)
+        opened = OpenJob(stored)
+        offer_warm_ups(_warm_ups(opened.kind, opened.spec))
+        return opened
+
     def _attempt(self, task: Task) -> TaskOutcome:
         stored = self.store.job(task.run.job)
         if not stored.is_open(task.run):
@@ -93,6 +113,12 @@ class Executor:
         return TaskOutcome.COMMITTED
 
 
+def _warm_ups(kind: Any, spec: Spec) -> Iterator[WarmUp]:
+    """A generator, so that a process that never waits does not even list them."""
+    if hasattr(kind, "warm_ups"):
+        yield from kind.warm_ups(spec)
+
+
 def run_task(opened: OpenJob, task: Task, host: Host) -> None:
     job = StoredContext(opened, task, host)
     if task.index == PLANNER:
@@ -102,6 +128,7 @@ def run_task(opened: OpenJob, task: Task, host: Host) -> None:
             prepared = opened.kind.prepare(job)
         job.commit(prepared)
     elif (plan := opened.plan(task.stage)).outline.is_last:
+        import_for_good(ARCHIVE)
         from .archive import archive
 
         results = opened.kind.finish(job)

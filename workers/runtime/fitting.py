@@ -71,9 +71,7 @@ class _Runner:
                 index, is_in_pool = waiting.popleft()
                 task = Task(self.run, stage, index)
                 if is_in_pool or (was_started and self._cores > 1):
-                    self._pool = self._pool or ProcessPool(
-                        self._settings, self._cores, self._opened.spec.code
-                    )
+                    self._pool = self._pool or ProcessPool(self._settings, self._cores)
                     self._pool.send(task, CPU)
                     away += 1
                 else:

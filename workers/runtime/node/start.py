@@ -14,7 +14,6 @@ from celery import signals
 from kombu.entity import Queue
 
 from ....shared.broker import Broker, queue_name
-from ....shared.entry_points import ARCHIVE
 from ....shared.errors import MusterError, UserError
 from ....shared.gpu_trial import TRIAL_SECONDS, GpuVerdict, timed_out, trial_task, verdict_of
 from ....shared.locks import try_lock
@@ -135,7 +134,7 @@ def try_gpu(settings: Settings) -> dict[str, float]:
 
 def _verdict(settings: Settings, path: GpuPath) -> GpuVerdict:
     """Each trial has a process of its own, since one CUDA error can spoil all that follows."""
-    with closing(ProcessPool(settings, 0, ARCHIVE)) as pool:
+    with closing(ProcessPool(settings, 0)) as pool:
         pool.size[GPU] = 1
         pool.send(trial_task(path), GPU)
         deadline = time.monotonic() + TRIAL_SECONDS

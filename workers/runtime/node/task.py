@@ -6,7 +6,6 @@ import threading
 import time
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +18,7 @@ from ....shared.broker import UNIT_TASK, Broker
 from ....shared.entry_points import ARCHIVE
 from ....shared.errors import StoreUnavailable
 from ....shared.settings import Settings
+from ....shared.startup import import_for_good
 from ....shared.store import Store
 from ....shared.work import STORE_PAUSE_SECONDS, Task, TaskOutcome, TaskReport
 from .slots import Slots
@@ -60,7 +60,7 @@ def run_unit(self: Any, store_identity: str, version: str) -> None:
 
 @signals.worker_process_init.connect
 def _warm_up(**_: Any) -> None:
-    import_module(ARCHIVE)  # what every job needs, while there is none to wait
+    import_for_good(ARCHIVE)  # what every job needs, while there is none to wait
 
 
 def _tell(report: TaskReport) -> None:
