@@ -43,12 +43,12 @@ class KindGroup(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         """With --out a job is about to run, so its processes start before its options are read."""
         if _OUT in self.own_options and any(word.partition("=")[0] == "--out" for word in args):
-            from ..scheduler.local import LocalCluster
+            from ..shared.locks import cluster_lock, is_locked
             from ..shared.pool import starting_ahead
             from ..shared.settings import Settings
 
             settings = Settings.load()
-            if not (settings.broker or LocalCluster(settings).is_up or ctx.resilient_parsing):
+            if not (settings.broker or is_locked(cluster_lock(settings)) or ctx.resilient_parsing):
                 ctx.with_resource(starting_ahead(settings))
         return super().resolve_command(ctx, args)
 

@@ -68,6 +68,11 @@ def job_lock(settings: Settings, job_id: str) -> Path:
     return settings.folder("locks") / job_id
 
 
+def cluster_lock(settings: Settings) -> Path:
+    """Held by the supervisor of `muster up` for as long as it lives."""
+    return settings.home / "cluster" / "lock"
+
+
 def _try(path: Path, mode: str, *, shared: bool) -> IO[bytes] | None:
     file = when_free(lambda: path.open(mode))
     try:

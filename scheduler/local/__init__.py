@@ -23,7 +23,7 @@ from typing import Any, TypeVar
 
 from ...shared import VERSION
 from ...shared.errors import MusterError, UserError
-from ...shared.locks import is_locked, locked
+from ...shared.locks import cluster_lock, is_locked, locked
 from ...shared.settings import Settings
 from ...shared.store import Store
 
@@ -40,7 +40,7 @@ class LocalCluster:
 
     @property
     def is_up(self) -> bool:
-        return is_locked(self.folder / "lock")
+        return is_locked(cluster_lock(self.settings))
 
     def broker_url(self) -> str | None:
         return self.read("address", {}).get("broker") if self.is_up else None
