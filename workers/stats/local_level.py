@@ -13,7 +13,7 @@ import numpy as np
 # Each size that is tried, with its prior. Sizes are standard deviations of the log of the rate.
 _WALKS = {0.0: 0.35, 0.03: 0.15, 0.06: 0.15, 0.11: 0.15, 0.2: 0.12, 0.35: 0.08}  # in a year
 _SHOCKS = {0.0: 0.4, 0.05: 0.16, 0.1: 0.16, 0.18: 0.12, 0.3: 0.09, 0.5: 0.05, 0.8: 0.02}
-_JUMP_RATES = {0.0: 0.7, 0.12: 0.3}  # a year
+_JUMP_RATES = {0.0: 0.3, 0.15: 0.7}  # a year
 _OUTLIER_RATES = {0.0: 0.7, 0.12: 0.3}
 _STEADY = 0.5  # the prior that nothing moves, beside the chance that all four are 0
 _JUMP, _OUTLIER = 0.6, 0.8

@@ -190,14 +190,15 @@ def _main_drivers(outlook: Outlook, evidence: Evidence, drivers: pd.DataFrame) -
     main = named_drivers(drivers)
     if not evidence.ranks_hold or main.empty:
         return []
-    named = []
-    for name, way in zip(main["feature"], main["direction"], strict=True):
-        if plain := evidence.contrary.get(name):
-            named.append(f"{name} ({plain}, but with the other columns equal, {way})")
-        else:
-            named.append(f"{name} ({way})")
+    named = [f"{row.feature} ({row.direction})" for row in main.itertuples()]
     leaving = f"exits{outlook.marked_words}" if outlook.marked else "leaving"
-    return [f"What goes most clearly with {leaving}: {listed(named)}."]
+    contrary = [
+        f"Taken by itself, {name} looks different: {evidence.contrary[name]}."
+        for name in main["feature"]
+        if name in evidence.contrary
+    ]
+    among = ", among people who are otherwise alike" if contrary else ""
+    return [f"What goes most clearly with {leaving}{among}: {listed(named)}.", *contrary]
 
 
 def _protected_in_use(study: SurvivalStudy) -> list[str]:
