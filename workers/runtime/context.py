@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import math
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -112,7 +113,10 @@ class StoredContext(JobContext[Any]):
 
     def rng(self, *identity: str | int | float) -> np.random.Generator:
         digest = hashlib.sha256("\0".join(map(str, identity)).encode()).digest()
-        return np.random.default_rng([self.spec.seed, *np.frombuffer(digest, "<u4").tolist()])
+        # The 32-bit words that NumPy would cut the seed into: it takes an array four times as fast.
+        words = max(1, math.ceil(self.spec.seed.bit_length() / 32))
+        entropy = self.spec.seed.to_bytes(4 * words, "little") + digest
+        return np.random.default_rng(np.frombuffer(entropy, "<u4"))
 
     def log(self, message: str) -> None:
         with suppress(StoreUnavailable):  # no unit waits on its log
