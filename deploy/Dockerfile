@@ -6,8 +6,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --create-home muster \
     && install -d -o muster -g muster -m 700 /var/lib/muster
-ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/src/constraints.txt \
-    MUSTER_HOME=/var/lib/muster NUMBA_CACHE_DIR=/home/muster/numba
+ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/src/constraints.txt MUSTER_HOME=/var/lib/muster
 WORKDIR /src
 COPY constraints.txt ./
 ENTRYPOINT ["muster"]
@@ -19,7 +18,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev \
     && rm -rf /var/lib/apt/lists/*
 RUN pip install torch
 COPY . .
-RUN pip install .
+RUN pip install . && python deploy/compile_kernels.py
 # GKE mounts the driver here, and leaves it to the image to look.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64 PATH=$PATH:/usr/local/nvidia/bin
@@ -31,6 +30,6 @@ FROM base AS cpu
 ARG TORCH_INDEX=
 RUN pip install --no-deps ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch
 COPY . .
-RUN pip install .
+RUN pip install . && python deploy/compile_kernels.py
 USER 1000
 CMD ["worker"]

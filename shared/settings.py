@@ -59,6 +59,7 @@ class Settings:
         return {
             **os.environ,
             **SINGLE_THREADED,
+            "PYDANTIC_DISABLE_PLUGINS": "1",  # to look for them takes longer than many a unit
             "MUSTER_HOME": str(self.home),
             "MUSTER_STORE": self.store,
             "MUSTER_BROKER": self.broker or "",

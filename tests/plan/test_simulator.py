@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from muster.workers.kinds.plan import simulator
 from muster.workers.kinds.plan.draws import Draws, shock_variance
 from muster.workers.kinds.plan.needs import Cohorts, hires_needed, target_paths, with_total
 from muster.workers.kinds.plan.outcomes import Intake, Prices, run_futures
@@ -150,3 +151,13 @@ def test_whole_numbers_add_up_across_and_down(seed):
     assert (whole.eval(identity) == whole["closing"]).all()
     assert (whole.sum() == total).all()
     assert (whole - groups).abs().max(axis=None) < 1.5
+
+
+def test_the_warm_ups_compile_what_a_plan_calls():
+    for warm_up in simulator.compilers():
+        warm_up()
+    ones = np.ones((3, STEPS, 2))
+    real = simulator.Simulator(simulator.Conditions(np.arange(2), ones, ones), AFTERMATH)
+    tallies = real.follow(people(np.arange(3)))
+    real.hire(tallies, people(np.arange(3), are_new=True), np.ones((2, STEPS, 3)), NEVER)
+    assert len(simulator._follow.signatures) == len(simulator._hire.signatures) == 1

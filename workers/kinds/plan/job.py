@@ -1,14 +1,15 @@
 """The plan's stages: survival's training, then rates, the hires for any target, and the futures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from ....shared.specs.plan import PlanSpec
 from ...kind import Prepared, Results, Stage, Unit
 from ...models.retention.fitting import memory
 from ...models.retention.fitting.stages import model_stages
 from . import units
 from .backtest import backtest
 from .preparation import PlanJob, PlanStudy, prepare_plan
-from .simulator import AT_ONCE
+from .simulator import AT_ONCE, compilers
 from .states import list_states
 
 _LIVES_A_UNIT, _FEWEST_FUTURES = 25_000_000, 128
@@ -17,6 +18,10 @@ _BYTES_A_CELL = 32  # of people x (horizons + groups), or of futures x horizons 
 
 def prepare(job: PlanJob) -> Prepared:
     return prepare_plan(job)
+
+
+def warm_ups(spec: PlanSpec) -> list[Callable[[], object]]:
+    return compilers()
 
 
 def stages(job: PlanJob) -> Iterator[Stage]:

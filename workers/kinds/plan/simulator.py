@@ -4,7 +4,9 @@ Every random number is a hash of the future, the person and what it decides. So 
 same whichever unit runs it, and two scenarios differ only where their options do.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,6 +97,18 @@ class Simulator:
             Conditions(_fixed(seeds, np.uint64), *(_fixed(each, np.float32) for each in factors)),
             _Onward(by_future, *(_fixed(each, np.float64) for each in onward)),
         )
+
+
+def compilers() -> list[Callable[[], object]]:
+    """A call of each kernel, on one future of one step and nobody."""
+    ones, row, rows = np.ones((1, 1, 1)), np.zeros(0), np.zeros((0, 1))
+    simulator = Simulator(Conditions(np.zeros(1), ones, ones), Aftermath.none(1))
+    nobody = Prospects(row, rows, rows, rows, row, row, row, rows)
+    tallies, delays = np.zeros((1, 1, 1, TALLIES)), np.array([NO_BACKFILL])
+    return [
+        partial(simulator.follow, nobody),
+        partial(simulator.hire, tallies, nobody, np.zeros((1, 1, 1)), delays),
+    ]
 
 
 def _typed(people: Prospects) -> Prospects:
