@@ -108,7 +108,7 @@ def test_a_direction_that_plain_rates_contradict_comes_with_them(with_notice):
     rates = trained["effects"].set_index("level")["outcome"]
     assert rates["Clerk"] < rates["Other"]
     headline = " ".join(trained.summary["headline"])
-    assert "(riskiest: C)" in headline
+    assert "role (riskiest: Clerk)" in headline
     assert "looks different: Other has the highest rate." in headline
     assert "pay (lower is riskier)" in headline
 
