@@ -32,12 +32,18 @@ def _cell(value: Any) -> str:
     return _field(str(value))
 
 
+def arrow_numbers(series: pd.Series) -> pa.Array:
+    """With nulls for NaN. Arrow takes several times as long to find the array in a Series."""
+    is_plain = isinstance(series.dtype, np.dtype)
+    return pa.array(series.to_numpy() if is_plain else series, from_pandas=True)
+
+
 def _strings(series: pd.Series) -> pa.Array:
     if pd.api.types.is_datetime64_any_dtype(series.dtype):
         times = series.dropna()
         series = series.dt.date if (times == times.dt.normalize()).all() else series
     elif pd.api.types.is_numeric_dtype(series.dtype):
-        return pa.array(series, from_pandas=True).cast(pa.string())
+        return arrow_numbers(series).cast(pa.string())
     if series.dtype == object and pd.api.types.infer_dtype(series) != "string":
         # Coding would take True, 1 and 1.0 for one value.
         cells = zip(series, series.isna(), strict=True)

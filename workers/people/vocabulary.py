@@ -5,7 +5,7 @@ The words that cells are written in, such as months and yes or no, belong to the
 """
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ...shared.table import name_words
 
@@ -18,7 +18,11 @@ class Words:
     def __init__(self, listed: str) -> None:
         self.listed = listed
         self.pattern = f"(?:{'|'.join(listed.split()).replace('_', ' ?')})"
-        self._whole = re.compile(rf"\b{self.pattern}\b")
+
+    @cached_property
+    def _whole(self) -> re.Pattern[str]:
+        """Compiled on first use: all of them would add 30 ms to the start of every process."""
+        return re.compile(rf"\b{self.pattern}\b")
 
     def __or__(self, other: "Words") -> "Words":
         return Words(f"{self.listed} {other.listed}")

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ...shared.table.writing import arrow_numbers
 from ..kind import Results
 from .sources import data_name
 from .wording import counted
@@ -165,7 +166,7 @@ def _numbers(name: str, values: pd.Series) -> tuple[SheetColumn, int] | None:
         code = "0"
     else:
         code = _decimal_format(name, sizes, largest)
-    column = SheetColumn(pa.array(values, from_pandas=True), CellStyle(code))
+    column = SheetColumn(arrow_numbers(values), CellStyle(code))
     return column, len(f"{-largest:,.3f}") if largest < _EXACT_BELOW else _NARROWEST
 
 
