@@ -20,7 +20,7 @@ BENCHMARKS: dict[str, dict[str, str]] = {
     "cluster": {"dask": "--dask"},
     "ceilings": {},
     "estimators": {},
-    "width": {},
+    "whole_jobs": {"earlier": "--earlier", "data": "--data"},
 }
 
 
@@ -32,6 +32,8 @@ def main() -> None:
     parser.add_argument("--fife", metavar="PYTHON", help="with fife==1.6.2 and lightgbm==4.5.0")
     parser.add_argument("--relaimpo", metavar="RSCRIPT", help="an Rscript that has relaimpo")
     parser.add_argument("--dask", metavar="PYTHON", help="with dask.distributed")
+    parser.add_argument("--earlier", metavar="CHECKOUT", help="an earlier Muster, for whole jobs")
+    parser.add_argument("--data", metavar="FOLDER", help="with the three panels, for whole jobs")
     given = vars(parser.parse_args())
     for name in given["only"]:
         peers = [f"{flag}={given[peer]}" for peer, flag in BENCHMARKS[name].items() if given[peer]]

@@ -1,20 +1,22 @@
-"""Whole jobs by the clock, as a user waits for them: each kind, size and way to run it."""
+"""For `whole_jobs`: a small and a large job of each kind, in each way to run one."""
 
 import statistics
 import tempfile
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from benchmarks.cluster import timed
 from muster.workers.kinds.contribution import example as contribution
+from muster.workers.kinds.plan import example as plan
 from muster.workers.kinds.survival import example as survival
 from muster.workers.kinds.transmission import example as transmission
 from muster.workers.report.wording import counted
 from tests.harness import Muster
+
+from .measure import Timed, timed
 
 Case = tuple[str, str, pd.DataFrame | None, dict[str, Any]]
 
@@ -24,20 +26,26 @@ def options_of(example: Any) -> dict[str, Any]:
 
 
 def cases() -> Iterator[Case]:
-    for replications in (1, 100, 1000):
+    for replications in (1, 300):
         yield (
             "simulation",
             counted(replications, "replication"),
             None,
             {"replications": replications},
         )
-    for rows, items in ((300, 12), (2084, 160), (20_840, 160)):
+    for rows, items in ((300, 12), (2084, 160)):
         frame = transmission.applications(rows, items, pairs=1, triples=1, seed=11).frame
         yield "transmission", f"{rows:,} × {items}", frame, {"target": "tenure"}
-    for staff in (60, 2000, 20_000):
+    for staff in (60, 20_000):
         frame = survival.workforce(staff, 9, seed=11).drop(columns="true_hazard")
         yield "survival", f"{len(frame):,} rows", frame, options_of(survival)
-    for months in (36, 360, 3600):
+    for copies in (1, 20):
+        firm = plan.data()
+        frame = pd.concat(firm.assign(employee=firm["employee"] + f"-{n}") for n in range(copies))
+        options = options_of(plan)
+        options["scenarios"]["grow"]["target"] *= copies
+        yield "plan", f"{len(frame):,} rows", frame.reset_index(drop=True), options
+    for months in (36, 3600):
         frame = contribution.data(months).assign(month=range(months))
         yield "contribution", f"{months:,} periods", frame, options_of(contribution)
 
@@ -60,10 +68,10 @@ def tables(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.glob("*.csv")}
 
 
-def time_case(local: Muster, cluster: Muster, case: Case, *, warm_up: bool) -> list[float]:
+def time_case(local: Muster, cluster: Muster, case: Case, *, warm_up: bool) -> list[Timed]:
     kind, _, frame, options = case
     job = job_file(local.folder, kind, frame, options)
-    for each in (local, cluster, cluster) * warm_up:  # compiles, and loads the workers' code
+    for each in (local, cluster) if warm_up else ():  # compiles, and loads the workers' code
         each("run", job, "--out", kind)
     seconds = [timed(lambda m=m: m("run", job, "--out", kind)) for m in (local, cluster)]
     assert tables(local.folder / kind) == tables(cluster.folder / kind) != {}
@@ -74,7 +82,7 @@ def time_case(local: Muster, cluster: Muster, case: Case, *, warm_up: bool) -> l
     ]
 
 
-def main() -> None:
+def print_tables(kinds: Collection[str]) -> None:
     with (
         tempfile.TemporaryDirectory() as first,
         tempfile.TemporaryDirectory() as second,
@@ -82,25 +90,19 @@ def main() -> None:
         Muster(second) as cluster,
     ):
         cluster("up", "--workers", 2)
-        print("| Job | Size | `run`, no cluster | `run`, two workers | Python client |")
+        print("\n| Job | Size | `run`, no cluster (CPU) | `run`, two workers | Python client |")
         print("| --- | --- | --- | --- | --- |")
         seen: set[str] = set()
-        for case in cases():
-            seconds = time_case(local, cluster, case, warm_up=case[0] not in seen)
+        for case in [case for case in cases() if case[0] in kinds]:
+            spent = time_case(local, cluster, case, warm_up=case[0] not in seen)
             seen.add(case[0])
-            print(
-                "|",
-                " | ".join([*case[:2], *(f"{each:.1f} s" for each in seconds)]),
-                "|",
-                flush=True,
-            )
+            alone, *others = (f"{each.seconds:.1f} s" for each in spent)
+            cells = [*case[:2], f"{alone} ({spent[0].cpu_seconds:.1f})", *others]
+            print("|", " | ".join(cells), "|", flush=True)
         print("\n| Command | Median of 9 |\n| --- | --- |")
         cluster("scale", 0)
         job = local.folder / "job.toml"
         for command in (["--help"], ["status"], ["submit", job]):
-            median = statistics.median(timed(lambda c=command: cluster(*c)) for _ in range(9))
+            runs = [timed(lambda c=command: cluster(*c)).seconds for _ in range(9)]
+            median = statistics.median(runs)
             print(f"| `muster {command[0]}` | {median:.2f} s |")
-
-
-if __name__ == "__main__":
-    main()
