@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ....shared.errors import UserError
+from ....shared.specs.survival import SurvivalSpec
 from ...histories import read_export
 from ...kind import FitResults, Prepared, Results, Stage, Unit
 from ...models.files import write_model
@@ -41,6 +42,12 @@ def prepare(job: SurvivalJob) -> Prepared:
     table = read_export(job.input(), job.spec, test_column=job.spec.test_column)
     job.advance()
     return prepare_study(table, job.spec, job.rng)
+
+
+def warm_ups(spec: SurvivalSpec) -> list[Callable[[], object]]:
+    from ...models.hazards.trees import compilers
+
+    return compilers() if spec.model in ("auto", "boosted", "forest") else []
 
 
 def stages(job: SurvivalJob) -> Iterator[Stage]:

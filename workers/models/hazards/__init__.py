@@ -6,7 +6,7 @@
     stay = grid.stay(predict(member, features), ahead=[1, 2, 3])
 
 Every model gives a hazard for each interval of a `TimeGrid`. `ensemble` blends them. Fitted models
-are dicts of arrays, which go into a bundle as they are and predict without LightGBM or torch.
+are dicts of arrays, which go into a bundle as they are and predict without torch.
 """
 
 from .ensemble import Ensemble, Member, ModelFamily, fit, predict

@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ...stats.arrays import subsample
-from .sample import Cells, Features, HazardSample, expit, logit
+from ...stats.arrays import golden_ratio_hash, subsample
+from .sample import TINY, Cells, Features, HazardSample, expit, logit
 from .scaling import fit_scaling, scale
 
 _BENDS = np.array([-1.0, 0.0, 1.0], np.float32)  # in normal scores
 _PENALTIES = (1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
 MAX_ENTRIES = 25_000_000  # of the design matrix
+_ROWS_FOR_AXES = 5000
+_BLOCK = 32_768  # cells at a time, which stay in the processor's cache
+
 
 Linear = dict[str, Any]
 
@@ -70,7 +73,7 @@ class _Design:
         bends = [np.maximum((bent - knot) * (1 if knot >= 0 else -1), 0) for knot in _BENDS]
         self.dense = np.hstack([scaled, *bends])
         self.starts = np.cumsum([self.dense.shape[1], *features.states])
-        self.codes = np.ascontiguousarray(features.codes.T)
+        self.codes = np.ascontiguousarray(features.codes.T, np.intp)
 
     def times(self, weights: np.ndarray) -> np.ndarray:
         """Terms x rows, for weights of terms x columns."""
@@ -80,9 +83,9 @@ class _Design:
             product += weights[:, start:].take(codes, axis=1)
         return product
 
-    def sums(self, values: np.ndarray, *, squared: bool = False) -> np.ndarray:
+    def sums(self, values: np.ndarray) -> np.ndarray:
         """Each column's sum over the rows, weighted by `values`."""
-        dense = values.astype(np.float32) @ (self.dense**2 if squared else self.dense)
+        dense, values = values @ self.dense, values.astype(np.float64)
         pairs = zip(self.codes, np.diff(self.starts), strict=True)
         return np.concatenate([dense, *(np.bincount(codes, values, n) for codes, n in pairs)])
 
@@ -90,7 +93,8 @@ class _Design:
 def _terms(model: Linear, intervals: int) -> np.ndarray:
     """Terms x intervals: a lasting effect and, unless hazards are proportional, one that fades."""
     lasting, fading = np.ones(intervals), 1 / np.arange(1, intervals + 1)
-    return np.array([lasting] if model["proportional"] else [lasting, fading - fading.mean()])
+    terms = [lasting] if model["proportional"] else [lasting, fading - fading.mean()]
+    return np.array(terms, np.float32)
 
 
 def _hazards(model: Linear, design: _Design) -> np.ndarray:
@@ -100,16 +104,36 @@ def _hazards(model: Linear, design: _Design) -> np.ndarray:
 
 
 class _Problem:
-    """The penalised likelihood. Each solution starts from the one before."""
+    """The penalised likelihood. Each solution starts from the one before.
+
+    The search runs on centred columns, the dense ones turned to their principal axes. The penalty
+    is the same there, and the unknowns are nearly independent, so that a few steps are enough.
+    """
 
     def __init__(self, model: Linear, features: Features, cells: Cells, intervals: int) -> None:
         self.model, self.cells, self.intervals = model, cells, intervals
-        self.design = _Design(model, features)
-        self.rows = len(features)
-        self.terms = _terms(model, intervals)[:, cells.interval].astype(np.float32)
+        self.design = design = _Design(model, features)
+        self.terms = _terms(model, intervals)
+
+        def spread(values: np.ndarray) -> np.ndarray:
+            table = np.zeros((len(features), intervals), np.float32)
+            table[cells.row, cells.interval] = values
+            return table
+
+        self.weight, self.exit = spread(cells.weight), spread(cells.exit)
+        self.offset = None if cells.offset is None else spread(cells.offset)
         hazard = cells.baseline(intervals)
         self.prior = np.log(-np.log1p(-hazard)) if model["proportional"] else logit(hazard)
-        self.curvature = self._gather(cells.weight * hazard[cells.interval], squared=True)
+
+        by_interval = np.bincount(cells.interval, cells.weight, intervals) * hazard
+        share = self.weight @ (hazard / max(by_interval.sum(), TINY)).astype(np.float32)
+        self.centre, dense = design.sums(share), design.starts[0]
+        some = golden_ratio_hash(np.arange(len(share))) * len(share) < _ROWS_FOR_AXES
+        share = share[some, None] / max(share[some].sum(), TINY)
+        centred = (design.dense[some] - self.centre[:dense].astype(np.float32)) * np.sqrt(share)
+        variance, self.axes = np.linalg.eigh((centred.T @ centred).astype(np.float64))
+        variance = np.append(variance, self.centre[dense:] * (1 - self.centre[dense:])).clip(min=0)
+        self.curvature = np.append(by_interval, np.outer(self.terms**2 @ by_interval, variance))
         self.values = np.zeros(len(self.curvature))
 
     def solve(self, penalty: float) -> Linear:
@@ -126,7 +150,7 @@ class _Problem:
             loss, slope = self._likelihood(values)
             return loss + float(ridge @ values**2) / 2, (slope + ridge * values) * unit
 
-        options = {"maxiter": 60 if self.rows < 50_000 else 20, "ftol": 2e-6}
+        options = {"maxiter": 60 if len(self.weight) < 50_000 else 20, "ftol": 1e-5}
         found = minimize(
             objective, self.values / unit, jac=True, method="L-BFGS-B", options=options
         )
@@ -135,27 +159,43 @@ class _Problem:
         return {**self.model, "baseline": baseline, "weights": weights, "tuned": penalty}
 
     def _split(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights = values[self.intervals :].reshape(len(self.terms), -1)
-        return self.prior + values[: self.intervals], weights
+        """The baselines and the weights, for the columns as they are."""
+        weights, dense = (
+            values[self.intervals :].reshape(len(self.terms), -1).copy(),
+            len(self.axes),
+        )
+        weights[:, :dense] = weights[:, :dense] @ self.axes.T
+        return self.prior + values[: self.intervals] - weights @ self.centre @ self.terms, weights
 
     def _likelihood(self, values: np.ndarray) -> tuple[float, np.ndarray]:
-        cells = self.cells
         baseline, weights = self._split(values)
-        effects = self.design.times(weights).take(cells.row, axis=1)
-        score = cells.with_offset(baseline[cells.interval] + (effects * self.terms).sum(axis=0))
+        effects, baseline = self.design.times(weights), baseline.astype(np.float32)
+        loss, by_interval, by_row = 0.0, np.zeros(self.intervals), np.empty_like(effects)
+        size = _BLOCK // self.intervals
+        for start in range(0, len(self.weight), size):
+            rows = slice(start, start + size)
+            own, slope = self._of_cells(np.dot(effects[:, rows].T, self.terms) + baseline, rows)
+            loss += own
+            by_interval += np.ones(len(slope), np.float32) @ slope
+            by_row[:, rows] = self.terms @ slope.T
+        slopes, dense = np.array([self.design.sums(each) for each in by_row]), len(self.axes)
+        slopes -= np.outer(self.terms @ by_interval, self.centre)
+        slopes[:, :dense] = slopes[:, :dense] @ self.axes
+        return loss, np.append(by_interval, slopes)
+
+    def _of_cells(self, score: np.ndarray, rows: slice) -> tuple[float, np.ndarray]:
+        """The loss of these rows, and its slope in each of their scores."""
+        weight, exits = self.weight[rows], self.exit[rows]
+        if self.offset is not None:
+            score += self.offset[rows]
         if self.model["proportional"]:
             rate = np.exp(score.clip(-13, 2.5))
             hazard = -np.expm1(-rate)
-            slope = rate * (1 - cells.exit / hazard)
+            losses = rate - exits * (rate + np.log(hazard))
+            slope = rate * (1 - exits / hazard)
         else:
-            hazard = expit(score)
-            slope = hazard - cells.exit
-        return cells.log_loss(hazard), self._gather(slope * cells.weight)
-
-    def _gather(self, by_cell: np.ndarray, *, squared: bool = False) -> np.ndarray:
-        """Carries a value for each cell to the baselines and weights that act on it."""
-        parts = [np.bincount(self.cells.interval, by_cell, self.intervals)]
-        for term in self.terms**2 if squared else self.terms:
-            by_row = np.bincount(self.cells.row, by_cell * term, self.rows)
-            parts.append(self.design.sums(by_row, squared=squared))
-        return np.concatenate(parts)
+            score = score.clip(-13, 13)
+            inverse = 1 + np.exp(score)  # of the chance to stay
+            losses = np.log(inverse) - exits * score
+            slope = 1 - exits - 1 / inverse
+        return float(np.vdot(weight, losses)), slope * weight

@@ -54,6 +54,10 @@ class Cells:
             self.row[chosen], self.interval[chosen], self.exit[chosen], self.weight[chosen], offset
         )
 
+    def followed_by(self, other: "Cells") -> "Cells":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Cells(*(np.append(own, more) for own, more in pairs if own is not None))
+
     def with_offset(self, scores: np.ndarray) -> np.ndarray:
         """Log odds for each cell in its own time, from a model's, which are for an average time."""
         return scores if self.offset is None else scores + self.offset

@@ -1,33 +1,27 @@
-"""Boosted trees and a random forest, grown by LightGBM on one line for each cell at risk.
+"""Boosted trees and a random forest, over the cells in which rows are at risk.
 
 The interval is a feature, so one model serves all horizons and they share what they have in common.
 So is the value that each ageing number has reached by then.
 """
 
-import sys
 from collections.abc import Callable
-from types import ModuleType
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...stats.arrays import golden_ratio_hash, subsample
+from ...stats.arrays import golden_ratio_hash, starts_of_runs, subsample
+from .growing import GrownTree, Growth, TreeGrower
 from .sample import TINY, Ageing, Cells, Features, HazardSample, expit, logit
-from .traversal import flatten, tree_sums
+from .traversal import INTERVAL, LEAF, tree_sums
 
-_MAX_ENTRIES = 10_000_000  # of the matrix of cells
+_MAX_ENTRIES = 10_000_000  # cells times features
 _MAX_CELLS = 8_000_000  # before they are thinned
+_FEW_ROWS = 3000  # which gain from short steps, each on half of them
+_ROUNDS_A_CHECK = 3
+_PATIENCE = 1.8  # rounds without a lower validation loss, times the rate
 _FEW_STATES = 12
 _PRIOR_EXITS = 10.0  # pulls a category's risk towards the average
-_COMMON = {
-    "deterministic": True,
-    "force_col_wise": True,
-    "max_bin": 63,
-    "max_depth": 24,
-    "bin_construct_sample_cnt": 30_000,
-    "num_threads": 1,
-    "verbosity": -1,
-}
 
 Trees = dict[str, Any]
 
@@ -43,7 +37,6 @@ def fit_trees(
     on_round: Callable[[], None] = lambda: None,
 ) -> Trees:
     """Unless `rounds` is given, boosting stops when the validation loss no longer falls."""
-    lightgbm = import_lightgbm()
     training = subsample(training, _MAX_CELLS // sample.intervals, rng)
     features, cells = sample.features.take(training), sample.cells(training)
     baseline = cells.baseline(sample.intervals)
@@ -51,39 +44,35 @@ def fit_trees(
     model["risks"], x = _fit_risks(features, cells, baseline, sample.people[training])
     if sample.ageing and sample.intervals > 1:
         model |= {"aged": sample.ageing.columns, "gains": sample.ageing.gains}
-    limit = _MAX_ENTRIES // max(x.shape[1], 32)
-    settings = (
-        _forest(cells, x.shape[1])
+    width = x.shape[1]
+    limit = _MAX_ENTRIES // max(width, 32)
+    growth = (
+        _forest(cells, width)
         if forest
-        else _boosting(cells, min(len(cells), limit) * x.shape[1])
+        else _boosting(cells, len(x), min(len(cells), limit) * width)
     )
-    settings |= {**_COMMON, "seed": int(rng.integers(2**31))}
+    cells = cells.subsample(limit, rng)
+    learnt, is_stopped = len(cells), not forest and rounds is None
+    if is_stopped:
+        held = sample.cells(validation).subsample(limit // 4, rng)
+        cells = cells.followed_by(replace(held, row=held.row + len(x)))
+        x = np.vstack([x, _matrix(model, sample.features.take(validation))])
+    grower = _grower(model, x, cells, learnt, growth)
 
-    def dataset(x: np.ndarray, cells: Cells, reference: Any = None) -> Any:
-        width, aged = x.shape[1], model.get("aged", [])
-        lines = np.empty((len(cells), width + 1 + len(aged)), np.float32)
-        lines[:, :width], lines[:, width] = x[cells.row], cells.interval
-        if len(aged):
-            lines[:, width + 1 :] = lines[:, aged] + model["gains"].T[cells.interval]
-        usual = cells.in_their_time(baseline[cells.interval])
-        if forest:  # A leaf's mean is then its ratio of exits seen to exits expected.
-            return lightgbm.Dataset(lines, cells.exit / usual, weight=cells.weight * usual)
-        return lightgbm.Dataset(
-            lines, cells.exit, weight=cells.weight, init_score=logit(usual), reference=reference
-        )
-
-    lines = dataset(x, cells.subsample(limit, rng))
-    callbacks: list[Any] = [lambda _: on_round()]
-    checks = []
-    if not forest and rounds is None:
-        held = _matrix(model, sample.features.take(validation))
-        checks = [dataset(held, sample.cells(validation).subsample(limit // 4, rng), lines)]
-        patience = round(1.2 / settings["learning_rate"])
-        callbacks.append(lightgbm.early_stopping(patience, verbose=False))
-    most = settings.pop("rounds")
-    booster = lightgbm.train(settings, lines, rounds or most, checks, callbacks=callbacks)
-    trees = booster.dump_model()["tree_info"]
-    return {**model, "nodes": flatten(trees, interval_feature=x.shape[1]), "tuned": len(trees)}
+    weight, exits = cells.weight[learnt:], np.flatnonzero(cells.exit[learnt:])
+    trees, best, best_loss = [], 0, np.inf
+    for count in range(1, (rounds or growth.rounds) + 1):
+        trees.append(grower.grow(rng))
+        on_round()
+        if is_stopped and (count - 1) % _ROUNDS_A_CHECK == 0:
+            odds = grower.odds[learnt:]
+            loss = weight @ np.log1p(odds) - weight[exits] @ np.log(odds[exits])
+            if loss < best_loss:
+                best, best_loss = count, loss
+            elif (count - best) * growth.rate >= _PATIENCE:
+                break
+    trees = trees[:best] if is_stopped else trees
+    return {**model, "nodes": _flat(trees, width), "tuned": len(trees)}
 
 
 def predict_trees(model: Trees, features: Features) -> np.ndarray:
@@ -97,43 +86,68 @@ def predict_trees(model: Trees, features: Features) -> np.ndarray:
     return expit(logit(baseline) + sums)
 
 
-def import_lightgbm() -> ModuleType:
-    """Without scikit-learn, which it would load for wrappers that are not used here."""
-    sys.modules.setdefault("sklearn", None)  # pyright: ignore[reportArgumentType]
-    try:
-        import lightgbm
-    finally:
-        if sys.modules.get("sklearn", sys) is None:
-            del sys.modules["sklearn"]
-    return lightgbm
+def compilers() -> list[Callable[[], object]]:
+    """A call of the kernels that grow trees, and of the one that walks them."""
+    x, none = np.zeros((1, 1), np.float32), np.zeros(1, np.int32)
+    cells, growth = Cells(none, none, none > 0, np.ones(1)), Growth(1, 2, 1.0, rate=1.0)
+    nodes = _flat([GrownTree(none, np.zeros(1), none, none > 0)], 1)
+    return [
+        lambda: _grower({"baseline": np.full(1, 0.5)}, x, cells, 1, growth).grow(
+            np.random.default_rng(0)
+        ),
+        lambda: tree_sums(nodes, 1, x, 1),
+    ]
 
 
-def _boosting(cells: Cells, entries: int) -> dict[str, Any]:
-    """The more `entries` a round must read, the fewer and longer the steps."""
+def _boosting(cells: Cells, rows: int, entries: int) -> Growth:
+    """The more `entries` there are, the fewer and longer the steps."""
     exits, rounds = int(cells.exit.sum()), int(np.clip(1e9 / max(entries, 1), 100, 800))
-    return {
-        "objective": "binary",
-        "rounds": rounds,
-        "learning_rate": max(22 / rounds, 0.06),
-        "num_leaves": int(np.clip(exits**0.5 / 6, 4, 31)),
-        "min_data_in_leaf": int(np.clip(len(cells) / 200, 10, 200)),
-        "lambda_l2": 30.0,
-        "feature_fraction": 0.6,
-    }
+    is_few = rows < _FEW_ROWS
+    return Growth(
+        rounds=rounds if is_few else min(rounds, 500),
+        leaves=int(np.clip(exits**0.5 / 6, 4, 31)),
+        least=float(np.clip(len(cells) / 200, 10, 200)) * exits / max(len(cells), 1),
+        penalty=30.0,
+        rate=max(22 / rounds, 0.06 if is_few else 0.1),
+        rows_a_tree=0.5 if is_few else 1.0,
+        columns_a_tree=0.6,
+    )
 
 
-def _forest(cells: Cells, width: int) -> dict[str, Any]:
-    exits = max(int(cells.exit.sum()), 1)
-    exits_a_leaf = np.clip(exits**0.5 / 4, 3, 20)
+def _forest(cells: Cells, width: int) -> Growth:
+    bag = 0.632
+    return Growth(
+        rounds=60,
+        leaves=127,
+        least=float(np.clip(cells.exit.sum() ** 0.5 / 4, 3, 20)) / bag,
+        rows_a_tree=bag,
+        columns_a_node=float(np.clip(4 / (width + 1), 0.35, 0.7)),
+    )
+
+
+def _grower(model: Trees, x: np.ndarray, cells: Cells, learnt: int, growth: Growth) -> TreeGrower:
+    """Over the rows that have a cell."""
+    by_cell = [cells.interval]
+    for column, gains in zip(model.get("aged", []), model.get("gains", []), strict=True):
+        by_cell.append(x[cells.row, column] + gains[cells.interval])
+    usual = cells.in_their_time(model["baseline"][cells.interval])
+    firsts = np.flatnonzero(starts_of_runs(cells.row))
+    return TreeGrower(x[cells.row[firsts]].T, by_cell, firsts, cells, usual, learnt, growth)
+
+
+def _flat(trees: list[GrownTree], width: int) -> dict[str, np.ndarray]:
+    """As `tree_sums` takes them: the roots, and then each tree's other nodes."""
+    column, value, left, missing_left = map(np.concatenate, zip(*trees, strict=True))
+    sizes = np.array([len(tree.left) for tree in trees])
+    roots = np.cumsum(sizes) - sizes
+    order = np.append(roots, np.delete(np.arange(len(left)), roots))
+    children = np.argsort(order)[np.repeat(roots, sizes) + left]
+    feature = np.where(column < width, column, INTERVAL - (column - width))
     return {
-        "objective": "regression",
-        "boosting": "rf",
-        "rounds": 60,
-        "num_leaves": 127,
-        "min_data_in_leaf": int(exits_a_leaf * len(cells) / exits),
-        "bagging_fraction": 0.632,
-        "bagging_freq": 1,
-        "feature_fraction_bynode": float(np.clip(4 / (width + 1), 0.35, 0.7)),
+        "feature": np.where(left > 0, feature, LEAF)[order].astype(np.int32),
+        "value": value[order],
+        "left": np.where(left > 0, children, 0)[order].astype(np.int32),
+        "missing_left": missing_left[order],
     }
 
 

@@ -1,13 +1,14 @@
 """Boosted trees, grown by LightGBM, alone or averaged with a key."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from types import ModuleType
 
 import numpy as np
 
 from ...people.target import Form
 from ..hazards.traversal import flatten, tree_sums
-from ..hazards.trees import import_lightgbm
 from .coding import Answers, CodedRows
 from .elastic_net import Coefficients
 from .fitted import Predictor, standardised
@@ -54,7 +55,7 @@ class Booster:
     def __init__(
         self, encoder: InputEncoder, form: Form, sample: CodedRows, rng: np.random.Generator
     ) -> None:
-        lightgbm = import_lightgbm()
+        lightgbm = _import_lightgbm()
         outcome, centre, scale = standardised(sample, form)
         self._start = FittedTrees(form, encoder, centre, scale, [], 0, base_rates(outcome, form))
         settings = _SETTINGS | {
@@ -107,3 +108,14 @@ class Booster:
 def _matrix(encoder: InputEncoder, inputs: Inputs) -> np.ndarray:
     """Indicators become 1 or 2, so that an unknown answer, in between, goes with the majority."""
     return inputs.dense + np.append(np.zeros(len(encoder.ordered), np.float32), encoder.shares + 1)
+
+
+def _import_lightgbm() -> ModuleType:
+    """Without scikit-learn, which it would load for wrappers that are not used here."""
+    sys.modules.setdefault("sklearn", None)  # pyright: ignore[reportArgumentType]
+    try:
+        import lightgbm
+    finally:
+        if sys.modules.get("sklearn", sys) is None:
+            del sys.modules["sklearn"]
+    return lightgbm

@@ -1,0 +1,236 @@
+"""Grows one tree from histograms, best leaf first, reading each row once and not once a cell.
+
+A node holds stretches: a row, and a run of its cells. Running sums over the cells give a stretch's
+gradient in one subtraction. A sum is one integer, with the slope in its high half and the
+curvature in its low half, so a bin takes one addition and no order of additions changes a tree.
+"""
+
+import numpy as np
+
+from ....shared.kernels import kernel
+
+# The fields of a node. `LEFT` is 0 in a leaf, and the right child comes straight after the left.
+COLUMN, BIN, MISSING_LEFT, LEFT, SUM, _BEGIN, _END, _SLOT, _DEPTH = range(9)
+FIELDS = 9
+MISSING = 0  # a bin
+HALF, LOW = 32, 2**32 - 1
+MOST_DEPTH = 24
+
+_PLAIN = {"_nrt": False, "error_model": "numpy"}
+
+
+@kernel(**_PLAIN)
+def find_bins(values: np.ndarray, cuts: np.ndarray, bins: np.ndarray) -> None:
+    """1 and the count of cuts below each value. A binary search with no branch to mispredict."""
+    for place in range(len(values)):
+        value, below, left = values[place], np.uint64(0), np.uint64(len(cuts) + 1)
+        while left > 1:
+            half = left >> np.uint64(1)
+            below += half * np.uint64(cuts[below + half - np.uint64(1)] < value)
+            left -= half
+        bins[place] = below + np.uint64(1) if value == value else np.uint64(MISSING)
+
+
+@kernel(**_PLAIN)
+def start_tree(
+    firsts: np.ndarray,
+    odds: np.ndarray,
+    exits: np.ndarray,
+    weights: np.ndarray,
+    row_weights: np.ndarray,
+    is_logistic: bool,
+    running: np.ndarray,
+    stretches: np.ndarray,
+) -> int:
+    """Sums the gradients of the rows that have a weight, lists those first, and counts them.
+
+    Weights are in the integers' units. The likelihood is logistic, or else Poisson.
+    """
+    bagged, others, total = 0, len(row_weights), 0
+    for row in range(len(row_weights)):
+        begin, end = firsts[row], firsts[row + 1]
+        if row_weights[row] > 0:
+            place = bagged
+            bagged += 1
+            running[begin] = total
+            for cell in range(np.uint64(begin), np.uint64(end)):
+                stay = 1 / (1 + odds[cell])
+                weight, hazard = weights[cell] * row_weights[row], 1 - stay
+                curvature = hazard * stay if is_logistic else hazard
+                total += np.int64(np.rint(weight * (hazard - exits[cell]))) << HALF
+                total += np.int64(weight * curvature + 0.5)
+                running[cell + np.uint64(1)] = total
+        else:
+            others -= 1
+            place = others
+        stretches[place, 0], stretches[place, 1], stretches[place, 2] = row, begin, end
+    return bagged
+
+
+@kernel(**_PLAIN)
+def grow_tree(
+    by_row: np.ndarray,
+    by_cell: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    allowed: np.ndarray,
+    row_weights: np.ndarray,
+    running: np.ndarray,
+    stretches: np.ndarray,
+    rows: int,
+    penalty: float,
+    least: int,
+    histograms: np.ndarray,
+    nodes: np.ndarray,
+    gains: np.ndarray,
+) -> int:
+    """Splits the first `rows` stretches until `nodes` is full or none gains. Counts the nodes.
+
+    `columns` counts through `by_row`'s and on through `by_cell`'s, in order. `starts` has their
+    places in a histogram, and `allowed` those that each node may use. A leaf's curvature is `least`
+    or more.
+    """
+    count, new, free, parents_slot = 1, 0, rows, 0
+    nodes[0, _BEGIN], nodes[0, _END], nodes[0, _SLOT], nodes[0, _DEPTH] = 0, rows, 0, 0
+    smaller = 0
+    while True:
+        own = histograms[count // 2]
+        listed = stretches[nodes[smaller, _BEGIN] : nodes[smaller, _END]]
+        _fill(own, by_row, by_cell, columns, starts, row_weights, running, listed)
+        if new:  # The larger child has what is left of its parent's.
+            rest = histograms[parents_slot]
+            for place in range(starts[-1]):
+                rest[place] -= own[place]
+        for node in range(new, count):
+            nodes[node, _SLOT] = count // 2 if node == smaller else parents_slot
+            histogram = histograms[nodes[node, _SLOT]]
+            gain = _best_split(
+                histogram, columns, starts, allowed[node], penalty, least, nodes[node]
+            )
+            gains[node] = gain if nodes[node, _DEPTH] < MOST_DEPTH else 0.0
+
+        best = 0
+        for node in range(count):
+            if gains[node] > gains[best]:
+                best = node
+        parent = nodes[best]
+        has_room = free + parent[_END] - parent[_BEGIN] <= len(stretches)
+        if gains[best] <= 0 or count + 2 > len(nodes) or not has_room:
+            return count
+        lefts, rights = _divide(parent, by_row, by_cell, stretches, free)
+        new, parents_slot = count, parent[_SLOT]
+        parent[LEFT], gains[best] = new, 0.0
+        nodes[new, _BEGIN], nodes[new, _END] = parent[_BEGIN], parent[_BEGIN] + lefts
+        nodes[new + 1, _BEGIN], nodes[new + 1, _END] = free, free + rights
+        nodes[new, _DEPTH] = nodes[new + 1, _DEPTH] = parent[_DEPTH] + 1
+        smaller = new if lefts <= rights else new + 1
+        count, free = count + 2, free + rights
+
+
+@kernel(**_PLAIN)
+def apply_tree(
+    nodes: np.ndarray, factors: np.ndarray, stretches: np.ndarray, odds: np.ndarray
+) -> None:
+    """Multiplies each cell's odds by its leaf's factor."""
+    for node in range(len(nodes)):
+        if nodes[node, LEFT] == 0:
+            factor = factors[node]
+            for place in range(nodes[node, _BEGIN], nodes[node, _END]):
+                for cell in range(np.uint64(stretches[place, 1]), np.uint64(stretches[place, 2])):
+                    odds[cell] *= factor
+
+
+@kernel(**_PLAIN, no_cpython_wrapper=True)
+def _fill(
+    histogram: np.ndarray,
+    by_row: np.ndarray,
+    by_cell: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    row_weights: np.ndarray,
+    running: np.ndarray,
+    stretches: np.ndarray,
+) -> None:
+    for place in range(starts[-1]):
+        histogram[place] = 0
+    width, of_rows = by_row.shape[1], 0
+    while of_rows < len(columns) and columns[of_rows] < width:
+        of_rows += 1
+    for place in range(len(stretches)):
+        row, begin, end = stretches[place, 0], stretches[place, 1], stretches[place, 2]
+        if row_weights[row] == 0:  # Nor has any that follows.
+            return
+        total = running[end] - running[begin]
+        for each in range(np.uint64(of_rows)):
+            histogram[starts[each] + by_row[row, columns[each]]] += total
+        for each in range(of_rows, len(columns)):
+            start, column = starts[each], np.uint64(columns[each] - width)
+            for cell in range(np.uint64(begin), np.uint64(end)):
+                own = running[cell + np.uint64(1)] - running[cell]
+                histogram[start + by_cell[column, cell]] += own
+
+
+@kernel(**_PLAIN, no_cpython_wrapper=True)
+def _best_split(
+    histogram: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    allowed: np.ndarray,
+    penalty: float,
+    least: int,
+    node: np.ndarray,
+) -> float:
+    """Writes it into `node`, and returns its gain."""
+    total = 0
+    for place in range(starts[0], starts[1]):
+        total += histogram[place]
+    node[SUM], node[LEFT] = total, 0
+    best = unsplit = float(total >> HALF) ** 2 / ((total & LOW) + penalty)
+    if total & LOW < 2 * least:
+        return 0.0
+    for each in range(len(columns)):
+        if not allowed[each]:
+            continue
+        start, missing = np.uint64(starts[each]), histogram[starts[each] + MISSING]
+        for missing_left in range(2 if missing else 1):
+            left = missing if missing_left else 0
+            for place in range(start + np.uint64(1), np.uint64(starts[each + 1])):
+                left += histogram[place]
+                right = total - left
+                if left & LOW < least:
+                    continue
+                if right & LOW < least:
+                    break
+                low, high = (left & LOW) + penalty, (right & LOW) + penalty
+                gain = float(left >> HALF) ** 2 * high + float(right >> HALF) ** 2 * low
+                if gain > best * (low * high):
+                    best = gain / (low * high) * (1 + 1e-12)  # The first of equals stands.
+                    node[COLUMN], node[BIN] = columns[each], place - start
+                    # A value that was never missing here goes with the majority.
+                    node[MISSING_LEFT] = missing_left > 0 if missing else low >= high
+    return best - unsplit
+
+
+@kernel(**_PLAIN, no_cpython_wrapper=True)
+def _divide(
+    node: np.ndarray, by_row: np.ndarray, by_cell: np.ndarray, stretches: np.ndarray, free: int
+) -> tuple[int, int]:
+    """The left child's stretches take its parent's place, and the right's go from `free` on."""
+    column, width = np.uint64(node[COLUMN]), np.uint64(by_row.shape[1])
+    # As unsigned, `MISSING` less 1 is past every bin.
+    lowest = np.uint64(0 if node[MISSING_LEFT] else 1)
+    reach = np.uint64(node[BIN]) - lowest
+    left, right = np.uint64(node[_BEGIN]), np.uint64(free)
+    for place in range(left, np.uint64(node[_END])):
+        row, begin, end = stretches[place, 0], stretches[place, 1], stretches[place, 2]
+        cut = np.uint64(begin)
+        if column < width:
+            cut += np.uint64(by_row[row, column] - lowest <= reach) * (end - begin)
+        else:
+            for cell in range(np.uint64(begin), np.uint64(end)):
+                cut += np.uint64(by_cell[column - width, cell] - lowest <= reach)
+        stretches[left, 0], stretches[left, 1], stretches[left, 2] = row, begin, cut
+        stretches[right, 0], stretches[right, 1], stretches[right, 2] = row, cut, end
+        left += np.uint64(cut > begin)
+        right += np.uint64(cut < end)
+    return np.int64(left) - node[_BEGIN], np.int64(right) - free
