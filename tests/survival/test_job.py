@@ -229,7 +229,7 @@ def test_held_out_exits_in_a_panel_do_not_move_the_network(run_job, tmp_path):
 def test_the_longest_tables_are_backtested_by_trees_alone(run_job, tmp_path, monkeypatch):
     monkeypatch.setattr("muster.workers.models.retention.fitting.study._LARGE", 100)
     results = run_job("survival", saved(panel(600), tmp_path), **PANEL)
-    assert results.summary["blend"] == {"boosted": 1.0}
+    assert not {"network", "logistic"} & set(results["models"]["model"])
     assert results.summary["backtest_concordance"] > 0.6
 
 

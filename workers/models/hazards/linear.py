@@ -16,7 +16,8 @@ from .scaling import fit_scaling, scale
 _BENDS = np.array([-1.0, 0.0, 1.0], np.float32)  # in normal scores
 _PENALTIES = (1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
 MAX_ENTRIES = 25_000_000  # of the design matrix
-_ROWS_FOR_AXES = 5000
+_ROWS_FOR_AXES = 5000  # from which they are found
+_MANY_CELLS = 5000  # with fewer, neither those axes nor float32 would save any time
 _BLOCK = 32_768  # cells at a time, which stay in the processor's cache
 
 
@@ -85,7 +86,7 @@ class _Design:
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Each column's sum over the rows, weighted by `values`."""
-        dense, values = values @ self.dense, values.astype(np.float64)
+        dense, values = values.astype(np.float32) @ self.dense, values.astype(np.float64)
         pairs = zip(self.codes, np.diff(self.starts), strict=True)
         return np.concatenate([dense, *(np.bincount(codes, values, n) for codes, n in pairs)])
 
@@ -106,17 +107,18 @@ def _hazards(model: Linear, design: _Design) -> np.ndarray:
 class _Problem:
     """The penalised likelihood. Each solution starts from the one before.
 
-    The search runs on centred columns, the dense ones turned to their principal axes. The penalty
-    is the same there, and the unknowns are nearly independent, so that a few steps are enough.
+    A long search runs on centred columns, the dense ones turned to their principal axes. The
+    penalty is the same there, and the unknowns are nearly independent, so a few steps are enough.
     """
 
     def __init__(self, model: Linear, features: Features, cells: Cells, intervals: int) -> None:
         self.model, self.cells, self.intervals = model, cells, intervals
         self.design = design = _Design(model, features)
-        self.terms = _terms(model, intervals)
+        self.terms, is_long = _terms(model, intervals), len(cells) >= _MANY_CELLS
+        self.precision = np.float32 if is_long else np.float64
 
         def spread(values: np.ndarray) -> np.ndarray:
-            table = np.zeros((len(features), intervals), np.float32)
+            table = np.zeros((len(features), intervals), self.precision)
             table[cells.row, cells.interval] = values
             return table
 
@@ -125,15 +127,19 @@ class _Problem:
         hazard = cells.baseline(intervals)
         self.prior = np.log(-np.log1p(-hazard)) if model["proportional"] else logit(hazard)
 
-        by_interval = np.bincount(cells.interval, cells.weight, intervals) * hazard
-        share = self.weight @ (hazard / max(by_interval.sum(), TINY)).astype(np.float32)
-        self.centre, dense = design.sums(share), design.starts[0]
-        some = golden_ratio_hash(np.arange(len(share))) * len(share) < _ROWS_FOR_AXES
-        share = share[some, None] / max(share[some].sum(), TINY)
-        centred = (design.dense[some] - self.centre[:dense].astype(np.float32)) * np.sqrt(share)
-        variance, self.axes = np.linalg.eigh((centred.T @ centred).astype(np.float64))
-        variance = np.append(variance, self.centre[dense:] * (1 - self.centre[dense:])).clip(min=0)
-        self.curvature = np.append(by_interval, np.outer(self.terms**2 @ by_interval, variance))
+        expected = self.weight * hazard.astype(self.precision)
+        by_term, dense = self.terms**2 @ expected.T, design.starts[0]
+        some = golden_ratio_hash(np.arange(len(features))) * len(features) < _ROWS_FOR_AXES
+        self.centre, self.axes = np.zeros(design.starts[-1]), np.eye(dense)
+        turned = design.dense[some]
+        if is_long:
+            self.centre = design.sums(by_term[0] / by_term[0].sum())
+            turned -= self.centre[:dense]
+            self.axes = np.linalg.eigh((turned.T * by_term[0, some]) @ turned)[1].astype(float)
+            turned = turned @ self.axes.astype(np.float32)
+        curvature = np.array([design.sums(each) for each in by_term]) * (1 - self.centre).clip(0)
+        curvature[:, :dense] = by_term[:, some] @ turned**2 * len(some) / max(some.sum(), 1)
+        self.curvature = np.append(expected.sum(axis=0), curvature)
         self.values = np.zeros(len(self.curvature))
 
     def solve(self, penalty: float) -> Linear:
@@ -150,7 +156,7 @@ class _Problem:
             loss, slope = self._likelihood(values)
             return loss + float(ridge @ values**2) / 2, (slope + ridge * values) * unit
 
-        options = {"maxiter": 60 if len(self.weight) < 50_000 else 20, "ftol": 1e-5}
+        options = {"maxiter": 60 if len(self.weight) < 50_000 else 20, "ftol": 2e-6}
         found = minimize(
             objective, self.values / unit, jac=True, method="L-BFGS-B", options=options
         )
@@ -169,14 +175,14 @@ class _Problem:
 
     def _likelihood(self, values: np.ndarray) -> tuple[float, np.ndarray]:
         baseline, weights = self._split(values)
-        effects, baseline = self.design.times(weights), baseline.astype(np.float32)
-        loss, by_interval, by_row = 0.0, np.zeros(self.intervals), np.empty_like(effects)
+        effects, baseline = self.design.times(weights), baseline.astype(self.precision)
+        loss, by_interval, by_row = 0.0, np.zeros(self.intervals), np.empty(effects.shape)
         size = _BLOCK // self.intervals
         for start in range(0, len(self.weight), size):
             rows = slice(start, start + size)
             own, slope = self._of_cells(np.dot(effects[:, rows].T, self.terms) + baseline, rows)
             loss += own
-            by_interval += np.ones(len(slope), np.float32) @ slope
+            by_interval += np.ones(len(slope), slope.dtype) @ slope
             by_row[:, rows] = self.terms @ slope.T
         slopes, dense = np.array([self.design.sums(each) for each in by_row]), len(self.axes)
         slopes -= np.outer(self.terms @ by_interval, self.centre)
