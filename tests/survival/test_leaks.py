@@ -215,3 +215,38 @@ def test_a_name_turns_faint_growth_into_a_question_and_settles_nothing():
     assert prepared(frame, **PANEL).left_out == {}
     with pytest.raises(UserError, match="--exclude age"):
         prepared(frame.rename(columns={"a": "age"}), **PANEL)
+
+
+def a_century(size=900):
+    """Terms of 5 to 35 years, so that nobody is left of the first decades' hires."""
+    rng, now = np.random.default_rng(0), pd.Timestamp("2024-12-31")
+    hired = now - pd.to_timedelta(rng.integers(1, 140 * 365, size), "D")
+    gone = hired + pd.to_timedelta(rng.integers(5 * 365, 35 * 365, size), "D")
+    return pd.DataFrame(
+        {"hired": hired, "gone": gone.where(gone < now), "x": rng.normal(size=size)}
+    )
+
+
+def test_a_label_of_a_bygone_time_is_no_leak_but_a_bygone_mark_on_leaving_is():
+    frame, rng = a_century(), np.random.default_rng(1)
+    labels = rng.choice(["p", "q"], len(frame))
+    frame = frame.assign(
+        party=np.where((frame["hired"] < "1950") & (labels == "p"), "extinct", labels),
+        patron=(frame["hired"].dt.year // 12).map("p{}".format),
+        a=np.where(frame["gone"] < "1960", "archived", labels),
+        b=np.where(frame["gone"].notna() & (labels == "p"), "z", labels),
+    )
+    assert set(prepared(frame, **DATES).left_out) == {"a", "b"}
+
+
+def test_colleagues_who_were_hired_together_are_not_taken_for_one_person():
+    frame, rng = a_century(), np.random.default_rng(1)
+    frame = frame.assign(x=frame["x"].round(2), site=rng.integers(0, 40, len(frame)))
+    frame["chief"] = rng.choice([f"c{number}" for number in range(60)], len(frame))
+    frame = pd.concat([frame, frame[:70].assign(site=rng.integers(0, 40, 70))], ignore_index=True)
+    frame["Name"] = [f"Given{row} Family{row}" for row in range(len(frame))]
+    frame.loc[100:110, "Name"] = frame["Name"][200:211].to_numpy()  # namesakes
+    assert len(prepared(frame, **DATES).data.spells) == len(frame)
+    frame.loc[900:, "Name"] = frame["Name"][:70].to_numpy()
+    with pytest.raises(UserError, match="the same people again"):
+        prepared(frame, **DATES)

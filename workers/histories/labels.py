@@ -1,5 +1,6 @@
 """What the labels of a status mean: who has left, and who is still there."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ from ..people.vocabulary import (
     says_present,
 )
 from ..report.wording import listed
+from ..stats.association import group_means
+from ..stats.bands import band_codes
 from .spells import Layout, read_people
 
 _FEW_LABELS = 12
@@ -202,6 +205,10 @@ def status_beside(
             if not is_plain:
                 continue
             is_gone, is_there = is_worded, np.array([says_present(label) for label in labels])
+        elif not (is_plain or is_event) and _follows_hires(
+            table, layout, rows, is_gone[codes], agreement
+        ):
+            continue
         else:
             is_gone |= is_worded & ~is_gone[0] & (is_plain or is_event)
             is_there = ~is_gone
@@ -209,6 +216,20 @@ def status_beside(
         status = Status(column.name, is_gone[codes], is_there[codes])
         found.append(((is_event, is_plain, agreement), status))
     return max(found, key=lambda each: each[0])[1] if found else None
+
+
+def _follows_hires(
+    table: Table, layout: Layout, rows: np.ndarray, gone: np.ndarray, agreement: float
+) -> bool:
+    """Over many decades all early hires have left, so an intake's label can pass for a status.
+
+    It agrees with the hire date more closely than its `agreement` with the exits.
+    """
+    if not layout.start:
+        return False
+    hired = table[layout.start].positions()[rows]
+    cohort = band_codes(hired, math.isqrt(len(hired))).astype(np.intp) + 1
+    return kappa(group_means(cohort, gone[rows]) > 0.5, gone[rows]) > agreement
 
 
 def columns_telling_ends(table: Table, rows: np.ndarray, ended: np.ndarray) -> list[str]:

@@ -1,10 +1,13 @@
 """Rules that find a column which was filled in, changed or wiped when people left."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..people.findings import Finding
+from ..stats.association import group_means
+from ..stats.bands import band_codes
 from .leak_suspects import JudgedRows, Suspect, ask_when_known, leak_found
 
 _PURE, _FEWEST_IN_LEVEL = 0.95, 5  # the share of a level's rows that are leavers'
@@ -50,7 +53,7 @@ def marks_leavers(suspect: Suspect) -> Finding | None:
             is_late = term > _USUAL_TERM and suspect.is_one_value_a_person
             if not (is_plain and evidence > _STRONG) and not (is_late and evidence > _FAIR):
                 continue
-            if _were_closed(suspect, marked):
+            if _were_closed(suspect, marked) or _died_out(sample, marked):
                 continue
             if term < _SHORT_TERM:  # Seasonal staff all leave too, but some are here.
                 here, is_rare = np.count_nonzero(marked_now), _few_due_now(sample, marked)
@@ -146,6 +149,23 @@ def _were_closed(suspect: Suspect, marked: np.ndarray) -> bool:
         if in_rush > others_then + max(_RUSH_SHARE, _RUSH_Z * error):
             in_closed += len(own)
     return bool(in_closed > _PURE * np.count_nonzero(marked & is_last))
+
+
+def _died_out(sample: JudgedRows, marked: np.ndarray) -> bool:
+    """The labels are of a time from which hardly anyone is left, whatever their label.
+
+    They stop at a hire date, and their people leave for years after. A mark that was once made
+    on leaving stops at an exit date instead, and so has hires up to its last exit.
+    """
+    if sample.layout.shape != "dates":  # A panel's exits are already judged by their period.
+        return False
+    spells = sample.spells
+    hired, lasted = spells.origin[marked], spells.time[marked]
+    if (hired + lasted).max() - hired.max() < np.median(lasted):
+        return False
+    cohort = band_codes(spells.origin, math.isqrt(len(spells))).astype(np.intp)
+    usual = group_means(cohort, spells.exited)
+    return _log_likelihood_ratio(spells.exited[marked], usual[marked]) < _FAIR
 
 
 def _may_be_closed(suspect: Suspect, marked: np.ndarray) -> bool:

@@ -23,7 +23,7 @@ def with_people_found(table: Table, histories: Histories, ignored: Collection[st
     A spell that is on several rows counts once, and so does a person among those there now.
     """
     people = identify(table, None, ignored=ignored)
-    _, person = np.unique(people.codes[histories.spells.row], return_inverse=True)
+    _, person = np.unique(people.codes_by_name[histories.spells.row], return_inverse=True)
     if person.max(initial=-1) + 1 == len(person):
         return histories
     spells = replace(histories.spells, person=person)

@@ -1,6 +1,7 @@
 """Who is a person. One person on several rows would flatter every test and score."""
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from ...shared.table import Column, Table
 from . import vocabulary
 from .findings import Finding, Role
 from .keys import could_be_a_key, keys_of, may_be_free_text, names_no_one
-from .linkage import LEAST_REPEATED, Records, joined
+from .linkage import LEAST_REPEATED, Records, components, joined
 
 _FEWEST_PEOPLE = 12  # among fewer, any column may differ for everyone
 _FEWEST_UNSORTED = 40  # draws from twice as many values all differ once in 100,000 times
@@ -107,6 +108,34 @@ class People:
         if keys:
             ties.append(_by_key(keys_of(max(keys, key=lambda each: each.distinct))))
         return joined(ties)
+
+    @cached_property
+    def codes_by_name(self) -> np.ndarray:
+        """As `codes`, but rows whose names have no word in common are different people.
+
+        Colleagues who were hired together may be alike in all else. Whole copies stay one person.
+        """
+        linked = np.flatnonzero(np.bincount(self.codes)[self.codes] > 1)
+        if not linked.size or (self.has_repeats and self.is_sure):
+            return self.codes
+        found = [(each, identifier(each)) for each in self.table.columns]
+        names = [each.text()[linked] for each, role in found if role and role.role is Role.NAME]
+        words = [
+            re.findall(r"\w{2,}", " ".join(own).casefold()) for own in zip(*names, strict=True)
+        ]
+        if not words:
+            return self.codes
+        own = pd.Series(words, index=linked).explode()
+        rows, person = own.index.to_numpy(), self.codes[own.index]
+        # A row with no name could be any of them, so it tells nobody apart.
+        word = pd.factorize(own.mask(np.isin(person, person[own.isna()]), ""))[0]
+        first = pd.Series(rows).groupby([person, word]).transform("first").to_numpy()
+        is_copy = self.codes[self._originals] == self.codes
+        ties = np.append(rows, np.flatnonzero(is_copy)), np.append(first, self._originals[is_copy])
+        by_words = components(*ties, len(self.codes))
+        if self.column is None or not self.has_repeats:
+            return by_words
+        return joined([by_words, _by_key(self._keys)])
 
 
 def _by_key(keys: np.ndarray) -> np.ndarray:

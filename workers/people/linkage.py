@@ -105,17 +105,17 @@ def _linked(
         is_match = (distance <= most) & (weight >= enough)
         if is_match.sum() < _FEWEST_REPEATED:
             continue
-        people = _components(first[is_match], second[is_match], rows)
+        people = components(first[is_match], second[is_match], rows)
         is_near = distance <= most + 1
         matches = rows - _count(people)
-        near_misses = _count(people) - _count(_components(first[is_near], second[is_near], rows))
+        near_misses = _count(people) - _count(components(first[is_near], second[is_near], rows))
         if (
             matches >= max(LEAST_REPEATED * rows, _MATCHES_A_NEAR_MISS * near_misses)
             and (np.bincount(people) > 1).sum() >= _FEWEST_REPEATED
         ):
             # Once people are known to repeat, the same answers need not be so rare.
             is_match |= (distance == 0) & (weight >= _SHARE_FOR_THE_SAME * enough)
-            return _components(first[is_match], second[is_match], rows)
+            return components(first[is_match], second[is_match], rows)
     return np.arange(rows)
 
 
@@ -165,10 +165,10 @@ def neighbours(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def joined(ties: list[np.ndarray]) -> np.ndarray:
     """Rows are one person's if any of these says so. Each has every row's first row."""
     rows = len(ties[0])
-    return _components(np.tile(np.arange(rows), len(ties)), np.concatenate(ties), rows)
+    return components(np.tile(np.arange(rows), len(ties)), np.concatenate(ties), rows)
 
 
-def _components(first: np.ndarray, second: np.ndarray, rows: int) -> np.ndarray:
+def components(first: np.ndarray, second: np.ndarray, rows: int) -> np.ndarray:
     """For each row, the first that these pairs connect it with."""
     graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(rows, rows))
     labels = connected_components(graph, directed=False)[1]
