@@ -57,6 +57,7 @@ def test_the_list_has_ranks_bands_dates_and_carried_columns(trained):
     shares = forecast["risk_band"].value_counts(normalize=True, sort=False)
     assert shares.to_dict() == pytest.approx({"high": 0.2, "medium": 0.3, "low": 0.5}, abs=0.01)
     assert list(forecast["name"]) == list("Name of " + forecast["id"])
+    assert list(forecast.columns[:4]) == ["id", "row", "name", "boss"]
     assert set(trained.summary["features"]) == {"team", "x"}
     assert set(forecast["as_of"]) == set(trained["headcount"]["as_of"]) == {"2024-06-30"}
     assert list(trained["headcount"]["date"][:2]) == ["2024-07-31", "2024-08-31"]

@@ -91,8 +91,10 @@ class Outlook:
         if causes:
             tables["exits"] = exits_table(forecast, causes)
         tables = {name: _dated(frame, histories) for name, frame in tables.items()}
-        tables = {"forecast": people} | tables
         shown = [f"by_{name}" if f"by_{name}" in people else name for name in carried]
+        for place, name in enumerate(shown, list(people.columns).index("row") + 1):
+            people.insert(place, name, people.pop(name))  # A reader looks for a name first.
+        tables = {"forecast": people} | tables
         return Outlook(histories, current, horizons, risk, pooled, shown, marked, tables)
 
     def issued(self, record: list[str]) -> IssuedForecast | None:
