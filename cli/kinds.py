@@ -78,7 +78,12 @@ class KindGroup(click.Group):
             for options in combinations({**from_file, **given}, each):
                 for name in {"data", "join"} & {*given, *each}:  # not relative to the job file
                     options[name] = _from_here(options[name])
-                specs.append(parse_spec(kind, options, folder=folder))
+                try:
+                    specs.append(parse_spec(kind, options, folder=folder))
+                except UserError:
+                    if own["dry_run"] and not own["as_json"]:
+                        _show_columns(options, folder)
+                    raise
             self.act(specs, list(each), **own)
 
         params: list[click.Parameter] = [*self.own_options, _EACH, *options_of(spec)]
@@ -92,6 +97,15 @@ class KindGroup(click.Group):
             params=params,
             help=inspect.cleandoc(spec.__doc__ or "").replace("\nExample:", "\n\b\nExample:"),
         )
+
+
+def _show_columns(options: dict[str, Any], folder: Path) -> None:
+    """Options name columns, so whoever has them wrong needs to see those."""
+    from ..scheduler.columns import reading_of
+    from .display import show_preview
+
+    if reading := reading_of(options, folder):
+        show_preview({"reading": reading, "left_out": {}, "notes": [], "work": ""})
 
 
 def _from_here(given: str | list[str]) -> Any:

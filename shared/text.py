@@ -35,6 +35,15 @@ def without_password(word: str) -> str:
     return "".join([start, user, ":***" if colon else "", at, place, "?***" if mark else ""])
 
 
+def in_words(value: object) -> str:
+    """An option's value."""
+    if isinstance(value, dict):
+        return "; ".join(f"{name}: {in_words(each)}" for name, each in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(in_words, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def size(count: int) -> str:
     if count < 1e6:
         return f"{count / 1e3:.0f} kB"

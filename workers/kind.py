@@ -167,10 +167,11 @@ class Section:
 class Report:
     title: str
     answer: list[str]  # a few plain sentences, for a manager
-    trust: list[str]  # how far to trust the answer
+    trust: list[str]  # how far to trust the answer, as plainly
     sections: Sequence[Section] = ()
     statistics: Sequence[str] = ()  # the rest of the answer, for a statistician
     unused_options: Sequence[str] = ()  # those that do not bear on this job, and are not listed
+    method: Sequence[str] = ()  # the grounds for that trust, for a statistician
 
     @property
     def headline(self) -> list[str]:

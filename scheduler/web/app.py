@@ -12,11 +12,12 @@ from flask import Flask, Response, abort, render_template, request, send_from_di
 from werkzeug.exceptions import HTTPException
 
 from ...shared.errors import MusterError, UserError
-from ...shared.text import printable, size
+from ...shared.text import in_words, printable, size
 from ..bars import duration, remark
 from . import dashboard, job_pages, new_job
 from .filled import as_list
 from .site import Site, link, site
+from .wording import labelled, sentence
 
 _HERE = Path(__file__).parent
 _POLICY = (
@@ -45,8 +46,9 @@ def create_app(state: Site) -> Flask:
         size=size,
         count="{:,}".format,
         moment=lambda seconds: datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds"),
-        sentence=_sentence,
-        in_words=_in_words,
+        sentence=sentence,
+        in_words=in_words,
+        labelled=labelled,
         without_paths=state.without_paths,
     )
     # A file's name need not be valid Unicode.
@@ -125,26 +127,10 @@ def _problem(error: Exception) -> Response:
         status, message = HTTPStatus.SERVICE_UNAVAILABLE, error.strerror or str(error)
     else:
         status, message = HTTPStatus.SERVICE_UNAVAILABLE, str(error)
-    message = _sentence(site().without_paths(printable(message)))
+    message = sentence(site().without_paths(printable(message)))
     if "text/html" in request.headers.get("Accept", ""):
         return Response(render_template("problem.html", message=message, status=status), status)
     return Response(f"{message}\n", status, mimetype="text/plain")
-
-
-def _sentence(text: str) -> str:
-    """Muster's messages are written to follow `muster: `."""
-    first = text.partition(" ")[0]
-    if first.isalpha():  # and so no file's name
-        text = text[0].upper() + text[1:]
-    return text if not text or text.endswith((".", "?")) else f"{text}."
-
-
-def _in_words(value: object) -> str:
-    if isinstance(value, dict):
-        return "; ".join(f"{name}: {_in_words(each)}" for name, each in value.items())
-    if isinstance(value, list):
-        return ", ".join(map(_in_words, value))
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _encodable(value: object) -> object:

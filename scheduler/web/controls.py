@@ -6,7 +6,7 @@ option names a file if the spec itself, when confined, refuses a path for it.
 
 import inspect
 import typing
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
@@ -19,14 +19,14 @@ from pydantic.fields import FieldInfo
 
 from ...shared.entry_points import KIND_CODE
 from ...shared.specs import kinds, spec_class
-from ...shared.specs.base import Spec
-from ...shared.specs.hints import FormHints
-from ...shared.specs.parsing import shapes
+from ...shared.specs.base import Spec, TableSpec
+from ...shared.specs.hints import FormHints, hints_of
+from ...shared.specs.parsing import arguments_of, shapes
 from ...shared.specs.reading import ReadOptions
 from ...shared.specs.sources import OutsideFolder
 
 MODEL = "model"  # an option of this name that takes a file takes an earlier job too
-_FIRST = {"data": "Table", "join": "Further tables", "name": "A name for this job"}
+_FIRST = ("data", "join", "name")
 # The specs' own words for these are about paths, databases and commands.
 _HELP = {
     "data": "",
@@ -95,6 +95,14 @@ class KindForm:
         return self.kind in KIND_CODE and not self.takes_a_model
 
     @property
+    def other_starts(self) -> list[Control]:
+        """The files that it can start from in place of a table, such as a matrix."""
+        if "data" in self.controls and self.controls["data"].is_required:
+            return []
+        others = [each for each in self.controls.values() if each.name not in _FIRST]
+        return [each for each in others if each.holds is Holds.FILE]
+
+    @property
     def takes_a_model(self) -> bool:
         return MODEL in self.controls and self.controls[MODEL].holds is Holds.FILE
 
@@ -106,21 +114,21 @@ def all_forms() -> list[KindForm]:
 @cache
 def form_of(kind: str) -> KindForm:
     spec = spec_class(kind)
-    hints = _gathered_hints(spec)
+    hints = hints_of(spec)
     controls = _controls_of(spec, dict(spec.own_fields_first()), hints)
     own = [name for name in controls if name not in {*Spec.model_fields, *ReadOptions.model_fields}]
-    shown = {"Your data" if "data" in controls else "This job": _FIRST, **hints.sections}
+    first = "Your data" if "data" in controls else "This job"
+    shown: dict[str, Iterable[str]] = {first: _FIRST, **hints.sections}
     if not hints.sections:
-        shown["Options"] = dict.fromkeys(own[:_SHOWN_WITHOUT_HINTS], "")
-    shown["Also needed"] = {name: "" for name in controls if controls[name].is_required}
+        shown["Options"] = own[:_SHOWN_WITHOUT_HINTS]
+    shown["Also needed"] = [name for name in controls if controls[name].is_required]
 
-    def take(labels: Mapping[str, str]) -> list[Control]:
-        taken = [controls.pop(name) for name in labels if name in controls]
-        return [replace(each, label=labels[each.name] or each.label) for each in taken]
+    def take(names: Iterable[str]) -> list[Control]:
+        return [controls.pop(name) for name in names if name in controls]
 
     sections = [
-        FormSection(heading, take(labels), hints.guidance.get(heading, ""))
-        for heading, labels in shown.items()
+        FormSection(heading, take(names), hints.guidance.get(heading, ""))
+        for heading, names in shown.items()
     ]
     folded = {
         "More options": own,
@@ -128,8 +136,9 @@ def form_of(kind: str) -> KindForm:
         "Seed and scheduling": Spec.model_fields,
     }
     for heading, names in folded.items():
-        sections.append(FormSection(heading, take(dict.fromkeys(names, "")), is_folded=True))
-    summary = " ".join(inspect.cleandoc(spec.__doc__ or "").partition("\n\n")[0].split())
+        sections.append(FormSection(heading, take(names), is_folded=True))
+    about = " ".join(inspect.cleandoc(spec.__doc__ or "").partition("\n\n")[0].split())
+    summary = hints.summary or about
     title = hints.title or kind.capitalize()
     return KindForm(kind, title, summary, hints.place, [each for each in sections if each.controls])
 
@@ -137,22 +146,7 @@ def form_of(kind: str) -> KindForm:
 @cache
 def reading_controls(names: tuple[str, ...]) -> list[Control]:
     fields = {name: ReadOptions.model_fields[name] for name in names}
-    return list(_controls_of(ReadOptions, fields, FormHints()).values())
-
-
-def _gathered_hints(spec: type[Spec]) -> FormHints:
-    """A class's section replaces its base's of the same heading."""
-    found: list[FormHints] = [
-        vars(c)["hints"] for c in reversed(spec.__mro__) if "hints" in vars(c)
-    ]
-    return replace(
-        vars(spec).get("hints", FormHints()),
-        sections={heading: labels for each in found for heading, labels in each.sections.items()},
-        guidance={heading: text for each in found for heading, text in each.guidance.items()},
-        help={name: text for each in found for name, text in each.help.items()},
-        columns=" ".join(each.columns for each in found),
-        marks=" ".join(each.marks for each in found),
-    )
+    return list(_controls_of(ReadOptions, fields, hints_of(TableSpec)).values())
 
 
 def _controls_of(
@@ -167,7 +161,8 @@ def _controls_of(
     return {
         name: replace(
             _control(name, info.annotation, named.get(name)),
-            help=helps.get(name, info.description or "").replace("`", ""),
+            label=hints.label(name),
+            help=helps.get(name, info.description or ""),
             default=Spec.shown_default(info),
             is_required=info.is_required(),
         )
@@ -178,18 +173,19 @@ def _controls_of(
 
 def _control(name: str, annotation: Any, named: Holds | None) -> Control:
     outer = shapes(annotation)
-    control = Control(name, name.replace("_", " ").capitalize(), Holds.TEXT)
+    control = Control(name, name.capitalize(), Holds.TEXT)
     if dict in outer:
-        item = _control("value", next(_arguments(annotation, dict))[1], named)
+        item = _control("value", next(arguments_of(annotation, dict))[1], named)
         return replace(control, holds=Holds.ENTRIES, item=item, may_be_bare=str in outer)
     if list in outer:
-        return replace(_control(name, next(_arguments(annotation, list))[0], named), is_list=True)
+        return replace(_control(name, next(arguments_of(annotation, list))[0], named), is_list=True)
     if models := [each for each in outer if inspect.isclass(each) and issubclass(each, BaseModel)]:
-        hints = getattr(models[0], "hints", FormHints())
-        members = _controls_of(models[0], models[0].model_fields, hints)
+        members = _controls_of(models[0], models[0].model_fields, hints_of(models[0]))
         return replace(control, holds=Holds.OPTIONS, members=tuple(members.values()))
     if set(outer) <= {typing.Literal, type(None)}:
-        choices = [str(each) for found in _arguments(annotation, typing.Literal) for each in found]
+        choices = [
+            str(each) for found in arguments_of(annotation, typing.Literal) for each in found
+        ]
         return replace(control, holds=Holds.CHOICE, choices=tuple(choices))
     return replace(control, holds=_plain(outer, named))
 
@@ -205,15 +201,6 @@ def _plain(outer: Collection[Any], named: Holds | None) -> Holds:
     if date in outer:
         return Holds.DATE
     return Holds.NUMBER if is_number else Holds.TEXT
-
-
-def _arguments(annotation: Any, origin: Any) -> Iterator[tuple[Any, ...]]:
-    """Those of each `origin[...]` in a type, however it is wrapped."""
-    if typing.get_origin(annotation) is origin:
-        yield typing.get_args(annotation)
-        return
-    for inner in typing.get_args(annotation):
-        yield from _arguments(inner, origin)
 
 
 def _file_options(model: type[BaseModel]) -> set[str]:

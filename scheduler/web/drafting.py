@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from ...shared.errors import Answer, UserError, did_you_mean
 from ...shared.questions import as_pattern
+from ...shared.specs.faults import explained
 from ...shared.specs.parsing import parse_spec
 from ...shared.specs.reading import ReadOptions
 from ..job import Job
@@ -31,6 +32,14 @@ def columns_of(draft: Draft, file: str, given: Mapping[str, Any] | None = None) 
     options = {**draft.reading.get(file, {}), **(given or {})}
     _check_reading(options)
     return _ask(draft, "columns", path=draft.path(file), options=options)
+
+
+def first_readable(draft: Draft, files: list[str]) -> str | None:
+    for file in files:
+        with suppress(UserError):
+            columns_of(draft, file)
+            return file
+    return None
 
 
 def set_reading(draft: Draft, file: str, options: dict[str, Any]) -> None:
@@ -164,8 +173,7 @@ def _check_reading(options: Mapping[str, Any]) -> None:
     try:
         ReadOptions.model_validate(options)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise UserError(f"{first['loc'][0]}: {first['msg']}") from None
+        raise UserError(explained(error, "the file")) from None
 
 
 def _ask(draft: Draft, call: str, **arguments: Any) -> dict[str, Any]:

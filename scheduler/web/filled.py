@@ -75,13 +75,13 @@ def _entries(form: "MultiDict[str, str]", control: Control, key: str) -> Any:
         name = form.get(f"{key}.{number}.name", "").strip()
         value = _value(form, control.item, f"{key}.{number}.value")
         if name in entries:
-            raise UserError(f"{control.name} has two entries called {name!r}; rename one")
+            raise UserError(f"`{control.name}` has two entries called {name!r}; rename one")
         if name or value not in _NOTHING:
             entries[name] = value
     if control.may_be_bare and list(entries) == [""]:
         return entries[""]
     if "" in entries:
-        raise UserError(f"each entry of {control.name} needs a name")
+        raise UserError(f"each entry of `{control.name}` needs a name")
     return entries
 
 

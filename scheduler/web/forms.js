@@ -157,4 +157,20 @@ function runForm(form) {
   fill();
 }
 
+// A message links to a control, which may be folded away.
+function showControl(name) {
+  const control = document.getElementById(name);
+  if (!control?.closest(".field")) return;
+  const fold = control.closest("details");
+  if (fold) fold.open = true;
+  const inner = control.querySelector("summary, input:not([type=hidden]), button");
+  (inner ?? control).focus({ preventScroll: true });
+  control.scrollIntoView({ block: "center" });
+}
+
 if (document.querySelector("form#options")) runForm(document.querySelector("form#options"));
+// After the browser's own jump, which would put the label out of sight.
+addEventListener("load", () => setTimeout(showControl, 0, location.hash.slice(1)));
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("a[href^='#']")) setTimeout(showControl, 0, target.hash.slice(1));
+});

@@ -5,6 +5,7 @@ import tempfile
 import zipfile
 from contextlib import suppress
 from http import HTTPStatus
+from pathlib import PurePosixPath
 from typing import Any
 
 from flask import Blueprint, Response, abort, redirect, render_template, request, send_file
@@ -19,6 +20,7 @@ from ..results import Results
 from ..status import JobStatus
 from .again import fill_from, plain_options
 from .controls import MODEL, all_forms, form_of
+from .drafts import safe_name
 from .recipe import recipe_of
 from .site import link, site, workshop
 
@@ -30,6 +32,7 @@ _REPORT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none';"
     " base-uri 'none'; frame-ancestors 'none'"
 )
+_LONGEST_CALLED = 60  # bytes of a job's name, in that of a download
 _UNREADABLE = (DamagedObject, FileNotFoundError, UserError)  # the last, for an unknown kind
 
 
@@ -75,7 +78,8 @@ def download(name: str, file: str) -> Response:
     if file not in (results := _results(name)).files:
         abort(HTTPStatus.NOT_FOUND, "The job has no such file.")
     content = io.BytesIO(results.read(file))
-    return send_file(content, "application/octet-stream", as_attachment=True, download_name=file)
+    called = _download_name(_find(name).status(), file)
+    return send_file(content, "application/octet-stream", as_attachment=True, download_name=called)
 
 
 @pages.get("/jobs/<name>/results.zip")
@@ -87,7 +91,7 @@ def download_all(name: str) -> Response:
         for file in results.files:
             archive.writestr(file, results.read(file))
     packed.seek(0)
-    called = f"{results.summary['kind']}-{results.summary['id']}.zip"
+    called = _download_name(_find(name).status(), "results.zip")
     return send_file(packed, "application/zip", as_attachment=True, download_name=called)
 
 
@@ -120,7 +124,10 @@ def again(name: str) -> Reply:
     fill_from(draft, site().client.store.job(status.id), status.submitted)
     if draft.remarks or "files" in request.form:
         return _to("new_job.files", draft=draft.id)
-    return _to("new_job.form", draft=draft.id, kind=status.kind)
+    address = link("new_job.form", draft=draft.id, kind=status.kind)
+    if (option := request.form.get("option")) in form_of(status.kind).controls:
+        address += f"#{option}"
+    return redirect(address, HTTPStatus.SEE_OTHER)
 
 
 @actions.post("/jobs/<name>/apply")
@@ -128,6 +135,13 @@ def apply(name: str) -> Reply:
     job, draft = _find(name), workshop().drafts.new()
     draft.options = {form.kind: {MODEL: job.id} for form in all_forms() if form.takes_a_model}
     return _to("new_job.files", draft=draft.id)
+
+
+def _download_name(job: JobStatus, file: str) -> str:
+    """Such as `staff survival 1a2b3c results.xlsx`, so that no two jobs' files share a name."""
+    called = (job.name or PurePosixPath(job.file or "").stem).encode(errors="replace")
+    short = called[:_LONGEST_CALLED].decode(errors="ignore")
+    return safe_name(f"{short} {job.kind} {job.id} {file}")
 
 
 def _to(endpoint: str, **values: str) -> Reply:

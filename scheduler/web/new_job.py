@@ -14,7 +14,7 @@ from ...shared.specs.predict import MODEL_FILE
 from ...shared.work import Run, State
 from ..status import JobStatus
 from . import drafting
-from .controls import KindForm, all_forms, form_of, reading_controls
+from .controls import Control, KindForm, all_forms, form_of, reading_controls
 from .drafts import JOB_FILE, Draft, safe_name
 from .filled import options_from
 from .recipe import recipe_of
@@ -74,7 +74,7 @@ def change_files(draft: str) -> ResponseReturnValue:
             given = drafting.answered(found.reading.get(file, {}), questions, form)
             drafting.set_reading(found, file, given)
         elif file:
-            given = options_from(form, reading_controls(drafting.FILE_OPTIONS))
+            given = options_from(form, _reading_controls(found, file))
             drafting.set_reading(found, file, given)
     except UserError as error:
         return _files_page(found, str(error)), HTTPStatus.BAD_REQUEST
@@ -169,10 +169,17 @@ def _files_page(draft: Draft, problem: str = "") -> str:
         job_files=[name for name in draft.names() if name.lower().endswith(JOB_FILE)],
         file=file,
         shown=shown,
+        readable=drafting.first_readable(draft, tables) if "error" in shown else file,
         questions=drafting.by_stamp(shown.get("questions", [])),
-        controls=reading_controls(drafting.FILE_OPTIONS),
+        controls=_reading_controls(draft, file),
         forms=sorted(all_forms(), key=lambda each: each.kind not in draft.options),
     )
+
+
+def _reading_controls(draft: Draft, file: str | None) -> list[Control]:
+    is_folder = file is not None and draft.path(file).is_dir()
+    names = (*drafting.FILE_OPTIONS, "per_file") if is_folder else drafting.FILE_OPTIONS
+    return reading_controls(names)
 
 
 def _form_page(draft: Draft, form: KindForm, problem: str = "") -> str:

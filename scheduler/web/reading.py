@@ -8,7 +8,6 @@ import os
 import pkgutil
 import queue
 import sys
-import tempfile
 import threading
 import traceback
 from contextlib import suppress
@@ -22,9 +21,9 @@ from ...shared.specs import spec_class
 from ...shared.specs.parsing import parse_spec, read_job_file
 from ...shared.specs.reading import ReadOptions
 from ...shared.specs.sources import TableSet
-from ...shared.store.parts import pack_tables
-from ...shared.table import Column, Table, read_table
+from ...shared.table import Column
 from ..client import Client
+from ..columns import read_alone
 
 _MOST_LABELS = 60  # of a column whose values can be ticked
 _LARGEST_JOB_FILE = 1 << 20
@@ -35,7 +34,8 @@ def columns(path: str, options: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {"notes": [], "columns": []}
     try:
         with asking(options):
-            table = _read(Path(path), ReadOptions.model_validate(options))
+            source = TableSet(Path(path), ()) if Path(path).is_dir() else Path(path)
+            table = read_alone(source, ReadOptions.model_validate(options), Path(path).name)
             found = table.describe(table.names)
             for described, column in zip(found["columns"], table.columns, strict=True):
                 described["labels"] = _labels(column)
@@ -60,16 +60,6 @@ def job_file(path: str) -> dict[str, Any]:
 
 def example(kind: str, folder: str) -> dict[str, Any]:
     return {"job_file": pkgutil.resolve_name(WRITE_EXAMPLE)(spec_class(kind), Path(folder)).name}
-
-
-def _read(path: Path, options: ReadOptions) -> Table:
-    if not path.is_dir():
-        return read_table(path, options)
-    with tempfile.TemporaryDirectory(dir=path.parent.parent) as folder:
-        packed = Path(folder, "packed")
-        with packed.open("wb") as file:
-            file.writelines(pack_tables(TableSet(path, ())))
-        return read_table(packed, options, label=path.name)
 
 
 def _labels(column: Column) -> list[str]:

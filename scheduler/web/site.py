@@ -24,7 +24,7 @@ _MOST_REMEMBERED = 200  # jobs whose results were looked into
 
 
 class ResultsDigest(NamedTuple):
-    headline: list[str]
+    answer: list[str]
     trust: list[str]
     files: list[str]
 
@@ -73,7 +73,9 @@ class Site:
 
     def _digest(self, run: Run) -> ResultsDigest:
         results = Results(self.client.store.job(run.job).results())
-        return ResultsDigest(results.summary["headline"], results.summary["trust"], results.files)
+        summary = results.summary
+        answer = summary.get("answer", summary["headline"])  # version 0.1.0 has only the second
+        return ResultsDigest(answer, summary["trust"], results.files)
 
 
 def site() -> Site:

@@ -48,7 +48,7 @@ class Spec(BaseModel):
     kind: ClassVar[str]
     # The module of its units, named by a string so that submitting imports no numerics.
     code: ClassVar[str]
-    hints: ClassVar[FormHints] = FormHints()
+    hints: ClassVar[FormHints] = FormHints(labels={"name": "A name for this job"})
 
     name: str | None = Field(
         None, description="A label that `status` shows, and that commands take in place of the id."
@@ -84,7 +84,18 @@ class Spec(BaseModel):
 class TableSpec(Spec, ReadOptions):
     """A job that starts from the user's table."""
 
-    hints = FormHints(columns="ignore_units partial_dates categorical multi_select")
+    hints = FormHints(
+        labels={
+            "data": "Main table",
+            "join": "Further tables",
+            "encoding": "Text encoding",
+            "missing_values": "Words that mean no value",
+            "categorical": "Read as labels",
+            "multi_select": "Tick-all-that-apply columns",
+            "per_file": "Options for one file",
+        },
+        columns="ignore_units partial_dates categorical multi_select",
+    )
 
     data: DataSource = Field(
         description="The table: CSV or TSV (plain or gzipped), xlsx, xls, ods, Parquet, SPSS, "
@@ -127,14 +138,24 @@ class JoinOptions(TableSpec):
         if self.join and getattr(self, "id", "") is None:
             raise ValueError("--join needs --id, the column that the tables share")
         if self.join and self.data is None:
-            raise ValueError("--join needs DATA")
+            raise ValueError("--join needs a main table")
         return self
 
 
 class PeopleSpec(JoinOptions):
     """A job that models people from the columns of a table."""
 
-    hints = FormHints(columns="id features exclude include by protected")
+    hints = FormHints(
+        labels={
+            "id": "Person",
+            "features": "Use only",
+            "exclude": "Leave out",
+            "include": "Bring back",
+            "by": "Break down by",
+            "protected": "Protected groups",
+        },
+        columns="id features exclude include by protected",
+    )
 
     features: list[str] = Field([], description="Use only these columns; globs such as q_* work.")
     exclude: list[str] = Field([], description="Leave these columns out.")

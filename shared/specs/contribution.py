@@ -37,6 +37,7 @@ class ContributionSpec(TableSpec):
             "What to share out": "With a row for each period, give the result and the period. "
             "With a row for each unit and period, give the units too."
         },
+        labels={"weight": "Size of a unit", "higher_is_better": "Higher is better for"},
         columns="period year target kpis tree levels weight totals rates "
         "lower_is_better higher_is_better",
     )
@@ -142,15 +143,19 @@ class ContributionSpec(TableSpec):
     def _of_one_shape(self) -> Self:
         if self.tree:
             if self.target or self.kpis or self.levels:
-                raise ValueError("a tree names all its KPIs, so leave out target, kpis and levels")
+                raise ValueError(
+                    "a `tree` names all its KPIs, so leave out `target`, `kpis` and `levels`"
+                )
         elif not (self.target or (self.levels and self.kpis)):
-            raise ValueError("contribution needs a target, the KPI to share out, or a tree")
+            raise ValueError("contribution needs a `target`, the KPI to share out, or a `tree`")
         if self.year and not self.period:
-            raise ValueError("year needs period, the column of months or other parts of a year")
+            raise ValueError("`year` needs `period`, the column of months or other parts of a year")
         if (self.totals or self.rates) and not self.weight:
-            raise ValueError("totals and rates say how a KPI goes with weight, so they need it")
+            raise ValueError(
+                "`totals` and `rates` say how a KPI goes with `weight`, so they need it"
+            )
         if self.weight and not self.levels:
-            raise ValueError("weight is a unit's size in a long table, so it needs levels")
+            raise ValueError("`weight` is a unit's size in a long table, so it needs `levels`")
         return self
 
     @property

@@ -3,16 +3,16 @@
 import tomllib
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from ..errors import UserError, did_you_mean
-from ..text import without_password
 from . import spec_class
 from .base import Spec
+from .faults import explained
 
 
 def parse_spec(
@@ -36,7 +36,7 @@ def parse_spec(
     try:
         return model.model_validate(values, context={"folder": folder, "is_confined": is_confined})
     except ValidationError as error:
-        raise UserError(_explain(kind, error)) from None
+        raise UserError(explained(error, kind)) from None
 
 
 def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
@@ -62,6 +62,15 @@ def shapes(annotation: Any) -> list[Any]:
     return [origin or annotation]
 
 
+def arguments_of(annotation: Any, origin: Any) -> Iterator[tuple[Any, ...]]:
+    """Those of each `origin[...]` in a type, however it is wrapped."""
+    if typing.get_origin(annotation) is origin:
+        yield typing.get_args(annotation)
+        return
+    for inner in typing.get_args(annotation):
+        yield from arguments_of(inner, origin)
+
+
 def split_commas(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
 
@@ -76,18 +85,3 @@ def _as_list(value: Any, annotation: Any) -> Any:
     if isinstance(value, str):
         return split_for(annotation, value)
     return [value] if isinstance(value, int | float | Path) else value
-
-
-def _explain(kind: str, error: ValidationError) -> str:
-    first = error.errors()[0]
-    message = first["msg"].removeprefix("Value error, ")
-    if not first["loc"]:
-        return message
-    key = first["loc"][0]
-    if first["type"] == "missing":
-        return f"{kind} needs a value for {key!r}"
-    given = first["input"]
-    shown = (
-        repr(without_password(given)) if isinstance(given, str) else without_password(repr(given))
-    )
-    return f"{key} cannot be {shown}: {message[:1].lower()}{message[1:]}"

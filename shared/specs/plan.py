@@ -59,7 +59,7 @@ class HiringOptions(BaseModel):
     @model_validator(mode="after")
     def _check_backfill(self) -> Self:
         if self.backfill_after is not None and self.hiring not in (None, "backfill"):
-            raise ValueError(f"backfill_after is for backfill, and hiring is {self.hiring}")
+            raise ValueError(f"`backfill_after` is for backfill, and `hiring` is {self.hiring}")
         return self
 
 
@@ -95,8 +95,14 @@ class PlanSpec(HiringOptions, SurvivalSpec):
                 "pay": "Pay",
                 "pay_rise": "Yearly pay rise",
                 "replacement_cost": "Cost of an exit",
+                "carry": "Names to show",
                 "scenarios": "Scenarios",
             },
+        },
+        labels={
+            "fte": "Share of full time",
+            "full_time": "Full time is",
+            "hours": "Hours a week",
         },
         help={"scenarios": "Other ways to hire, or changes to people, each shown beside the plan."},
         columns="group fte pay",
@@ -110,7 +116,7 @@ class PlanSpec(HiringOptions, SurvivalSpec):
     )
     fte: str | None = Field(None, description="Column of each person's share of full time.")
     full_time: float | None = Field(
-        None, gt=0, description="The value of fte that means full time. Default: 1, or 100."
+        None, gt=0, description="The value of `fte` that means full time. Default: 1, or 100."
     )
     pay: str | None = Field(None, description="Column of pay.")
     pay_per: PayUnit | None = Field(
@@ -120,8 +126,8 @@ class PlanSpec(HiringOptions, SurvivalSpec):
     )
     pay_basis: Literal["full-time", "actual"] | None = Field(
         None,
-        description="Whether pay is a full-time rate, to be multiplied by fte, or what the person "
-        "gets. Default: as part-timers' pay shows.",
+        description="Whether pay is a full-time rate, to be multiplied by `fte`, or what the "
+        "person gets. Default: as part-timers' pay shows.",
     )
     pay_progression: Literal["service", "none"] = Field(
         "service",

@@ -26,11 +26,17 @@ class PredictSpec(RecordOptions, JoinOptions):
         sections={
             "The model": {
                 "model": "Model",
-                "carry": "Columns to copy to the results",
+                "carry": "Names to show",
                 "cut": "Pass mark",
             }
         },
-        help={"model": "An earlier job that saved one, or a dropped model.safetensors."},
+        summary="Score new people with the model that an earlier job saved.",
+        labels={"without": "Columns that the file lacks", "max_missing": "Most that may be blank"},
+        help={
+            "model": "An earlier job that saved one, or a dropped model.safetensors.",
+            "carry": "Columns to put beside each person's result, such as name and manager.",
+            "cut": "For a model of success: the prediction that a person needs to pass.",
+        },
         columns="carry",
     )
 
@@ -97,6 +103,6 @@ class PredictSpec(RecordOptions, JoinOptions):
             raise UserError(
                 f"the job in {path} saved no model: only survival and transmission jobs do, and "
                 "neither does with too few rows or outcomes to hold some out, nor transmission "
-                "with --holdout 0"
+                "with a holdout of 0"
             )
         return {**super().inputs(), "model": path if path.is_file() else path / MODEL_FILE}

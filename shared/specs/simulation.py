@@ -70,6 +70,7 @@ class SimulationSpec(PeopleSpec):
     code = KIND_CODE[kind]
     hints = FormHints(
         title="Which selection method pays, and with how large a study?",
+        summary="Compare ways to select people, and find how many people a study needs.",
         place=5,
         sections={
             "The population": {
@@ -87,6 +88,11 @@ class SimulationSpec(PeopleSpec):
         guidance={
             "The population": "Give a table of applicants or a correlation matrix, and its "
             "outcome. With neither, applicants are generated."
+        },
+        labels={"hidden": "Hidden nodes", "sd_y": "Worth of one SD", "cost": "Cost of a test"},
+        help={
+            "target": "What counts as success: numbers, yes/no, or some of a column's values.",
+            "id": "The person, if some have several rows.",
         },
         marks="target",
     )
@@ -257,21 +263,21 @@ class SimulationSpec(PeopleSpec):
     def _fits_its_population(self) -> Self:
         if self.correlations is not None:
             if stray := next(filter(self.is_changed, _NOT_WITH_MATRIX), None):
-                raise ValueError(f"{stray} cannot go with correlations; leave one of them out")
+                raise ValueError(f"`{stray}` cannot go with `correlations`; leave one of them out")
             if len(self.hidden) > 1 or len(self.iterations) > 1:
                 raise ValueError(
-                    "with correlations, hidden and iterations take one value each; "
-                    "compare several with --each"
+                    "with `correlations`, `hidden` and `iterations` take one value each; "
+                    "compare several in a sweep"
                 )
         elif stray := next(filter(self.is_changed, _ONLY_WITH_MATRIX), None):
-            raise ValueError(f"{stray} is about a correlation matrix, so it needs correlations")
+            raise ValueError(f"`{stray}` is about a correlation matrix, so it needs `correlations`")
         elif self.data is None:
             if stray := next(filter(self.is_changed, _ONLY_WITH_DATA), None):
-                raise ValueError(f"{stray} is about your own applicants, so it needs DATA")
+                raise ValueError(f"`{stray}` is about your own applicants, so it needs their table")
         elif self.target is None:
-            raise ValueError("with DATA, simulation needs a target: the column that is success")
+            raise ValueError("with a table, simulation needs a `target`: the column of success")
         elif stray := next(filter(self.is_changed, _ONLY_GENERATED), None):
-            raise ValueError(f"{stray} is about generated applicants, so it cannot go with DATA")
+            raise ValueError(f"`{stray}` is about generated applicants, so it takes no table")
         return self
 
     @model_validator(mode="after")
@@ -294,6 +300,6 @@ class SimulationSpec(PeopleSpec):
             if (successes := share_of(rate, size)) in (0, size):
                 raise ValueError(
                     f"at a base rate of {rate}, nobody in a sample of {size} "
-                    f"{'fails' if successes else 'succeeds'}; change base_rates or sample_sizes"
+                    f"{'fails' if successes else 'succeeds'}; change `base_rates` or `sample_sizes`"
                 )
         return self

@@ -13,7 +13,20 @@ ModelChoice = Literal["auto", "network", "boosted", "forest", "logistic", "cox"]
 class RecordOptions(TableSpec):
     """The answers to questions about who has left, which `predict` takes too."""
 
-    hints = FormHints(marks="event present")
+    hints = FormHints(
+        labels={
+            "event": "Who has left",
+            "present": "Who is still there",
+            "undated_exits": "Leavers with no exit date",
+            "old_ends": "Active, with a past exit date",
+            "early_ends": "Exit dates before the hire",
+            "later_ends": "Exit dates after the forecast's",
+            "as_of": "Forecast from",
+            "repeats": "Repeated rows",
+        },
+        help={"event": "A yes/no column, or a status with the values that mean an exit."},
+        marks="event present",
+    )
 
     event: str | None = Field(
         None, description="What marks an exit: a yes/no column, or COLUMN=VALUE."
@@ -66,6 +79,18 @@ class HistorySpec(RecordOptions, PeopleSpec):
             "Who was there when": "Give the person and the period, if each person has a row for "
             "each month or year. Or give the hire and exit dates. Or give the length of service "
             "and who has left."
+        },
+        labels={
+            "step": "Length of a period",
+            "leave": "Longest absence",
+            "window": "How far back leavers go",
+            "observed_from": "Exits recorded from",
+            "unlisted": "Groups dropped from the export",
+        },
+        help={
+            "id": "The column that tells people apart, such as an employee number.",
+            "period": "The month or year that each row is about.",
+            "reason": "To forecast each kind of exit apart.",
         },
         columns="period start end duration reason",
     )
@@ -128,8 +153,8 @@ class HistorySpec(RecordOptions, PeopleSpec):
         given = [self.period, self.start or self.end, self.duration]
         if sum(name is not None for name in given) != 1:
             raise ValueError(
-                "say which one shape the data have: --id and --period for a panel, "
-                "--start and --end for dates, or --duration and --event"
+                "say which one shape the data have: --id and --period for a row a person and "
+                "period, --start and --end for dates, or --duration and --event"
             )
         needs = {"period": "id", "start": "end", "end": "start", "duration": "event"}
         if self.id and self.event:  # a job history, with one date and an action a row
@@ -169,11 +194,19 @@ class SurvivalSpec(HistorySpec):
         place=1,
         sections={
             "The forecast": {
+                "carry": "Names to show",
                 "horizons": "Periods ahead",
                 "by": "Break down by",
                 "exclude": "Leave out",
                 "protected": "Protected groups",
             },
+        },
+        labels={"max_features": "Most columns to use", "test_column": "Who is kept for testing"},
+        help={
+            "carry": "Columns to put beside each person's forecast, such as name and manager. "
+            "They are never used to predict.",
+            "protected": "Such as sex or ethnicity: checked for unequal results, and never used "
+            "to predict.",
         },
         columns="carry",
         marks="test_column",

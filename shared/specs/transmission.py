@@ -22,6 +22,8 @@ class TransmissionSpec(PeopleSpec):
     code = KIND_CODE[kind]
     hints = FormHints(
         title="Which answers predict success?",
+        summary="Find which columns predict an outcome, and test a score made from them for "
+        "accuracy and fairness.",
         place=3,
         sections={
             "What to predict": {
@@ -33,6 +35,17 @@ class TransmissionSpec(PeopleSpec):
                 "by": "Break down by",
             },
         },
+        labels={
+            "order": "Columns searched together",
+            "max_order": "Most columns together",
+            "permutations": "Shuffles",
+            "holdout": "Share kept for testing",
+            "cv_repeats": "Cross-validations",
+            "selection_ratio": "Share who are taken",
+            "event": "Who has left",
+            "applicants": "Table of all applicants",
+        },
+        help={"target": "What to predict, such as a rating, sales, or who stayed."},
         columns="groups hired_on",
         marks="target event",
     )
@@ -145,21 +158,24 @@ class TransmissionSpec(PeopleSpec):
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
         if self.order and self.max_order and self.max_order < self.order:
-            raise ValueError(f"max_order ({self.max_order}) cannot be below order ({self.order})")
+            raise ValueError(
+                f"`max_order` ({self.max_order}) cannot be below `order` ({self.order})"
+            )
         if self.event and self.horizon is None:
             raise ValueError(
-                "event needs a horizon: unfinished tenure tells only whether someone got that far"
+                "`event` needs a `horizon`: unfinished tenure tells only whether someone got "
+                "that far"
             )
         if not self.holdout and (self.groups or self.sizes):
-            raise ValueError("groups and sizes need a model, and holdout 0 fits none")
+            raise ValueError("`groups` and `sizes` need a model, and `holdout` 0 fits none")
         if not self.holdout and (self.cv_repeats or self.model != "auto"):
-            raise ValueError("model and cv_repeats need a model, and holdout 0 fits none")
+            raise ValueError("`model` and `cv_repeats` need a model, and `holdout` 0 fits none")
         if self.hired_on and self.applicants is None:
-            raise ValueError("hired_on needs applicants, among whom its spread is measured")
+            raise ValueError("`hired_on` needs `applicants`, among whom its spread is measured")
         if not self.holdout and self.corrects_validity:
             raise ValueError(
-                "applicants and criterion_reliability correct a model's validity, and holdout 0 "
-                "fits none"
+                "`applicants` and `criterion_reliability` correct a model's validity, and "
+                "`holdout` 0 fits none"
             )
         if empty := [name for name, columns in self.groups.items() if not columns]:
             raise ValueError(f"the group {empty[0]!r} has no columns")

@@ -7,13 +7,14 @@ from .kinds import Kind
 from .periods import period_labels
 
 _FEWEST_ROWS = 5
-_MOST_LABELS = 5
+_MOST_LABELS, _LONGEST = 5, 40
 
 
 def common_labels(groups: Groups) -> str:
     counts = np.bincount(groups.codes[groups.codes >= 0], minlength=len(groups.labels))
     codes = np.flatnonzero(counts >= _FEWEST_ROWS)[:_MOST_LABELS]
-    common = [groups.labels[code][:24] for code in codes]
+    labels = [groups.labels[code] for code in codes]
+    common = [each if len(each) <= _LONGEST else f"{each[:_LONGEST]}…" for each in labels]
     return ", ".join([*common, "…"] if 0 < len(common) < len(groups.labels) else common)
 
 

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from ..errors import Answer, Question, UserError, did_you_mean
 from ..questions import as_pattern, ask, asking
+from ..specs.faults import explained
 from ..specs.reading import ReadOptions
 
 # These describe DATA's own layout, and so do not hold for a joined table.
@@ -42,8 +43,7 @@ class PerFile:
         try:
             checked = ReadOptions.model_validate(own)
         except ValidationError as error:
-            first = error.errors()[0]
-            raise UserError(f"--per-file {file}:{first['loc'][0]}: {first['msg']}") from None
+            raise UserError(f"in --per-file for {file}, {explained(error, file)}") from None
         return options.model_copy(update={key: getattr(checked, key) for key in own})
 
     def check_names(self, files: Collection[str]) -> None:

@@ -259,6 +259,7 @@ def test_a_wrong_file_is_explained_and_can_be_replaced(page):
     user = Mouse(page)
     user.give({"photo.csv": "\x89PNG\r\n\x1a\n" + "\0\1" * 200})
     expect(page.locator("main > .notice.bad:not(:empty)")).to_contain_text("Cannot read photo.csv")
+    expect(page.locator(".kinds")).to_have_count(0)
     user.press("[name=remove]")
     expect(page.locator(".files")).to_have_text("None yet.")
     user.give({f"staff {year}.csv": f"id,pay\n1,{year}\n2,5\n" for year in (2023, 2024)})
@@ -268,8 +269,33 @@ def test_a_wrong_file_is_explained_and_can_be_replaced(page):
     user.press("[data-kind=survival]")
     user.choose("#period", "file_date")
     user.press("[name=run]")
-    expect(page.locator("main > .notice.bad:not(:empty)")).to_contain_text("needs --id")
+    expect(page.locator("main > .notice.bad:not(:empty)")).to_contain_text("needs “Person”")
     expect(page.locator("#period")).to_have_value("file_date")
+    expect(page.locator("[data-key=carry]")).to_be_visible()
+    user.choose("#id", "id")
+    user.press("details.card > summary")
+    user.write("#window", "2")
+    user.press("[name=run]")
+    user.press(".notice a:has-text('Exits recorded from')")
+    expect(page.locator("#observed_from")).to_be_focused()
+
+
+def test_an_option_that_a_result_names_leads_to_its_control(page, site):
+    staff = pd.read_csv(io.StringIO(TABLES["staff.csv"]))[4:]
+    staff["ExitReason"] = staff["status"].where(staff["status"] == "Quit")
+    options = {"duration": "months", "event": "status=Quit", "model": "cox", "name": "Q1/Q2: all"}
+    site.start(job := site.client.submit("survival", staff, **options))
+    page.click(f"#job-{job.id} .name")
+    with page.expect_download() as started:
+        page.click("#answer [href*='results.xlsx']")
+    assert started.value.suggested_filename == f"Q1_Q2_ all survival {job.id} results.xlsx"
+    page.click("#answer .main")
+    page.click("li a:has-text('Bring back')")
+    expect(page.locator(":target")).to_have_text("Bring back --include")
+    page.go_back()
+    page.go_back()
+    page.click("#trust :text('Bring back')")
+    expect(page.locator("#include summary")).to_be_focused()
 
 
 def test_a_job_outlasts_a_reload_and_can_be_cancelled_retried_and_deleted(page, site, tmp_path):

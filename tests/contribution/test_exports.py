@@ -17,7 +17,7 @@ LONG = {"period": "month", "levels": "team", "target": "sales", "pool": 70_000}
 
 @pytest.fixture(autouse=True)
 def _no_page(monkeypatch):
-    monkeypatch.setattr(archive, "render", lambda report, summary: "")
+    monkeypatch.setattr(archive, "render", lambda *_: "")
 
 
 def paid(results):

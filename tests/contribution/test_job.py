@@ -162,14 +162,14 @@ def test_goals_come_from_a_column_and_absent_or_new_units_are_named(run_job, tea
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "needs a target"),
+        ({}, "needs a `target`"),
         ({"tree": {"y": ["a"], "a": ["b"], "b": ["y"]}}, "cycle: y > a > b > y"),
         ({"tree": {"y": ["a"], "A": ["Y"]}}, "cycle: y > a > y"),
         ({"tree": {"y": ["a"], "b": ["c"]}}, "more than one top"),
         ({"tree": {"y": ["a", "b"], "a": ["b"]}}, "two parents"),
         ({"tree": {"y": ["a", "missing"]}}, "no column 'missing'"),
         ({"tree": {"proft": ["a", "b"]}}, "did you mean 'profit'"),
-        ({"target": "y", "tree": {"y": ["a"]}}, "leave out target"),
+        ({"target": "y", "tree": {"y": ["a"]}}, "leave out `target`"),
         ({"target": "y", "kpis": "a,swing"}, "'swing' has a mean of zero"),
         ({"target": "y", "kpis": "a,b", "lower_is_better": "c"}, "not one of the KPIs"),
         ({"target": "y", "kpis": "a,b", "goal": {"c": 1}}, "goal names 'c'"),
@@ -178,8 +178,8 @@ def test_goals_come_from_a_column_and_absent_or_new_units_are_named(run_job, tea
         ({"target": "y", "kpis": "a,b", "goal": {"b": 10}}, "goal of 'b' is 10, far from"),
         ({"target": "y", "kpis": "slow", "pool": 5}, "Which is the last period that has happened"),
         ({"target": "y", "pool": 0.001}, "whole number of cents"),
-        ({"target": "y", "half_life": 0}, "half_life cannot be 0"),
-        ({"target": "y", "weight": "a"}, "needs levels"),
+        ({"target": "y", "half_life": 0}, "`half_life` cannot be 0"),
+        ({"target": "y", "weight": "a"}, "needs `levels`"),
     ],
 )
 def test_faults_in_wide_tables_are_named(run_job, table, options, message):

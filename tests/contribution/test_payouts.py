@@ -14,7 +14,7 @@ from tests.contribution.histories import as_table, planted
 @pytest.fixture(autouse=True)
 def _no_page(monkeypatch):
     """Drawing the report is most of a small job's time, and other tests read it."""
-    monkeypatch.setattr(archive, "render", lambda report, summary: "")
+    monkeypatch.setattr(archive, "render", lambda *_: "")
 
 
 def cent_by_cent(cents, claims):

@@ -154,3 +154,11 @@ def test_matplotlib_is_only_for_a_plot():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
     page = page_of(Plot(lambda figure: figure.text(0, 0, "$1 <and> $2"), "A picture."))
     assert re.search(r"<svg.*\$1 &lt;and&gt; \$2", page, re.DOTALL)
+
+
+def test_an_axis_with_little_room_still_has_two_ticks():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        low, width = rng.normal() * 10 ** rng.uniform(-2, 5), 10 ** rng.uniform(-2, 5)
+        ticks = AxisScale.of(Axis(), [[low, low + width]]).ticks_within(17)
+        assert len({tick.label for tick in ticks}) > 1

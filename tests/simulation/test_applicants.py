@@ -85,7 +85,7 @@ def test_a_target_of_few_values_is_cut_between_them(simulate):
     assert list(results["cells"]["base_rate"]) == [0.2, 0.5, 0.9]
     np.testing.assert_allclose(results["cells"]["achieved_base_rate"], [0.2, 0.5, 0.9], atol=0.03)
     lower = simulate(frame, target="y", lower_is_better=True, base_rates=[0.1])
-    assert "y is 1 (base rate 0.1)" in lower.summary["notes"][0]
+    assert "y is 1 (10% of people)" in lower.summary["notes"][0]
 
 
 def test_leaving_is_no_success_unless_the_user_says_so(simulate):
@@ -162,7 +162,7 @@ def test_protected_columns_are_audited_and_never_modelled(simulate):
         (lambda f: f.assign(y=1), {}, "does not vary"),
         (lambda f: f.assign(y=None), {}, "does not vary"),
         (lambda f: f.assign(y=[*"abcd"] * 50), {}, "say which value is yes"),
-        (lambda f: f.assign(y=f["y"] > 0), {"base_rates": [0.3]}, "leave base_rates out"),
+        (lambda f: f.assign(y=f["y"] > 0), {"base_rates": [0.3]}, "leave `base_rates` out"),
         (lambda f: f, {"exclude": ["a", "b"]}, "no column left"),
         (lambda f: f.assign(c=f.y % 1, d=f.a**2, e=f.b**2), {"sample_sizes": [500_000]}, "400,000"),
     ],

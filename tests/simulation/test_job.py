@@ -200,7 +200,7 @@ def test_exact_validity_makes_the_halves_disagree(quick):
     assert exact["cells"]["hit_rate_ols"].item() < 0.494
     assert plain["cells"]["hit_rate_ols"].item() > 0.498
     assert plain["cells"]["hit_rate_ceiling"].item() == pytest.approx(0.513, abs=0.005)
-    assert "disagree" in str(exact.summary["trust"]) and "disagree" not in str(
+    assert "flatters" in str(exact.summary["trust"]) and "flatters" not in str(
         plain.summary["trust"]
     )
 
@@ -216,8 +216,8 @@ def test_one_class_and_selecting_nobody_follow_their_rules(quick):
     assert (cells["correlation_network"] == 0).all() and (cells["difference"] == 0).all()
     assert cells["success_ratio_ols"][0] == pytest.approx(0.05, abs=0.035)
     assert cells.notna().all(axis=None)
-    assert "take nobody" in str(results.summary["trust"])
-    assert "same lottery" in str(results.summary["trust"])
+    assert "take nobody" in str(results.summary["method"])
+    assert "same lottery" in str(results.summary["method"])
 
 
 def test_the_period_preset_finds_the_curve_less_often(quick, paper):

@@ -62,7 +62,7 @@ def test_exact_samples_are_distributed_as_if_every_case_were_redrawn(monkeypatch
 
 def test_redrawing_ends(monkeypatch):
     monkeypatch.setattr(sampling, "VALIDITY_TOLERANCE", 1e-15)
-    with pytest.raises(UserError, match="exact_validity = false"):
+    with pytest.raises(UserError, match="--no-exact-validity"):
         Generated(FORMS, 0.5, [0.5], is_exact=True).draw(streams(0), 4)
 
 
@@ -118,22 +118,22 @@ def test_units_cover_each_replication_once(replications):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"validities": [1]}, "validities cannot be 1"),
-        ({"validities": [-0.2]}, "validities cannot be -0.2"),
+        ({"validities": [1]}, "`validities` cannot be 1"),
+        ({"validities": [-0.2]}, "`validities` cannot be -0.2"),
         ({"validities": []}, "at least one value"),
-        ({"selection_ratios": [0]}, "selection_ratios cannot be 0"),
-        ({"base_rates": [50]}, "base_rates cannot be 50"),
+        ({"selection_ratios": [0]}, "`selection_ratios` cannot be 0"),
+        ({"base_rates": [50]}, "`base_rates` cannot be 50"),
         ({"forms": ["cubic"]}, "'linear' or 'curvilinear'"),
-        ({"momentum": 1}, "momentum cannot be 1"),
-        ({"replications": 0}, "replications cannot be 0"),
+        ({"momentum": 1}, "`momentum` cannot be 1"),
+        ({"replications": 0}, "`replications` cannot be 0"),
         ({"splits": [0.01]}, "leaves 1 of 100 cases to develop"),
         ({"splits": [0.999]}, "0 to evaluate"),
         ({"base_rates": [0.001]}, "nobody in a sample of 100 succeeds"),
         ({"base_rates": [0.999]}, "nobody in a sample of 100 fails"),
         ({"hidden": list(range(1, 40))}, "56,160 cells"),
-        ({"target": "y"}, "needs DATA"),
-        ({"data": "a.csv"}, "needs a target"),
-        ({"data": "a.csv", "target": "y", "validities": [0.5]}, "cannot go with DATA"),
+        ({"target": "y"}, "needs their table"),
+        ({"data": "a.csv"}, "needs a `target`"),
+        ({"data": "a.csv", "target": "y", "validities": [0.5]}, "takes no table"),
     ],
 )
 def test_impossible_designs_are_refused(options, message):

@@ -208,11 +208,11 @@ def test_an_impossible_matrix_is_refused_with_one_that_works(matrix, options, sa
     [
         ({"target": "z"}, "not in the matrix"),
         ({"group_differences": {"a": 1}, "minority_share": 0.2}, "no d for b and c"),
-        ({"group_differences": D}, "need minority_share"),
+        ({"group_differences": D}, "need `minority_share`"),
         ({"interactions": {"a:y": 0.1}}, "not a predictor"),
         ({"interactions": {"a:b": 0.9}}, "multiply their weights by 0.953"),
         ({"sample_sizes": [6]}, "at least 7"),
-        ({"splits": [0.5]}, "cannot go with correlations"),
+        ({"splits": [0.5]}, "cannot go with `correlations`"),
     ],
 )
 def test_refusals(options, says):
@@ -235,7 +235,7 @@ def test_the_headline_says_what_the_file_has_and_the_study_lacks():
     rows = rows_of_text(",d,Age,a,y\nAge,0,1\na,.5,.2,1\ny,,.1,.3,1")
     reading = " ".join(battery_of(read_layout(rows, spec), spec).data.reading)
     assert "protected attribute: Age" in reading
-    assert "give minority_share" in reading
+    assert "give `minority_share`" in reading
 
 
 @pytest.mark.parametrize(("name", "sign"), [("y", -1), ("absences", 1)])

@@ -228,12 +228,12 @@ def test_predict_says_why_a_folder_has_no_model(run_job, frame, tmp_path):
     with pytest.raises(UserError, match="not a job's results folder"):
         run_job("predict", frame, model=tmp_path)
     searched = run_job("transmission", frame.head(50), target="tenure", holdout=0, order=1)
-    with pytest.raises(UserError, match=r"saved no model.*--holdout 0"):
+    with pytest.raises(UserError, match=r"saved no model.*holdout of 0"):
         run_job("predict", frame, model=searched.save(tmp_path).parent)
 
 
 def test_a_target_value_that_swamps_the_rest_is_named(run_job, results, frame):
-    assert "variance" not in str(results.summary["trust"])
+    assert "One value" not in str(results.summary["trust"])
     coded = frame.head(200).assign(tenure=frame["tenure"].where(frame.index != 5, 99999))
     trust = run_job("transmission", coded, target="tenure", order=1, holdout=0).summary["trust"]
     assert "One value, in row" in str(trust) and "99,999" not in str(trust)
@@ -242,8 +242,9 @@ def test_a_target_value_that_swamps_the_rest_is_named(run_job, results, frame):
 def test_on_noise_the_report_says_that_nothing_survives(run_job, frame):
     shuffled = PLANTED.frame.assign(tenure=frame["tenure"].to_numpy()[::-1]).head(300)
     headline = run_job("transmission", shuffled, target="tenure", **QUICK).summary["headline"]
-    assert headline[0].startswith("Nothing survives")
+    assert headline[0].startswith("No column clearly predicts tenure")
     assert "cannot be told from chance" in headline[1]
+    assert headline[2].startswith("Nothing survives")
 
 
 def test_the_command_gives_the_same_bytes_as_one_process(muster, run_job, frame):
@@ -260,3 +261,10 @@ def test_a_target_with_no_noise_selects_only_its_own_features(run_job):
     frame["y"] = frame["a"] ^ frame["b"]
     features = run_job("transmission", frame, target="y", **ONE_SPLIT)["features"]
     assert set(features.loc[features["selected"], "feature"]) == {"a", "b"}
+
+
+def test_the_top_of_the_report_has_no_term_of_statistics(results):
+    top = " ".join(results.summary["answer"] + results.summary["trust"]).lower()
+    terms = "feature subset interaction shuffle held-out auroc slope binning variance order"
+    assert not [term for term in terms.split() if term in top]
+    assert "shuffles" in " ".join(results.summary["method"])

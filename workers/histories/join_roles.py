@@ -95,7 +95,7 @@ def _place(join: Join, table: Table, layout: Layout) -> PlacedJoin:
     if any(
         own_column(join, table, name) for name in (layout.start, layout.period, layout.duration)
     ):
-        require_one_row_each([join], "it has the dates of service, which makes it the DATA")
+        require_one_row_each([join], "it has the dates of service, which makes it the main table")
         return PlacedJoin(join, JoinRole.FACTS)
     if end := own_column(join, table, layout.end):
         return PlacedJoin(join, JoinRole.EXITS, end)

@@ -130,10 +130,10 @@ class JoinedRecords:
 
     def _check_unmatched(self, join: Join) -> None:
         count, share = int(join.is_unmatched.sum()), join.is_unmatched.mean()
-        fault = f"DATA lacks the people of {count:,} of the exits in {join.label}"
+        fault = f"the main table lacks the people of {count:,} of the exits in {join.label}"
         if share > _TOO_MANY_UNMATCHED and not join.drops_unmatched:
             text = (
-                f"{fault}. If DATA has only current staff, give {join.label} the same columns, "
+                f"{fault}. If it has only current staff, give {join.label} the same columns, "
                 "with the hire dates, and its people are added. Are they outside this workforce?"
             )
             answer = file_answer("Yes, leave them out", {join.label: "drop"}, "unmatched")
@@ -199,7 +199,7 @@ def _beside(placed: PlacedJoin, times: RowTimes) -> RowTimes:
     if (own.unit is None) != (times.unit is None):
         raise UserError(
             f"{placed.date.name!r} in {placed.join.label} cannot be compared with the periods of "
-            "DATA; give both as dates, or both as the same periods"
+            "the main table; give both as dates, or both as the same periods"
         )
     return own
 

@@ -6,9 +6,13 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from ...shared.specs.base import Spec
+from ...shared.specs.mentions import labels_of, with_labels
+from ...shared.text import in_words
 from . import Block, Grid, LineChart, Plot, Report, RowChart
 from .drawing import draw_lines, draw_rows
 from .grids import LaidGrid, lay_out
+from .options import NamedOptions
 from .sources import data_name, other_inputs
 
 _RUNNING_HEAD = 90  # characters
@@ -24,14 +28,18 @@ _TEMPLATES = jinja2.Environment(
 _PAGE, _STYLE, _BLOCKS = map(_TEMPLATES.get_template, ["page.html", "style.html", "blocks.html"])
 
 
-def render(report: Report, summary: dict[str, Any]) -> str:
+def render(report: Report, summary: dict[str, Any], spec: type[Spec] = Spec) -> str:
     sections = [(each.title, [_laid(block) for block in each.blocks]) for each in report.sections]
-    appendix = {name: lay_out(Grid(frame)) for name, frame in _appendix(report, summary).items()}
+    appendix = {
+        name: lay_out(Grid(frame)) for name, frame in _appendix(report, summary, spec).items()
+    }
     blocks = [*(block for _, own in sections for _, block in own), *appendix.values()]
-    data = data_name(summary)
+    data, named = data_name(summary), NamedOptions(spec)
     return _PAGE.render(
         style=_STYLE,
-        blocks=_BLOCKS.module,
+        blocks=_BLOCKS.make_module({"say": named.linked}),
+        say=named.linked,
+        named=named,
         report=report,
         summary=summary,
         sections=sections,
@@ -58,17 +66,17 @@ def _laid(block: Block) -> tuple[str, Any]:
     return "paragraph", block
 
 
-def _appendix(report: Report, summary: dict[str, Any]) -> dict[str, pd.DataFrame]:
+def _appendix(report: Report, summary: dict[str, Any], spec: type[Spec]) -> dict[str, pd.DataFrame]:
     by_reason: dict[str, list[str]] = {}
     for column, reason in summary["left_out"].items():
-        by_reason.setdefault(reason, []).append(column)
+        by_reason.setdefault(with_labels(reason, spec), []).append(column)
     left_out = [(", ".join(names), reason) for reason, names in sorted(by_reason.items())]
     columns = [
-        (each["name"], each["kind"], each["missing"], each["detail"])
+        (each["name"], each["kind"], each["missing"], with_labels(each["detail"], spec))
         for each in (summary["reading"] or {}).get("columns", [])
     ]
     options = [
-        (name, ", ".join(map(str, value)) if isinstance(value, list) else str(value))
+        (labels_of(spec).get(name, name), name, in_words(value))
         for name, value in summary["spec"].items()
         if value not in (None, [], {}) and name not in report.unused_options
     ]
@@ -77,7 +85,7 @@ def _appendix(report: Report, summary: dict[str, Any]) -> dict[str, pd.DataFrame
         "columns": pd.DataFrame(
             columns, columns=pd.Index(["Column", "Read as", "Missing", "Detail"])
         ),
-        "options": pd.DataFrame(options, columns=pd.Index(["Option", "Value"])),
+        "options": pd.DataFrame(options, columns=pd.Index(["Option", "In a job file", "Value"])),
     }
 
 

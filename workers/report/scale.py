@@ -69,18 +69,15 @@ class AxisScale:
 
     def ticks_within(self, characters: int) -> list[Tick]:
         """As many as can stand side by side on a line of that length."""
-        ticks = []
-        for most in range(_MOST_STEPS, 0, -1):
-            fewer = self.ticks(most)
-            if ticks and len(fewer) < 2:  # One tick gives no scale.
-                break
-            ticks = fewer
-            if _are_apart(ticks, characters):
-                break
+        choices = [self.ticks(most) for most in range(_MOST_STEPS, 0, -1)]
+        choices = [each for each in choices if len(each) > 1] or choices[:1]  # One gives no scale.
         if labels := self.axis.labels:
-            ends = [Tick(float(self.place(at)), labels[at]) for at in (0, len(labels) - 1)]
-            ticks = ticks if _are_apart(ticks, characters) else ends
-        return ticks if _are_apart(ticks, characters) else ticks[-1:]
+            places = sorted({0, len(labels) - 1})
+            choices.append([Tick(float(self.place(at)), labels[at]) for at in places])
+        else:
+            choices += [[each[0], each[-1]] for each in reversed(choices) if len(each) > 1]
+        fitting = (each for each in choices if _are_apart(each, characters))
+        return next(fitting, choices[-1][-1:] if labels else choices[-1])
 
     def _label(self, value: float) -> str:
         if self.axis.format == "%":

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+P_VALUE = "p"  # a format
+_LEAST_P = 0.0001
+
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
@@ -22,6 +25,8 @@ def rounded(number: float) -> str:
 
 def formatted(number: Any, form: str) -> str:
     """As `format`, but a large number is written out, and a zero has no minus sign."""
+    if form == P_VALUE:
+        return f"<{_LEAST_P}" if number < _LEAST_P else f"{number:.2g}"
     text = format(number, form)
     if "e+" in text and abs(number) < 1e15:
         return f"{number:,.0f}"

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ...shared.specs.base import Spec
+from ...shared.specs.mentions import with_labels
 from ...shared.table.writing import arrow_numbers
 from ..kind import Results
 from .sources import data_name
@@ -33,6 +35,14 @@ _SHARES = re.compile(
     r"(.*_)?share|(.*(annual|base|hit|selection)_)?rate"
     r"|(stay|leave)_.+|risk(_before|_change)?|staying|chance|attainment"
 )
+_MEANINGS = {
+    "rmst": "how many of the forecast's periods the person is expected to stay",
+    "stay_1": "the chance to be there still after one period; stay_2 is after two, and so on",
+    "risk_rank": "1 for the person who is likeliest to leave",
+    "horizon": "how many periods ahead",
+    "low": "with high, the range in which the figure probably lies (a 90% interval)",
+    "impact_ratio": "a group's chance of being taken, over that of the group taken most",
+}
 _P_VALUES = re.compile(r"p_.+|.+_p")
 _FIRST_DAY = pd.Timestamp("1900-03-01")  # Spreadsheets take 1900 for a leap year.
 _DAY_ZERO = pd.Timestamp("1899-12-30")
@@ -42,7 +52,7 @@ _LEADING = 1.36
 _NARROWEST, _WIDEST, _PROSE_WIDTH = 10, 60, 110  # characters
 
 
-def write_workbook(results: Results, summary: dict[str, Any]) -> bytes:
+def write_workbook(results: Results, summary: dict[str, Any], spec: type[Spec] = Spec) -> bytes:
     sheets, contents, taken = [], [], set()
     for name, frame in results.tables.items():
         rows, columns = frame.shape
@@ -62,10 +72,12 @@ def write_workbook(results: Results, summary: dict[str, Any]) -> bytes:
             taken.add(title.lower())
             sheets.append(_table_sheet(title, frame))
             contents.append(f"{title}: {counted(rows, 'row')}, as in {name}.csv")
-    return write_xlsx([_answer_sheet(results, summary, contents), *sheets])
+    return write_xlsx([_answer_sheet(results, summary, contents, spec), *sheets])
 
 
-def _answer_sheet(results: Results, summary: dict[str, Any], contents: list[str]) -> Worksheet:
+def _answer_sheet(
+    results: Results, summary: dict[str, Any], contents: list[str], spec: type[Spec]
+) -> Worksheet:
     """It has no job id or date, so that the same job gives the same bytes."""
     report, data = results.report, data_name(summary)
     lines = [(report.title, _TITLE)]
@@ -75,11 +87,18 @@ def _answer_sheet(results: Results, summary: dict[str, Any], contents: list[str]
         "The answer": report.answer,
         "How far to trust it": report.trust,
         "The statistics in brief": report.statistics,
+        "Notes for a statistician": report.method,
         "Sheets": contents,
+        "Some columns": [
+            f"{name}: {meaning}"
+            for name, meaning in _MEANINGS.items()
+            if any(name in frame for frame in results.tables.values())
+        ],
     }
     for heading, sentences in passages.items():
         if sentences:
-            lines += [("", _PROSE), (heading, _HEADING), *((each, _PROSE) for each in sentences)]
+            lines += [("", _PROSE), (heading, _HEADING)]
+            lines += [(with_labels(each, spec), _PROSE) for each in sentences]
     parts = [
         [_texts([text for text, _ in run], style)]
         for style, run in itertools.groupby(lines, key=lambda line: line[1])

@@ -42,8 +42,8 @@ def _files(stored: StoredJob, job: StoredContext, results: Results) -> Iterator[
         yield MODEL_FILE, results.model
     summary = _plain({**_summarise(stored, job, results), "files": names})
     # A file's name need not be valid Unicode.
-    yield "report.html", render(results.report, summary).encode(errors="replace")
-    yield WORKBOOK_FILE, write_workbook(results, summary)
+    yield "report.html", render(results.report, summary, type(job.spec)).encode(errors="replace")
+    yield WORKBOOK_FILE, write_workbook(results, summary, type(job.spec))
     # The Python client reads these, since a CSV file has no types and its labels are escaped.
     for name, table in results.tables.items():
         yield f"frames/{name}", frame_to_arrow(table)
@@ -56,7 +56,9 @@ def _summarise(stored: StoredJob, job: StoredContext, results: Results) -> dict[
         "id": stored.id,
         "kind": job.spec.kind,
         "headline": results.report.headline,
+        "answer": results.report.answer,
         "trust": results.report.trust,
+        "method": results.report.method,
         **results.figures,
         "left_out": job.preparation.left_out,
         "notes": job.preparation.notes,

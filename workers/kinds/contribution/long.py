@@ -19,7 +19,7 @@ _LOWEST = -1  # as a level: units with none below them are peers, however deep t
 def read_long(columns: Columns) -> Node:
     table, spec = columns.table, columns.spec
     if not spec.period:
-        raise UserError("a long table needs period, the column that dates its rows")
+        raise UserError("a long table needs `period`, the column that dates its rows")
     levels = table.resolve(spec.levels)
     target = table[spec.target].name if spec.target else None
     kpis = [name for name in table.resolve(spec.kpis) if name != target]

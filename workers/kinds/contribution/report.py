@@ -45,7 +45,7 @@ _BASES = {
 _NO_INTERVAL = {DERIVED: "exact", EQUAL: "equal"}
 _NOTES = {
     UNPROVEN: "Given a share that chance could explain",
-    TWIN: "Identical once scaled, and so given the same weight",
+    TWIN: "Moving exactly together, and so given the same weight",
     CONSTANT: "Constant, and so without a weight",
     NO_EFFECT: "No sign of helping, and so no share",
     NO_HISTORY: "No history, and so no share yet",
@@ -64,7 +64,8 @@ def write_report(allocation: Allocation, spec: ContributionSpec) -> Report:
         ]
     root = allocation.tree.names[0]
     title = f"Shares of {spec.target or 'the whole' if spec.levels else root}"
-    return Report(title, _answer(allocation, spec), _trust(allocation, spec), sections)
+    answer, trust = _answer(allocation, spec), _trust(allocation, spec)
+    return Report(title, answer, trust, sections, method=_method(allocation))
 
 
 def _answer(allocation: Allocation, spec: ContributionSpec) -> list[str]:
@@ -99,7 +100,7 @@ def _answer(allocation: Allocation, spec: ContributionSpec) -> list[str]:
     if against := allocation.noted(AGAINST):
         answer.append(
             f"Working against the stated direction, which earns no share: {listed(against)}. "
-            "Check lower_is_better."
+            "Check `lower_is_better`."
         )
     if unmeasured := allocation.noted(UNMEASURED):
         answer.append(
@@ -113,8 +114,7 @@ def _trust(allocation: Allocation, spec: ContributionSpec) -> list[str]:
     shares, parents, calendar = allocation.shares, allocation.parents, allocation.calendar
     trust = [
         f"Shares rest on {counted(calendar.fitted, 'period')}, from {calendar.labels[0]} to "
-        f"{calendar.labels[calendar.fitted - 1]}. Recent ones count for more: a period's weight "
-        f"halves with every {calendar.half_life:,.1f} that follow it."
+        f"{calendar.labels[calendar.fitted - 1]}. Recent ones count for more."
     ]
     if spec.pool is not None:
         trust[0] += " The period paid has no part in them, so doing worse in it never pays more."
@@ -124,39 +124,49 @@ def _trust(allocation: Allocation, spec: ContributionSpec) -> list[str]:
         parts = [f"{p} ({r:.0%})" for p, r in zip(fits["parent"], fits["r_squared"], strict=True)]
         widest = fitted.loc[(fitted["high"] - fitted["low"]).idxmax()]
         trust += [
-            "These fits beat chance once trend and season are taken out, and explain this much "
-            f"of the variation: {listed(parts)}. A fit shows what moves together, not "
-            "what causes what.",
-            f"The least certain share is that of {widest['child']}: {widest['share']:.1%}, with a "
-            f"90% interval from {widest['low']:.1%} to {widest['high']:.1%}.",
+            f"The KPIs account for this much of the ups and downs, by more than luck: "
+            f"{listed(parts)}. That shows what moves together, not what causes what.",
+            f"The least certain share is that of {widest['child']}: {widest['share']:.1%}, but it "
+            f"could well be anything from {widest['low']:.1%} to {widest['high']:.1%}.",
         ]
     if derived := list(parents["parent"][parents["basis"] == DERIVED]):
         names = ["the whole" if name == allocation.tree.names[0] else name for name in derived]
         trust.append(
-            "What has no KPI of its own is made up of what is below it, so its shares follow from "
-            f"the figures and need no test. This holds for: {listed(names)}."
+            f"The shares of {listed(names)} are plain arithmetic on the figures of the parts, and "
+            "need no test."
         )
     trust += [
         f"{words}: {listed(names)}."
         for note, words in _NOTES.items()
         if (names := allocation.noted(note))
     ]
+    return trust
+
+
+def _method(allocation: Allocation) -> list[str]:
+    parents = allocation.parents
+    method = [f"A period {allocation.calendar.half_life:,.1f} periods back counts half."]
+    if (parents["basis"] == FITTED).any():
+        method.append(
+            "A fit is used only if it beats chance once trend and season are taken out. What it "
+            "accounts for is its R², and a share's range is its 90% interval."
+        )
     if detrended := list(parents["parent"][parents["detrended"]]):
-        trust.append(
+        method.append(
             f"A plain fit of {listed(detrended)} would pay for a shared trend or for "
             "chance, so the weights there are fitted with trend and season taken out."
         )
     if patchy := list(parents["parent"][parents["filled"] > 0]):
-        trust.append(
+        method.append(
             f"Too few periods are complete under {listed(patchy)}, so "
             f"{counted(int(parents['filled'].sum()), 'gap')} took the value that others predict."
         )
     if error := max(family.importance.error for family in allocation.families):
-        trust.append(
+        method.append(
             f"Importance among more than {EXACT_UP_TO} shares is sampled, with a standard error "
             f"of at most {error:.2g}."
         )
-    return trust
+    return method
 
 
 def _outline(allocation: Allocation, limit: int) -> pd.DataFrame:

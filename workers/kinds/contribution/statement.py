@@ -35,8 +35,8 @@ def payout_sentences(allocation: Allocation) -> list[str]:
     }
     used = [str(sources.get(each, each)) for each in rows["goal_from"].unique() if each]
     sentences = [
-        f"Results are held against {listed(used)}, and attainment counts from {spec.floor:.0%} "
-        f"to {spec.cap:.0%}."
+        f"Results are held against {listed(used)}, and count as no less than {spec.floor:.0%} "
+        f"and no more than {spec.cap:.0%} of that."
     ]
     names = np.array(allocation.tree.names, object)[1:]
     if capped := list(names[ledger.unbounded[1:] > spec.cap]):
@@ -117,6 +117,9 @@ def _split_grid(allocation: Allocation, rows: pd.DataFrame) -> Grid:
         caption += " A line with others under it is their subtotal."
     if len(kpis := [kpi for kpi in rows["kpi"].unique() if kpi]) == 1:
         caption += f" Results are {kpis[0]}."
+    if len(goals := [goal for goal in rows["goal_from"].unique() if goal]) == 1:
+        caption += f" Goal is: {goals[0]}."
+        frame = frame.drop(columns="Goal is")
     formats = {"Size": ",.1f", "Attainment": ".2%", "Share": ".3%", "Rescaling": ".5f"}
     paths = [*paths_of(tree, nodes), []]
     return Grid(frame, caption.strip(), formats | {"Payout": ",.2f"}, title, paths)

@@ -115,7 +115,7 @@ def _count_through(labels: list[str], last: str | None) -> int:
     folded = [fold(label) for label in labels]
     if fold(last) not in folded:
         hint = did_you_mean(last, labels) or f"; they run from {labels[0]!r} to {labels[-1]!r}"
-        raise UserError(f"last_period is {last!r}, which is not one of the periods{hint}")
+        raise UserError(f"`last_period` is {last!r}, which is not one of the periods{hint}")
     return folded.index(fold(last)) + 1
 
 

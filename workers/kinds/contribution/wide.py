@@ -84,7 +84,7 @@ def _why_no_kpi(column: Column, columns: Columns) -> str:
     if ID.end(column.name) or CALENDAR.make_up(column.name):
         return "it names the rows; give it in kpis if it is a KPI"
     if is_goal_of_another(column.name, columns.table):
-        return "it looks like a goal; give it as goal, or in kpis if it is a KPI"
+        return "it looks like a goal; give it as `goal`, or in `kpis` if it is a KPI"
     history = column.numbers()[np.argsort(columns.period)][: columns.calendar.fitted]
     if len(history) > 3 and (np.diff(history) == 1).all():
         return "it counts the rows; give it in kpis if it is a KPI"

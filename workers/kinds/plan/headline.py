@@ -146,12 +146,18 @@ def _more(difference: float, one: str, many: str) -> str:
     return counted(abs(count), f"{side} {one}", f"{side} {many}")
 
 
+def _span_of_change(low: int, high: int) -> str:
+    if high < 0:
+        return f"{-high:,} to {-low:,} fewer"
+    return f"{-low:,} fewer to {high:,} more" if low < 0 else f"{low:,} to {high:,} more"
+
+
 def _difference(found: PlanFindings, scenario: Scenario) -> str:
     row = found.rows("scenarios", scenario.name).iloc[found.study.horizons - 1]
     sentence = (
         f"Scenario {scenario.name!r}, against the base after {found.span(row.horizon)}: "
         f"{_more(row.difference, 'person', 'people')} "
-        f"(90% interval {row.low:+,} to {row.high:+,}), "
+        f"(90% interval {_span_of_change(row.low, row.high)}), "
         f"{_more(row.hires_difference, 'hire', 'hires')} and "
         f"{_more(row.exits_difference, 'exit', 'exits')}"
     )
@@ -186,13 +192,14 @@ def trust(found: PlanFindings) -> list[str]:
     study = found.study
     points = [
         _record(found),
-        f"Intervals come from {found.spec.futures:,} futures, and allow for chance, for error in "
-        "the rates and for times changing as much as they have before.",
+        f"A 90% interval is the range that held nine in ten of {found.spec.futures:,} simulated "
+        "futures. It allows for chance, for error in the rates and for times changing as much as "
+        "they have before.",
     ]
     if study.roster.shape == "durations":
         points.append(
-            "Durations do not show when people were hired, so there is no hiring as before, and "
-            "new hires resemble those with the shortest service."
+            "Lengths of service do not show when people were hired, so there is no hiring as "
+            "before, and new hires resemble those with the shortest service."
         )
     elif study.scenarios[0].policy.as_before.any():
         points.append(_as_before(found))
@@ -208,7 +215,7 @@ def trust(found: PlanFindings) -> list[str]:
 
 def _record(found: PlanFindings) -> str:
     if "backtest" not in found.tables:
-        return "The records have too little dated past for a backtest, so the plan is untested."
+        return "The records have too little dated past to try the plan on, so it is untested."
     totals, groups = _held(found)
     miss = round((totals["expected"] - totals["actual"]).abs().mean())
     sentence = (
@@ -217,7 +224,7 @@ def _record(found: PlanFindings) -> str:
         f"interval held {totals['held'].sum()} of {len(totals)} times."
     )
     if len(groups):
-        sentence += f" The groups' held {groups.sum():,} of {len(groups):,} times."
+        sentence += f" Those of single groups held {groups.sum():,} of {len(groups):,} times."
     return sentence
 
 

@@ -227,8 +227,8 @@ class _Editor:
         ]
         if source is None and not costs:
             raise UserError(
-                f"the model does not use {name!r}, so nothing would change; --dry-run says why, "
-                "and --include can bring it back"
+                f"the model does not use {name!r}, so nothing would change; "
+                "--include can bring it back"
             )
         if source is not None:
             seen = own_values(source, study.features)

@@ -119,9 +119,9 @@ class Decisions:
         if self.model.target.form == "labels":
             return []
         if self.spec.percentile_among == "file":
-            return ["Percentiles are among the people in this file, so they change with it."]
+            return ["A percentile ranks a person among those in this file, so it changes with it."]
         if len(self._norms):
-            return ["Percentiles are among the people of the model's own study."]
+            return ["A percentile ranks a person among those from whom the model learnt."]
         return [
             "This model is from an earlier version and has no norms, so percentile is empty and "
             "every feature counts alike in missing_weight. Fit it again, or give "

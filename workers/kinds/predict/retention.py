@@ -67,15 +67,18 @@ def finish(job: JobContext[PredictSpec], model: RetentionForecaster) -> Results:
             "changed."
         )
     else:
-        trust.append("No column has drifted from the people who were current in the model's data.")
+        trust.append("These people are much like the staff in the model's own data.")
     if model.concordance is not None and not model.issued:
         trust.append(
-            f"The model's concordance on its own held-out people was {model.concordance:.3f}; "
-            "its own report has the evidence."
+            f"Of two people whom it had not seen, the model told who would leave first "
+            f"{model.concordance:.0%} of the time; a coin gets 50%."
         )
     if unseen:
         counts = listed([f"{name} ({count:,})" for name, count in unseen.items()])
-        trust.append(f"Some people have labels that the model saw rarely or never: {counts}.")
+        trust.append(
+            f"In some columns, this many people have a value that the model saw rarely or never: "
+            f"{counts}."
+        )
     sections = [*looking_back.sections, outlook.section()]
     report = Report("Retention forecast", answer, [*trust, *histories.notes], sections)
     figures = outlook.figures | looking_back.figures | {"drift": shifted, "unseen": unseen}

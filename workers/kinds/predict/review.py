@@ -48,7 +48,9 @@ def review(
         why = "this file is no later than the model's. If it is, give its date as --as-of"
         if model.layout.shape == "durations":
             why = "with durations that takes an id, and service that has grown since"
-        return Review(trust=[f"The model's own forecast is not reviewed: {why}."])
+        return Review(
+            trust=[f"The model's earlier forecast cannot be held against what happened: {why}."]
+        )
     movers = _movers(issued, fates, outlook)
     tables = {} if movers is None else {"movers": movers}
     moved = [] if movers is None else _moved(movers)

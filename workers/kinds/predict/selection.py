@@ -12,7 +12,7 @@ from ....shared.specs.survival import RecordOptions
 from ....shared.table import Table
 from ...kind import Grid, JobContext, Prepared, Results, Section
 from ...models.saved import Drift, DriftCause
-from ...models.selection.audit import ImpactAudit
+from ...models.selection.audit import THE_RULE, ImpactAudit
 from ...models.selection.key import FittedKey
 from ...models.selection.model import (
     UNFAMILIAR,
@@ -23,7 +23,7 @@ from ...models.selection.model import (
 )
 from ...people.carried import carried_columns
 from ...people.groups import SMALLEST_GROUP, head_counts, merge_small, taken
-from ...people.impact import first_rows, use_of_protected
+from ...people.impact import ImpactVerdict, first_rows, use_of_protected
 from ...people.label_order import in_reading_order
 from ...report import Report
 from ...report.wording import counted, formatted, listed
@@ -86,6 +86,8 @@ def finish(job: JobContext[PredictSpec], model: SelectionModel) -> Results:
         if len(impact):
             tables["impact"] = impact
             answer += audit.sentences(impact)
+            if (impact["verdict"] == ImpactVerdict.FAILS).any():
+                answer.append(THE_RULE)
             sections.append(audit.section(impact, model.protected_features))
         if audit.cut is not None and added["withheld"].to_numpy().any():
             answer.append("Adverse impact is among those who pass or fail, without the withheld.")

@@ -79,11 +79,11 @@ class Assumptions:
         if not self.requirements()[0].is_met(correlations):
             return (
                 "scores with these reliabilities cannot correlate so, unless the correlations are "
-                "corrected already (see scores)"
+                "corrected already (see `scores`)"
             )
         return (
             "groups that differ so much cannot give these correlations overall, though they could "
-            "within groups (see matrix_is)"
+            "within groups (see `matrix_is`)"
         )
 
     def battery(

@@ -108,18 +108,20 @@ def _predictors(
         if name == criterion or name in included:
             continue
         if name in excluded:
-            left_out[name] = "named in exclude"
+            left_out[name] = "named in `exclude`"
         elif features and name not in features:
             left_out[name] = "not among features"
         elif protected_attribute(name) or is_named_for_age(name):
             left_out[name] = PROTECTED
     predictors = [name for name in names if name != criterion and name not in left_out]
     if not predictors:
-        raise UserError("the matrix has no variable left to predict from; see features, include")
+        raise UserError(
+            "the matrix has no variable left to predict from; see `features`, `include`"
+        )
     if len(predictors) > MAX_PREDICTORS:
         raise UserError(
             f"the matrix has {len(predictors):,} predictors, and the limit is {MAX_PREDICTORS}; "
-            "choose some with features"
+            "choose some with `features`"
         )
     return predictors, left_out
 
@@ -147,7 +149,7 @@ def _symmetric(matrix: StatedMatrix, names: list[str], triangle: str | None) -> 
         where = f"its {triangle} triangle" if triangle else "the matrix"
         raise UserError(
             f"{where} has no correlation of {names[row]} with {names[column]}; "
-            "fill it in, or leave a predictor out with exclude"
+            "fill it in, or leave a predictor out with `exclude`"
         )
     return correlations
 
@@ -177,12 +179,14 @@ def _assumptions(matrix: StatedMatrix, names: list[str], spec: SimulationSpec) -
     differences = np.array([given.get(name, np.nan) for name in names])
     if given and (lacking := [name for name in names[:-1] if name not in given]):
         raise UserError(
-            f"group_differences has no d for {listed(lacking)}; give 0 where groups do not differ"
+            f"`group_differences` has no d for {listed(lacking)}; give 0 where groups do not differ"
         )
     if given and spec.minority_share is None:
-        raise UserError("group differences need minority_share, the minority's share of applicants")
+        raise UserError(
+            "group differences need `minority_share`, the minority's share of applicants"
+        )
     if not given and spec.minority_share is not None:
-        raise UserError("minority_share needs group_differences: a d for each predictor")
+        raise UserError("`minority_share` needs `group_differences`: a d for each predictor")
     if spec.matrix_is is None and np.count_nonzero(np.nan_to_num(differences)):
         text = (
             "Groups differ in their means, so correlations among all applicants are not those "
@@ -290,7 +294,7 @@ def _check_room(battery: Battery, spec: SimulationSpec) -> None:
     if min(spec.sample_sizes) < terms + SPARE_CASES:
         raise UserError(
             f"a regression of {counted(terms, 'term')} needs a sample of at least "
-            f"{terms + SPARE_CASES}, not {min(spec.sample_sizes)}; change sample_sizes"
+            f"{terms + SPARE_CASES}, not {min(spec.sample_sizes)}; change `sample_sizes`"
         )
     if terms * max(spec.sample_sizes) > MAX_SAMPLE_VALUES:
         raise UserError(

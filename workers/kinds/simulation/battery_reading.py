@@ -22,10 +22,12 @@ def omissions(matrix: StatedMatrix, left_out: dict[str, str], battery: Battery) 
     if protected := [name for name, why in left_out.items() if why == PROTECTED]:
         sentences.append(
             f"Left out, as named for a protected attribute: {listed(protected, 20)}. "
-            "Use include to bring a predictor back."
+            "Use `include` to bring a predictor back."
         )
     if matrix.differences and not battery.has_groups:
-        sentences.append("The group differences were not used; give minority_share to see impact.")
+        sentences.append(
+            "The group differences were not used; give `minority_share` to see impact."
+        )
     if matrix.skipped:
         sentences.append(f"Passed over, as not correlations: {listed(matrix.skipped, 20)}.")
     return sentences

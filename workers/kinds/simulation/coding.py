@@ -26,7 +26,9 @@ def code_predictors(
 ) -> np.ndarray:
     """Numbers as they are; labels as 0/1 columns, for all but the commonest. Blank is a label."""
     if not features:
-        raise UserError(f"{table.label} has no column left to predict from; see features, include")
+        raise UserError(
+            f"{table.label} has no column left to predict from; see `features`, `include`"
+        )
     columns = [table[name] for name in features]
     are_labels = [column.kind == "category" or column.distinct == 1 for column in columns]
     width = sum(
@@ -36,7 +38,7 @@ def code_predictors(
     if width > MAX_PREDICTORS:
         raise UserError(
             f"the columns make {width:,} predictors, counting each label, and the limit is "
-            f"{MAX_PREDICTORS}; choose some with features"
+            f"{MAX_PREDICTORS}; choose some with `features`"
         )
     if width * largest > MAX_SAMPLE_VALUES:
         raise UserError(
@@ -62,6 +64,6 @@ def code_groups(name: str, groups: Groups, people: np.ndarray) -> Groups:
     if len(merged.labels) > MAX_LABELS:
         raise UserError(
             f"{name!r} has {len(merged.labels):,} groups, and results can be broken down "
-            f"by at most {MAX_LABELS}; use exclude to leave a column out altogether"
+            f"by at most {MAX_LABELS}; use `exclude` to leave a column out altogether"
         )
     return merged

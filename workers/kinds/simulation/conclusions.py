@@ -33,6 +33,11 @@ _SETTINGS = {
     OWN_FORM: "Among your applicants",
 }
 _OLS = "plain regression"  # in the answer, which is for a manager
+_NETWORK = (
+    "The network is the paper's: it trains for a fixed time, with no tuning or early stopping. The "
+    "paper gives no learning rate, momentum or scaling, so those are assumptions, and the count of "
+    "significant cells depends on them."
+)
 _FEW_REPLICATIONS = 20
 _WEAK_VALIDITY = 3  # standard errors of a correlation
 
@@ -175,7 +180,35 @@ class Conclusions:
         ]
 
     def trust(self) -> list[str]:
-        return [self._error(), *self._averaging(), *self._population(), *self._rules()]
+        """For a manager. `method` has the figures."""
+        sentences = [repeated(self.spec.replications)]
+        if self.spec.replications < _FEW_REPLICATIONS:
+            sentences[0] += " That is few, so a real gain may be missed; raise --replications."
+        if self.design.cells > np.prod(self.design.shape("form", "sample_size")):
+            sentences.append(
+                "The answer is an average over many situations, such as taking few applicants or "
+                "most. payoff.csv has each one."
+            )
+        if self.own:
+            sentences.append(
+                f"It holds for these {self.own.applicants.people:,} people. Other applicants "
+                "would give somewhat different figures."
+            )
+            if max(self.spec.sample_sizes) > self.own.applicants.people:
+                sentences[-1] += " Larger samples repeat people, so more applicants may do better."
+        else:
+            sentences.append(
+                "The applicants are made up. To learn about your own, give their table."
+            )
+        if self._flatters_the_network:
+            sentences.append(
+                "The paper's way of drawing small samples flatters the network. For ordinary "
+                "samples, give --no-exact-validity."
+            )
+        return [*sentences, "The network is a simple one, and was not tuned to these data."]
+
+    def method(self) -> list[str]:
+        return [self._error(), _NETWORK, *self._population(), *self._rules()]
 
     def _error(self) -> str:
         count = self.spec.replications
@@ -185,29 +218,12 @@ class Conclusions:
                 "gain can be called clear."
             )
         errors = self.cells["difference_se"]
-        sentence = (
+        return (
             f"Each figure is a mean of {count:,} replications. The Monte Carlo standard error of a "
             f"cell's difference in hit rate averages {errors.mean():.4f} and is at most "
             f"{errors.max():.4f}. A gain is called clear when it "
             "passes a one-sided test at p < .001."
         )
-        if count < _FEW_REPLICATIONS:
-            sentence += " With so few replications, a real gain may be missed."
-        return sentence
-
-    def _averaging(self) -> list[str]:
-        sentences = []
-        if self.design.cells > np.prod(self.design.shape("form", "sample_size")):
-            sentences.append(
-                "The answer averages over the design's other factors. For your own base rate and "
-                "selection ratio, read payoff.csv."
-            )
-        sentences.append(
-            "The network is the paper's: it trains for a fixed time, with no tuning or early "
-            "stopping. The paper gives no learning rate, momentum or scaling, so those are "
-            "assumptions, and the count of significant cells depends on them."
-        )
-        return sentences
 
     def _population(self) -> list[str]:
         spec = self.spec
@@ -232,14 +248,18 @@ class Conclusions:
                 f"On the curve, validity only sets the noise: at {weakest['validity']:g} the "
                 f"correlation ratio achieved is {weakest['achieved_validity']:.2f}."
             )
-        is_weak = min(spec.validities) * min(spec.sample_sizes) ** 0.5 < _WEAK_VALIDITY
-        if spec.exact_validity and is_weak and "linear" in spec.forms:
+        if self._flatters_the_network:
             sentences.append(
                 "Fixing a sample's correlation, as the paper does, makes its two parts disagree. "
-                "With low validity and few cases that pushes OLS down, even below chance, and "
-                "flatters the network. Set exact_validity = false for plain sampling."
+                "With low validity and few cases that pushes OLS down, even below chance."
             )
         return sentences
+
+    @property
+    def _flatters_the_network(self) -> bool:
+        spec = self.spec
+        is_weak = min(spec.validities) * min(spec.sample_sizes) ** 0.5 < _WEAK_VALIDITY
+        return not self.own and spec.exact_validity and is_weak and "linear" in spec.forms
 
     def _rules(self) -> list[str]:
         cells, sentences = self.cells, []
@@ -255,6 +275,12 @@ class Conclusions:
                 "Every model then selects by the same lottery."
             )
         return sentences
+
+
+def repeated(replications: int) -> str:
+    if replications == 1:
+        return "The study was simulated only once, so luck plays a large part."
+    return f"The study was simulated {replications:,} times, and these are the averages."
 
 
 def short_name(model: str) -> str:

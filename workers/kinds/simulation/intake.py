@@ -84,7 +84,7 @@ def read_applicants(path: Path, spec: SimulationSpec) -> Prepared:
             f"Rows too alike for chance are one person, which leaves {len(sizes):,} people."
         )
     elif person is None:
-        notes.append("Each row is taken as a different person. If some have several, give id.")
+        notes.append("Each row is taken as a different person. If some have several, give `id`.")
     elif len(sizes) < len(rows):
         notes.append(
             f"By {person.name}, {len(rows):,} rows are of {len(sizes):,} people. "
@@ -126,7 +126,7 @@ def _refuse_a_matrix(table: Table) -> None:
         labels = table[table.names[0]]
         if labels.kind == "category" and list(labels.text()) == list(table.names[1:]):
             raise UserError(
-                f"{table.label} is a matrix, not applicants; in place of DATA, give it as "
+                f"{table.label} is a matrix, not applicants; in place of a table, give it as "
                 "--correlations"
             )
 
@@ -162,7 +162,7 @@ def _cuts(
     if len(levels) == 2 and spec.is_changed("base_rates"):
         raise UserError(
             f"{target.column.name!r} has two outcomes, which fix the base rate at {shares[0]:.3g}; "
-            "leave base_rates out"
+            "leave `base_rates` out"
         )
     cuts: dict[float, float] = {}
     for rate in spec.base_rates:
@@ -174,13 +174,17 @@ def _cuts(
     return cuts
 
 
+def _share(rate: float) -> str:
+    return f"{100 * rate:.3g}% of people"
+
+
 def _describe_success(
     target: Target, cuts: dict[float, float], people: int, *, lower_is_better: bool
 ) -> str:
     means = f"Success means that {target.column.name} is"
     if target.form == "yes/no":
         value = target.no if lower_is_better else target.yes
-        return f"{means} {value} (base rate {next(iter(cuts)):.3g})."
+        return f"{means} {value} ({_share(next(iter(cuts)))})."
     sign, side = (-1, "at most") if lower_is_better else (1, "at least")
     end, best = "lowest" if lower_is_better else "highest", np.nanmax(sign * target.values)
 
@@ -189,5 +193,5 @@ def _describe_success(
             return f"among the {end}"
         return f"{sign * cut + 0:.6g}" if cut == best else f"{side} {sign * cut + 0:.6g}"
 
-    each = ", ".join(f"{bar(rate, cut)} (base rate {rate:.3g})" for rate, cut in cuts.items())
+    each = ", ".join(f"{bar(rate, cut)} ({_share(rate)})" for rate, cut in cuts.items())
     return f"{means} {each}: {'lower' if lower_is_better else 'higher'} is taken as better."

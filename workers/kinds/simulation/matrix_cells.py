@@ -61,7 +61,9 @@ def is_word(cell: str) -> bool:
 
 def rows_of_file(path: Path, options: ReadOptions) -> Rows:
     if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"it is over {MAX_BYTES >> 20} MiB; give a table of people as DATA")
+        raise UserError(
+            f"it is over {MAX_BYTES >> 20} MiB; give a table of people as the main table"
+        )
     content = path.read_bytes()
     if content.startswith(_WORKBOOKS):
         return _rows_of_workbook(path, options.sheet)
@@ -76,7 +78,9 @@ def rows_of_text(text: str, separator: str | None = None) -> Rows:
     """Split by whatever leaves the most cells that could be correlations."""
     lines = [line for line in text.splitlines() if line.strip()]
     if len(re.findall(r"\d+\.?\d*", text)) > MAX_CELLS:
-        raise UserError(f"it has over {MAX_CELLS:,} cells; give a table of people as DATA")
+        raise UserError(
+            f"it has over {MAX_CELLS:,} cells; give a table of people as the main table"
+        )
     try:
         splits = [_split(lines, name) for name in ([separator] if separator else _SEPARATORS)]
     except csv.Error:

@@ -126,7 +126,7 @@ def train(
             on_progress()
         trained[first : first + len(block)] = weights.T[: len(block)]
     if not np.isfinite(trained).all():
-        raise UserError("a network's weights overflowed; lower learning_rate or momentum")
+        raise UserError("a network's weights overflowed; lower `learning_rate` or `momentum`")
     return trained
 
 

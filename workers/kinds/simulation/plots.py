@@ -67,5 +67,5 @@ def _hit_rates(rows: pd.DataFrame, model: str) -> Trace:
 
 def level_axis(title: str, levels: pd.Series) -> Axis:
     """Levels stand evenly apart, whatever their values."""
-    labels = [f"{level:,.10g}" for level in levels]
+    labels = [f"{level:.3g}" if 0 < level < 1 else f"{level:,.10g}" for level in levels]
     return Axis(title, low=-0.3, high=len(labels) - 0.7, labels=labels)

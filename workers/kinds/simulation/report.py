@@ -31,6 +31,7 @@ def make_report(conclusions: Conclusions) -> Report:
         [each for each in sections if each],
         conclusions.statistics(),
         conclusions.spec.unused_options(),
+        conclusions.method(),
     )
 
 
@@ -76,7 +77,7 @@ def _hit_rates(conclusions: Conclusions) -> Section:
         for model in models
     ]
     frame = pd.concat(parts).sort_index(kind="stable")
-    unit = "in the units of sd_y" if conclusions.spec.is_changed("sd_y") else "in criterion SDs"
+    unit = "in the units of `sd_y`" if conclusions.spec.is_changed("sd_y") else "in criterion SDs"
     caption = (
         f"At {largest:,} cases. Utility is what a hire is worth above a random one, {unit}; r is "
         "the correlation of prediction and success."

@@ -93,7 +93,7 @@ class Generated:
                 return np.array([spread, along, across])[:, fits.argmax()]
         raise UserError(
             f"no sample of {size} came within {VALIDITY_TOLERANCE} of a validity of "
-            f"{self.validity} in {MAX_REDRAWS:,} tries; set exact_validity = false"
+            f"{self.validity} in {MAX_REDRAWS:,} tries; give --no-exact-validity"
         )
 
     def _cut(self, x: np.ndarray, criterion: np.ndarray, truth: np.ndarray) -> Draw:

@@ -26,6 +26,7 @@ from ...report import (
 )
 from ...report.wording import counted
 from .battery import StatedBattery
+from .conclusions import repeated
 from .plots import level_axis
 from .report import money_format, short_grid
 from .study import StudySummary, applicant_count, describe, run_studies
@@ -105,7 +106,7 @@ class StudyFindings:
             Section("The population", [describe(self.battery, self.spec), self._population()]),
         ]
         title, unused = "What will this battery give?", self.spec.unused_options()
-        return Report(title, answer, self._trust(), sections, statistics, unused)
+        return Report(title, answer, self._trust(), sections, statistics, unused, self._method())
 
     def _study_in_short(self) -> list[str]:
         battery, needed = self.battery, self.needed
@@ -160,10 +161,14 @@ class StudyFindings:
             )
         return [" ".join(sentences)]
 
+    @property
+    def _best_fitted(self) -> str:
+        return self.curves.loc[self.size].drop(["unit_weights", "ceiling"]).idxmax()
+
     def _selection(self) -> list[str]:
         ratio = min(self.spec.selection_ratios, key=lambda each: abs(each - _USUAL_RATIO))
         rows = self.shown.loc[self.shown["selection_ratio"] == ratio].set_index("model")
-        fitted = self.curves.loc[self.size].drop(["unit_weights", "ceiling"]).idxmax()
+        fitted = self._best_fitted
         unit = (
             ""
             if self.spec.is_changed("sd_y")
@@ -176,7 +181,7 @@ class StudyFindings:
             if model == fitted:
                 sentence = (
                     f"Taking {100 * ratio:.3g}% of applicants, with weights learnt from "
-                    f"{self.size:,} people ({_NAMES[model]}), a hire is worth {worth} more than "
+                    f"{self.size:,} people, a hire is worth {worth} more than "
                     "a random one"
                 )
             else:
@@ -187,22 +192,28 @@ class StudyFindings:
         return [" ".join(sentences)]
 
     def _trust(self) -> list[str]:
+        return [
+            "Everything follows from the correlations that you gave, which are taken as exact. If "
+            "they come from people who were already selected, both the gain and any gap between "
+            "groups are likely to be larger than shown.",
+            f"{repeated(self.spec.replications)} One real study may do better or worse.",
+            f"It takes the best of {applicant_count(self.battery, self.spec):,} applicants, who "
+            "all accept. With few applicants, results vary widely around these.",
+        ]
+
+    def _method(self) -> list[str]:
         errors = self.tables["validity"]["validity_se"]
         sampling = "This is one replication, so it has no Monte Carlo errors."
         if self.spec.replications > 1:
             sampling = (
                 f"Simulated figures are means of {self.spec.replications:,} replications. The "
-                f"Monte Carlo standard error of a validity is at most {errors.max():.4f}. One real "
-                "study may do better or worse than the mean."
+                f"Monte Carlo standard error of a validity is at most {errors.max():.4f}."
             )
         return [
-            "Everything follows from the matrix, which is taken as exact and as that of "
-            "applicants. One from people who were already selected understates validity and "
-            "impact; nothing here corrects for range restriction.",
+            "The matrix is taken as that of applicants: nothing corrects for range restriction.",
             sampling,
-            f"Scores are normal within groups, and selection is from the top of "
-            f"{applicant_count(self.battery, self.spec):,} applicants, who all accept. In a small "
-            "pool the impact ratio varies widely around the figure here.",
+            "Scores are normal within groups, and selection is from the top down.",
+            f"The learnt weights in the answer are those of {_NAMES[self._best_fitted]}.",
             "Unit weights take each predictor's direction from the matrix, so they need no study.",
         ]
 

@@ -212,8 +212,8 @@ def _protected_in_use(study: SurvivalStudy) -> list[str]:
 
 def trust(study: SurvivalStudy, evidence: Evidence, tables: Tables) -> list[str]:
     sentence = (
-        f"{evidence.test_people:,} of the {counted(evidence.people, 'person', 'people')} were held "
-        f"out to test the model; {evidence.test_leavers:,} of them left."
+        f"{evidence.test_people:,} of the {counted(evidence.people, 'person', 'people')} were set "
+        f"aside to test the model; {evidence.test_leavers:,} of them left."
     )
     if evidence.test_leavers < _FEW_LEAVERS:
         sentence += " That is few, so the figures are rough."
@@ -231,19 +231,19 @@ def trust(study: SurvivalStudy, evidence: Evidence, tables: Tables) -> list[str]
         )
     if leaks := study.leaks:
         doubts.append(
-            f"Left out, because they give the answer away: {listed(leaks, 12)}. The include "
-            "option brings a column back."
+            f"Left out, because they give the answer away: {listed(leaks, 12)}. To use one "
+            "anyway, name it in --include."
         )
     if not study.is_panel:
         doubts.append(
-            "With one row a person, each column is taken to have held since the hire. A panel of "
-            "yearly or monthly records would show what was known at the time."
+            "With one row a person, each column is taken to have been the same since the hire. A "
+            "row for each year or month would show what was known at the time."
         )
         longest = study.spells.time.max()
         beyond = study.spells.current & (study.spells.time + study.horizons > longest)
         if beyond.sum() > _SHARE_BEYOND * study.spells.current.sum():
             doubts.append(
-                f"For {int(beyond.sum()):,} people the last horizon lies past the longest service "
+                f"For {int(beyond.sum()):,} people the forecast runs past the longest service "
                 "in the file, where the last exit rate seen is carried on."
             )
     return [*doubts, *study.histories.notes]

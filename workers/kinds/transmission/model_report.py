@@ -14,35 +14,61 @@ from .study import FEW_HELD_OUT, TransmissionStudy
 
 _FAMILIES = {"key": "a scoring key", "network": "a network", "boosted": "a boosted model"}
 _LEAST_LEAD = 0.01  # a smaller one may be certain, but does not show in two decimals
-_MOST_KEY_LINES = 120
+_MOST_KEY_LINES, _MOST_NAMED = 120, 4
 
 
 def quality(study: TransmissionStudy, own: Score) -> str:
     """For the saved model to repeat."""
-    return f"{_on_whom(study)}, the model's {score_name(study.target.form)} was {interval(own)}."
+    tested = f"Tested on people whom it had not seen, the model {_achievement(study, own)}."
+    return f"{tested} {_likely_range(study, own)}"
 
 
 def how_well_in_short(study: TransmissionStudy, gathered: Gathered) -> list[str]:
     """For a manager."""
     if gathered.saved is None:
         return []
-    own, target = gathered.models[0], study.target
-    model = f"{_FAMILIES[gathered.saved.family]} of {counted(own.features, 'feature')}"
-    start = f"On people whom it had not seen, {model}"
+    own = gathered.models[0]
+    used = _selected(gathered)
+    columns = listed(used) if len(used) <= _MOST_NAMED else counted(own.features, "column")
+    start = f"Tested on people whom it had not seen, a model of {columns}"
     if _is_chance(study, own.score):
-        is_worse = own.score.high < _chance(study)
-        verdict = "does worse than chance" if is_worse else "cannot be told from chance"
-        return [f"{start} {verdict}, so do not select people with it."]
+        return [f"{start} {_achievement(study, own.score)}, so do not select people with it."]
+    return [f"{start} {_achievement(study, own.score)}."]
+
+
+def _achievement(study: TransmissionStudy, own: Score) -> str:
+    target = study.target
+    if _is_chance(study, own):
+        return (
+            "does worse than chance" if own.high < _chance(study) else "cannot be told from chance"
+        )
     if target.form == "number":
-        return [
-            f"{start} gives predictions that correlate {own.score.value:.2f} with {target.name}, "
-            "where 0 is no link and 1 a perfect one."
-        ]
+        return (
+            f"gives predictions that correlate {own.value:.2f} with {target.name}, where 0 is no "
+            "link and 1 a perfect one"
+        )
     trait = target.name if target.form == "yes/no" else "a given label"
-    return [
-        f"{start} ranks someone with {trait} above someone without {own.score.value:.0%} of the "
-        "time; a coin gets 50%."
-    ]
+    return (
+        f"ranks someone with {trait} above someone without {own.value:.0%} of the time; a coin "
+        "gets 50%"
+    )
+
+
+def whom_it_was_tested_on(study: TransmissionStudy, gathered: Gathered) -> str:
+    """For a manager."""
+    start, apart = f"It rests on {study.everyone.head_count:,} people", study.held_out.head_count
+    if not gathered.models:
+        return f"{start}. None was set aside for a test, so there is no model."
+    who = "each was scored by a model built without them"
+    if not study.cv_repeats:
+        who = f"{apart:,} were set aside to test the model"
+        who += ", which is few" if apart < FEW_HELD_OUT else ""
+    return f"{start}, and {who}. {_likely_range(study, gathered.models[0].score)}"
+
+
+def _likely_range(study: TransmissionStudy, own: Score) -> str:
+    form = ".2f" if study.target.form == "number" else ".0%"
+    return f"The model's true figure probably lies between {own.low:{form}} and {own.high:{form}}."
 
 
 def _is_chance(study: TransmissionStudy, own: Score) -> bool:
@@ -104,18 +130,13 @@ def how_it_was_scored(study: TransmissionStudy) -> str:
             f"each rival were repeated without each of {FOLDS} parts of the people in turn, "
             f"{counted(study.cv_repeats, 'time')} over. {rule}"
         )
-    few = (
-        "They are few, so the scores are rough. "
-        if study.held_out.head_count < FEW_HELD_OUT
-        else ""
-    )
-    return f"The held-out people had no part in the binning, the search or the models. {few}{rule}"
+    return f"The held-out people had no part in the binning, the search or the models. {rule}"
 
 
 def model_section(study: TransmissionStudy, spec: TransmissionSpec, gathered: Gathered) -> Section:
     saved, tables = gathered.saved, gathered.tables
     assert saved is not None
-    selected = tables["features"].loc[tables["features"]["selected"], "feature"].tolist()
+    selected = _selected(gathered)
     text = (
         f"The model is {_FAMILIES[saved.family]} of {listed(selected, 20)}. Of "
         f"{counted(len(saved.candidates), 'candidate')}, listed in candidates.csv, it is the "
@@ -153,6 +174,11 @@ def _key_grid(study: TransmissionStudy, gathered: Gathered) -> Grid:
     shown = shown.dropna(axis=1, how="all")
     shown = shown.rename(columns={"at_least": "at least", "at_most": "at most"})
     return Grid(shown, caption, dict.fromkeys(["points", "at least", "at most"], ".4g"), "The key")
+
+
+def _selected(gathered: Gathered) -> list[str]:
+    features = gathered.tables["features"]
+    return features.loc[features["selected"], "feature"].tolist()
 
 
 def _on_whom(study: TransmissionStudy) -> str:

@@ -64,7 +64,8 @@ def make_plan(data: Dataset, spec: TransmissionSpec) -> SearchPlan:
     if total_steps(data, plan, spec.keep) > _MOST_STEPS:
         raise UserError(
             f"order {order} of {data.features:,} features is {subset_count(data, order):.1e} "
-            "subsets, too many to search; lower order or permutations, and let max_order grow them"
+            "subsets, too many to search; lower `order` or `permutations`, "
+            "and let `max_order` grow them"
         )
     if plan.permutes_growth and permutations * spec.keep > _MOST_PERMUTED_SUBSETS:
         raise UserError(f"keep × permutations may be at most {_MOST_PERMUTED_SUBSETS:,}")

@@ -5,7 +5,7 @@ import pandas as pd
 from ....shared.specs.transmission import TransmissionSpec
 from ...people.label_order import in_reading_order
 from ...report import Block, Grid, Section
-from ...report.wording import listed, part_shown
+from ...report.wording import P_VALUE, listed, part_shown
 from . import plots
 from .model_report import model_section
 from .results import ALPHA, Gathered
@@ -30,7 +30,7 @@ _NAMES = {
 }
 _FORMATS = {
     **dict.fromkeys(["T (bits)", "synergy", "gain"], ".3f"),
-    **dict.fromkeys(["plain p", "corrected p", "held-out p"], ".2g"),
+    **dict.fromkeys(["plain p", "corrected p", "held-out p"], P_VALUE),
     **dict.fromkeys(["score", "score low", "score high", "low", "high"], ".2f"),
     "% of entropy": ".1f",
 }

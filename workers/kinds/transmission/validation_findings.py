@@ -79,11 +79,11 @@ def unequal_lines(fairness: pd.DataFrame, target: CodedOutcome) -> list[str]:
     sentences = []
     for place in np.argsort(np.nan_to_num(p_values, nan=1).min(axis=1), kind="stable"):
         row, (by_level, by_slope) = rows.iloc[place], p_values[place] < SIGNIFICANT
-        who, other = f"{row['column']} = {row['group']}", row["compared_with"]
+        who, other = (f"{row['column']} = {row[each]}" for each in ("group", "compared_with"))
         what = predicted_name(target, row.get("class", ""))
         if by_level:
             is_over = row["gap"] < 0
-            is_other = (fairness["column"] == row["column"]) & (fairness["group"] == other)
+            is_other = group_names(fairness) == other
             if "class" in fairness:
                 is_other &= fairness["class"] == row["class"]
             own, theirs = (
@@ -91,17 +91,16 @@ def unequal_lines(fairness: pd.DataFrame, target: CodedOutcome) -> list[str]:
                 for each in (row, fairness.loc[is_other].iloc[0])
             )
             sentences.append(
-                f"The model {'over' if is_over else 'under'}predicts "
-                f"{'' if target.form == 'number' else 'the '}{what} for {who}"
-                f"{_whose_favour(target, is_over=is_over)}: {own[0]} where the outcome is "
-                f"{own[1]}, against {theirs[0]} and {theirs[1]} for {other}."
-                f"{' The slopes differ too.' if by_slope else ''}"
+                f"The model {'over' if is_over else 'under'}predicts for {who}"
+                f"{_whose_favour(target, is_over=is_over)}. It puts their {what} at {own[0]} on "
+                f"average, and it is really {own[1]}. For {other} it says {theirs[0]}, and it is "
+                f"really {theirs[1]}."
             )
-        elif by_slope:
-            sentences.append(
-                f"The outcome follows the predicted {what} with another slope for {who} than for "
-                f"{other}."
+        if by_slope:
+            slope = (
+                f"A higher score does not bring the same rise in {what} for {who} as for {other}."
             )
+            sentences.append(f"{sentences.pop()} {slope}" if by_level else slope)
     return sentences
 
 

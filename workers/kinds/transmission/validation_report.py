@@ -7,6 +7,7 @@ import pandas as pd
 
 from ....shared.specs.transmission import TransmissionSpec
 from ...models.selection.audit import (
+    THE_RULE,
     ImpactAudit,
     ScoreEnd,
     at_end,
@@ -17,7 +18,7 @@ from ...models.selection.audit import (
 from ...people.impact import ImpactVerdict, shown_p, shown_ratio
 from ...people.label_order import in_reading_order
 from ...report import Block, Grid, Section
-from ...report.wording import listed, part_shown
+from ...report.wording import P_VALUE, listed, part_shown
 from . import plots
 from . import validation_findings as findings
 from .cuts import TOTAL
@@ -46,7 +47,7 @@ _HEADINGS = {
 }
 _FORMATS = {
     **dict.fromkeys(["selection ratio", "pass", "above average"], ".0%"),
-    **dict.fromkeys(["p", "intercept p", "slope p"], ".2g"),
+    **dict.fromkeys(["p", "intercept p", "slope p"], P_VALUE),
     **dict.fromkeys(["lowest impact ratio", "d", "validity", "score", "low", "high"], ".2f"),
     **dict.fromkeys(["searched AUROC", "held-out AUROC", "spread ratio", "reliability"], ".2f"),
     **dict.fromkeys(["cut", "from", "to"], ",.12g"),
@@ -69,10 +70,9 @@ class ValidationReport:
             return self._among_applicants()
         answer = [*self._audit.sentences(tables["impact"]), *self._among_applicants()]
         if self._failing_ends:
-            answer.append(
-                "A group fails that rule when it is taken at under 80% of the rate of the group "
-                "that is taken most. In brackets is its own rate, as a part of that one."
-            )
+            answer.append(THE_RULE)
+            if len(reported_ends(target)) > 1:
+                answer[-1] += " To see only the end that you would take, set --lower-is-better."
         return answer + findings.unequal_lines(tables["fairness"], target)[:_MOST_IN_HEADLINE]
 
     def statistics(self) -> list[str]:
@@ -236,8 +236,8 @@ class ValidationReport:
                 "Other forms were drawn up, fitted as keys and compared among "
                 "the searched people. The figures are from the held-out ones, taking "
                 f"{100 * self.spec.selection_ratio:.4g}%. No other form reads a column that is "
-                "recognised as protected. To use one, run the job again with its --features, from "
-                "alternatives.csv, and --model key."
+                "recognised as protected. To use one, run the job again with --model key, and with "
+                "its columns from alternatives.csv in --features."
             )
             ends = reported_ends(target)
             for end in ends:

@@ -19,7 +19,7 @@ from ...people.impact import (
     shown_ratio,
 )
 from ...people.label_order import in_reading_order
-from ...report.wording import listed, part_shown
+from ...report.wording import P_VALUE, listed, part_shown
 from .model import CodedOutcome
 
 REVERSED = "_reversed"
@@ -32,7 +32,11 @@ _HEADINGS = {
     "n": "people",
     "p_value": "exact p",
 }
-_FORMATS = {"selection rate": ".1%", "exact p": ".2g"} | dict.fromkeys(
+THE_RULE = (
+    "That rule is the usual test of unfair selection. A group fails it when its chance of being "
+    "taken is under 0.80 times that of the group taken most; its own figure is in brackets."
+)
+_FORMATS = {"selection rate": ".1%", "exact p": P_VALUE} | dict.fromkeys(
     ["impact ratio", "low", "high"], ".2f"
 )
 

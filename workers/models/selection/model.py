@@ -115,7 +115,7 @@ class SelectionModel(SavedModel[ScoredRows]):
 
     def read(self, table: Table, as_of: str | None) -> ScoredRows:
         if as_of:
-            raise UserError("as_of is for survival models; a transmission model has no dates")
+            raise UserError("`as_of` is for survival models; a transmission model has no dates")
         rows, notes = np.arange(len(table)), []
         if self.event and (self.event in table or self.event.partition("=")[0] in table):
             rows = rows[~table.flags(self.event, must_occur=False).yes]
