@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...stats.arrays import golden_ratio_hash, subsample
-from .sample import TINY, Cells, Features, HazardSample, expit, logit
+from .sample import Cells, Features, HazardSample, expit, logit
 from .scaling import fit_scaling, scale
 
 _BENDS = np.array([-1.0, 0.0, 1.0], np.float32)  # in normal scores
