@@ -59,9 +59,11 @@ bench: setup
 setup: .venv/installed
 	@deploy/install-redis.sh
 
+# pip would compile on one core, and the libraries' own tests too. Some files are for other Pythons.
 .venv/installed: pyproject.toml constraints.txt
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	.venv/bin/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	.venv/bin/python -m compileall -qq -j 0 -x 'site-packages/.*/tests/' .venv/lib || true
 	touch $@
 
 # Pins what is installed now.

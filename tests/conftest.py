@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,9 +8,20 @@ from muster.shared.settings import SINGLE_THREADED
 
 os.environ.update(SINGLE_THREADED)  # as on a worker; set before any numerics are imported
 
+from muster.shared.startup import collector_paused
 from tests.harness import ROOT, Muster, run_in_process
 
 OUTSIDE = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports every library, which the garbage collector would search again and again."""
+    with collector_paused():
+        collected = yield
+        gc.freeze()
+    gc.set_threshold(20_000)
+    return collected
 
 
 @pytest.fixture(scope="session")

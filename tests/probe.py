@@ -5,14 +5,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
 import psutil
 
 from muster.shared.errors import Answer, Question
 from muster.shared.questions import ask
 from muster.shared.specs.base import Spec
-from muster.workers.kind import Prepared, Results, Stage, Unit
-from muster.workers.report import Report
+from muster.workers.kind import Prepared, Report, Results, Stage, Unit
 
 
 class Start(NamedTuple):
@@ -101,6 +99,8 @@ def _misbehave(fault):
 
 
 def finish(job):
+    import pandas as pd  # here, since every command that names the probe imports this file
+
     values = [value for n in range(job.spec.rounds) for value in job.results(f"round {n}")]
     report = Report("Probe", [f"The sum is {sum(values)}."], [])
     return Results({"values": pd.DataFrame({"value": values})}, report, {"sum": sum(values)})

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tomllib
 from collections import Counter
+from functools import cache
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
@@ -29,10 +30,15 @@ def module_of(path):
 MODULES = {module_of(path): path for top in TOPS for path in (ROOT / top).rglob("*.py")}
 
 
-def imports_of(module):
+@cache
+def tree_of(module):
+    return ast.parse(MODULES[module].read_text())
+
+
+def named_in(module):
     """Every module that this one names, wherever the statement stands."""
     package = module_of(MODULES[module].with_name("__init__.py"))
-    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+    for node in ast.walk(tree_of(module)):
         if isinstance(node, ast.ImportFrom):
             source = resolve_name("." * node.level + (node.module or ""), package)
             for alias in node.names:
@@ -41,7 +47,9 @@ def imports_of(module):
             yield from (alias.name for alias in node.names)
 
 
-IMPORTS = {module: set(imports_of(module)) for module in MODULES}
+@cache
+def imports():
+    return {module: set(named_in(module)) for module in MODULES}
 
 
 def floor_of(module):
@@ -52,21 +60,21 @@ def floor_of(module):
 @pytest.mark.parametrize("floor", FLOORS)
 def test_a_floor_imports_only_from_those_below_it(floor):
     own = [module for module in MODULES if floor_of(module) == floor]
-    imported = {floor_of(other) for module in own for other in IMPORTS[module] & MODULES.keys()}
+    imported = {floor_of(other) for module in own for other in imports()[module] & MODULES.keys()}
     assert own
     assert imported <= set(FLOORS[FLOORS.index(floor) :])
 
 
 def test_every_module_is_on_a_floor_and_none_pickles():
     assert set(map(floor_of, MODULES)) == {*FLOORS, "workers"}
-    assert not set().union(*IMPORTS.values()) & {"pickle", "joblib"}
+    assert not set().union(*imports().values()) & {"pickle", "joblib"}
 
 
 def test_the_scheduler_knows_the_workers_code_only_by_name():
     # Its `__init__` names the estimators for type checkers too.
     for module in MODULES.keys() - {"muster.scheduler"}:
         if floor_of(module) in ("cli", "scheduler"):
-            assert not [other for other in IMPORTS[module] if other.startswith("muster.workers")]
+            assert not [other for other in imports()[module] if other.startswith("muster.workers")]
 
 
 def test_kinds_never_import_each_other():
@@ -74,11 +82,13 @@ def test_kinds_never_import_each_other():
         return tuple(module.split(".")[3:4]) if floor_of(module) == "workers.kinds" else ()
 
     for module in filter(kind_of, MODULES):
-        assert set(map(kind_of, IMPORTS[module] & MODULES.keys())) <= {kind_of(module), ()}, module
+        assert set(map(kind_of, imports()[module] & MODULES.keys())) <= {kind_of(module), ()}, (
+            module
+        )
 
 
 def test_there_is_no_import_cycle():
-    assert set(TopologicalSorter(IMPORTS).static_order()) >= set(MODULES)
+    assert set(TopologicalSorter(imports()).static_order()) >= set(MODULES)
 
 
 def test_strings_name_the_workers_code_in_one_place_and_each_resolves():
@@ -92,7 +102,7 @@ def test_strings_name_the_workers_code_in_one_place_and_each_resolves():
 
 
 def test_a_class_name_has_one_meaning():
-    trees = [ast.parse(path.read_text()) for path in MODULES.values()]
+    trees = map(tree_of, MODULES)
     counts = Counter(
         node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)
     )
