@@ -13,10 +13,16 @@ import pytest
 from llvmlite import binding
 from numba import njit
 
-from muster.workers.kinds.transmission.kernel import STEPS_PER_SECOND, Dataset, search, tiles
+from muster.workers.kinds.transmission.kernel import (
+    STEPS_PER_SECOND,
+    Dataset,
+    lookup,
+    search,
+    tiles,
+)
+from muster.workers.kinds.transmission.kernel.bounds import JOINT, SLOPE, RoundedTables
 from muster.workers.kinds.transmission.kernel.cost import suits_gpu
 from muster.workers.kinds.transmission.kernel.exact import measure_against
-from muster.workers.kinds.transmission.kernel.lookup import add_entries, lay_out
 from muster.workers.kinds.transmission.kernel.screen import BitScreen
 from muster.workers.kinds.transmission.kernel.searches import search_with
 from muster.workers.kinds.transmission.plan import tapered
@@ -32,6 +38,7 @@ SHAPES = {
     "even": {"rows": 900, "features": 9, "states": [5], "classes": 2, "order": 4, "even": True},
     "single": {"rows": 300, "features": 40, "states": [2, 9], "classes": 30, "order": 1},
 }
+MARGINS = {"standardised": 0.6, "transmission": 0.012}
 
 
 def make(rows, features, states, classes, order, *, even=False):
@@ -65,8 +72,7 @@ def check_bounds(screen, data, targets, order, rank_by, margin):
 
 def check_bit_screen(shape, rank_by):
     data, targets, order = make(**SHAPES[shape])
-    margin = 0.05 if rank_by == "standardised" else 1e-4
-    check_bounds(BitScreen(data, rank_by), data, targets, order, rank_by, margin)
+    check_bounds(BitScreen(data, rank_by), data, targets, order, rank_by, MARGINS[rank_by])
 
 
 @pytest.mark.parametrize("rank_by", ["standardised", "transmission"])
@@ -75,34 +81,38 @@ def test_bit_counts_bound_scores_closely(shape, rank_by):
     check_bit_screen(shape, rank_by)
 
 
-def test_look_ups_find_every_entry():
-    @njit
-    def look_up(tables, indices, largest, found):
-        total = add_entries(
-            tiles.load(found, 0), tables, tables.shape[1], tiles.load(indices, 0), largest
-        )
-        tiles.store_rows(found, (0, 32, 64, 96), 0, total)
-
-    rng = np.random.default_rng(0)
-    tables = rng.integers(-(2**31), 2**31, (2, 300), np.int32)
-    for highest in range(300):
+@pytest.mark.parametrize("terms", [1, 5000, 10**7])
+def test_look_ups_find_every_entry_rounded_its_own_way(terms):
+    data, _, _ = make(**SHAPES["paper"])
+    tables = lookup.new_look_ups(RoundedTables(data, "standardised"), terms)
+    assert tables.limit >= 32
+    rng, found = np.random.default_rng(0), np.empty(128, np.int32)
+    for kind, highest in itertools.product(range(4), range(tables.limit)):
         indices = rng.integers(0, highest + 1, 128, np.int32)
         indices[highest % 128] = highest
-        for largest in (highest, 299):
-            found = np.arange(128, dtype=np.int32)
-            look_up(lay_out(tables), indices, largest, found)
-            assert (found == tables[1, indices] + np.arange(128, dtype=np.int32)).all()
+        assert look_up(tables.narrow, kind, tables.shifts[kind], indices, found) == highest
+        error = (found - tables.wide[kind, indices].clip(0)) * (1 if kind in (JOINT, SLOPE) else -1)
+        assert ((error >= 0) & (error < 1 << tables.shifts[kind])).all()
+
+
+@njit
+def look_up(narrow, kind, shift, indices, found):
+    words = tiles.to_words(tiles.load(indices, 0))
+    highest = lookup.highest_of(words)
+    total = lookup.add_narrow(tiles.zero_halves(), narrow, kind * narrow.shape[1], words, highest)
+    tiles.store(found, 0, lookup.widen_sums(total, shift))
+    return highest
 
 
 def test_counts_as_high_as_their_groups_do_not_overflow():
-    for rows in (16, 127, 128, 248, 255, 256, 257, 511, 512, 1000):
-        # Nearly all of a class's rows, or all of them, share each feature's rarer state.
-        target = np.repeat([0, 1], [rows, rows + 9])
-        codes = np.column_stack([target] * 3 + [target * 0] * 2 + [np.roll(target, 1)] * 2)
-        data = Dataset(codes, target)
-        for order in (2, 3):
-            screen = BitScreen(data, "transmission")
-            check_bounds(screen, data, data.target[None], order, "transmission", 1e-4)
+    for rows, classes in itertools.product((15, 16, 31, 32, 100, 127, 128, 255, 256, 999), (2, 40)):
+        # Nearly all of a class's rows, or all of them, share each feature's state.
+        target = np.repeat(np.arange(classes), [rows] * (classes - 1) + [rows + 9])
+        copies = [target, target % 2, target % 2, target * 0, target * 0, target // 7]
+        data = Dataset(np.column_stack([*copies, np.roll(target, 1) % 3]), target)
+        for order, rank_by in itertools.product((2, 3), MARGINS):
+            screen = BitScreen(data, rank_by)
+            check_bounds(screen, data, data.target[None], order, rank_by, 2 * MARGINS[rank_by])
 
 
 @pytest.mark.parametrize(("name", "features"), [("generic", ""), ("haswell", "+avx2")])
@@ -112,7 +122,7 @@ def test_bit_counts_on_lesser_processors(name, features):
     code = (
         "import tests.transmission.test_kernel_screens as here\n"
         "for shape in here.SHAPES: here.check_bit_screen(shape, 'standardised')\n"
-        "here.test_look_ups_find_every_entry()\n"
+        "here.test_look_ups_find_every_entry_rounded_its_own_way(1)\n"
         "here.test_counts_as_high_as_their_groups_do_not_overflow()"
     )
     environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}

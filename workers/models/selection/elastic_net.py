@@ -4,6 +4,7 @@ Dense inputs get the elastic net's penalty. The cells of an interaction get a fi
 no row is in two of them, they all move in one pass.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,7 +77,10 @@ class ElasticNet:
         residual = ((self._outcome[:, output] - mean) / curvature).astype(np.float32)
         solved, left = weights.copy(), residual.copy()
         tolerance = _SWEEP_TOLERANCE * len(raw) * self._variance
-        _descend(self._columns, self._cells, curvature, left, solved, lasso, ridge, tolerance)
+        room = np.zeros((2, len(weights)))
+        _descend(
+            self._columns, self._cells, curvature, left, solved, lasso, ridge, tolerance, *room
+        )
         if self._form == "number":  # the descent was on the loss itself, and cannot overshoot
             weights[:] = solved
             raw += residual - left
@@ -93,7 +97,7 @@ class ElasticNet:
         return 0.0
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, error_model="numpy", _nrt=False)
 def _descend(
     columns: np.ndarray,
     cells: np.ndarray,
@@ -103,10 +107,14 @@ def _descend(
     lasso: np.ndarray,
     ridge: np.ndarray,
     tolerance: float,
+    energy: np.ndarray,
+    pulls: np.ndarray,
 ) -> None:
-    """Least squares weighted by `curvature`. Updates `weights` and `residual` in place."""
+    """Least squares weighted by `curvature`. Updates `weights` and `residual` in place.
+
+    `energy` and `pulls` are room to work in, a zero for each weight.
+    """
     width, rows = columns.shape
-    energy, pulls = np.zeros(len(weights)), np.zeros(len(weights))
     for place in range(width):
         total = np.float32(0)
         for row in range(rows):
@@ -131,7 +139,7 @@ def _descend(
                 stiffness = energy[place] + ridge[place]
                 pulls[place] = (pulls[place] - ridge[place] * weights[place]) / stiffness
                 weights[place] += pulls[place]
-                largest = max(largest, stiffness * pulls[place] ** 2)
+                largest = max(largest, stiffness * (pulls[place] * pulls[place]))
             for row in range(rows):
                 residual[row] -= pulls[width + own[row]]
             for place in range(first, last + 1):
@@ -142,7 +150,7 @@ def _descend(
             for row in range(rows):
                 total += curvature[row] * columns[place, row] * residual[row]
             pull = total + energy[place] * weights[place]
-            shrunk = np.sign(pull) * max(abs(pull) - lasso[place], 0.0)
+            shrunk = math.copysign(max(abs(pull) - lasso[place], 0.0), pull)
             new = shrunk / (energy[place] + ridge[place]) if shrunk else 0.0
             move = np.float32(new - weights[place])
             if move:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,6 +68,19 @@ class NoScreen:
         return np.full((len(bases), self._features), np.inf, np.float32)
 
 
+class Margins(NamedTuple):
+    """What turns a subset's sums into a bound, with room for the rounding of float32."""
+
+    unit: np.float32
+    entropy: np.int32
+    per_nat: np.float32
+    """Bits of T, or 0 if the score is standardised."""
+    slope_weight: np.float32
+    """0 if the slope is not summed."""
+    scale: np.float32
+    margin: np.float32
+
+
 class RoundedTables:
     """The screening tables in 32 bits.
 
@@ -76,34 +89,41 @@ class RoundedTables:
     """
 
     def __init__(self, data: Dataset, rank_by: RankBy) -> None:
-        self._rows, self._rank_by = data.rows, rank_by
         # No finished sum exceeds this, though its terms may wrap on the way.
         largest = data.rows * (math.log(data.classes) + 3) / data.tables.unit
         shift = math.ceil(math.log2(largest)) - 31
-        self._unit = data.tables.unit * 2.0**shift
-        self._entropy = -(-data.tables.entropy >> shift)
-        tables = _screening_tables(data, rank_by)
-        tables[[kind in (JOINT, SLOPE) for kind in range(len(tables))]] += (1 << shift) - 1
-        self.tables = (tables >> shift).astype(np.int32)
+        self.unit = data.tables.unit * 2.0**shift
+        tables = enumerate(_screening_tables(data, rank_by))
+        self.unwrapped = np.stack([self.coarser(table, kind, shift) for kind, table in tables])
+        self.tables = self.unwrapped.astype(np.int32)
+        is_plain, has_slope = rank_by == "transmission", len(self.tables) > SLOPE
+        self.margins = Margins(
+            unit=np.float32(self.unit),
+            entropy=np.int32(-(-data.tables.entropy >> shift)),
+            per_nat=np.float32(1.00001 / (data.rows * math.log(2)) if is_plain else 0),
+            slope_weight=np.float32(1.00003 / data.rows if has_slope else 0),
+            scale=np.float32(1.00002),
+            margin=np.float32(1e-12 if is_plain else 0.005),
+        )
 
-    def bound(self, joint: Any, sums: Any, library: Any = np) -> Any:
+    @staticmethod
+    def coarser(table: Integers, kind: int, shift: int) -> Integers:
+        """Drop `shift` bits of each entry."""
+        return -(-table >> shift) if kind in (JOINT, SLOPE) else table >> shift
+
+    def bound(self, joint: Any, sums: Any, library: Any) -> Any:
         """Bound the scores from their JOINT sums, for one target or several, and the other `sums`.
 
-        `library` is numpy or torch, whichever the arrays belong to. The margins are for float32.
+        These are arrays of `library`, which is torch.
         """
-
-        def nats(values: Any) -> Any:
-            if library is np:
-                return np.multiply(values, self._unit, dtype=np.float32)
-            return values.float() * self._unit
-
-        excess = nats(joint - sums[EXPECTED] + self._entropy)
-        if self._rank_by == "transmission":
-            return excess * (1.00001 / (self._rows * math.log(2))) + 1e-12
-        variance = nats(sums[VARIANCE])
-        if len(sums) > SLOPE:
-            variance -= nats(sums[SLOPE]) ** 2 * (1.00003 / self._rows)
-        return deviate(excess.clip(min=0), variance, library) * 1.00002 + 0.005
+        unit, entropy, per_nat, slope_weight, scale, margin = (each.item() for each in self.margins)
+        excess = (joint - sums[EXPECTED] + entropy).float() * unit
+        if per_nat:
+            return excess * per_nat + margin
+        variance = sums[VARIANCE].float() * unit
+        if slope_weight:
+            variance -= (sums[SLOPE].float() * unit) ** 2 * slope_weight
+        return deviate(excess.clip(min=0), variance, library) * scale + margin
 
 
 def _screening_tables(data: Dataset, rank_by: RankBy) -> Integers:

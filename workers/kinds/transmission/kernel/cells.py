@@ -22,6 +22,11 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return kernel(function, **_OPTIONS)
 
 
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For one that only compiled code calls. Unpacking Python's arguments is slow to compile."""
+    return kernel(function, no_cpython_wrapper=True, **_OPTIONS)
+
+
 class Labels(NamedTuple):
     cell: NDArray[np.uint32]
     """Each row's label."""
@@ -36,7 +41,7 @@ def new_labels(rows: int, room: int) -> Labels:
     return Labels(np.empty(rows, np.uint32), np.zeros(room, np.uint32), slots)
 
 
-@compiled
+@inner
 def label_cells(columns: Codes, states: Integers, subset: NDArray[np.int32], labels: Labels) -> int:
     """Label the rows by their cell of `subset`, and return a bound on the labels."""
     for row in range(len(labels.cell)):
@@ -47,7 +52,7 @@ def label_cells(columns: Codes, states: Integers, subset: NDArray[np.int32], lab
     return cells
 
 
-@compiled
+@inner
 def split_cells(labels: Labels, cells: int, column: Codes, states: int) -> int:
     """Split each cell by `column`, and return a bound on the new labels."""
     cell, counts, slots = labels

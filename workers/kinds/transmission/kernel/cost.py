@@ -86,6 +86,11 @@ def _cheaper(data: Dataset, screened: float, exact: float, extra: int) -> Strate
     return Strategy(math.ceil(min(screened, exact)) + extra, screened < exact)
 
 
+def joint_terms(data: Dataset, order: int) -> float:
+    """Return about the most cells of a subset and the target that can hold two rows or more."""
+    return min(_cells(data, order) * data.classes, data.rows / 2)
+
+
 def _uncached_rows(data: Dataset) -> int:
     """Return how many rows are past what the cache holds, and what the fixed set-up allows for."""
     return max(data.rows - _CACHED_ROWS, 0)

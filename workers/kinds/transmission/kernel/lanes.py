@@ -13,10 +13,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import compiled
+from .cells import compiled, inner
 from .dataset import Codes, Dataset
 from .null import Integers
-from .tiles import HEIGHT, WIDTH, WORD_ROWS, prefetch, spread_bits, store_rows, zero_words
+from .tiles import (
+    BYTE_WORDS,
+    FIRST_ENTRIES,
+    HEIGHT,
+    LEFT_WIDTH,
+    WIDTH,
+    WORD_ROWS,
+    prefetch,
+    spread_bits,
+    store_lefts,
+    store_rows,
+    zero_words,
+)
 
 Int32s = NDArray[np.int32]
 Words = NDArray[np.signedinteger]
@@ -24,6 +36,28 @@ Places = NDArray[np.uint32]
 
 BATCH_WORDS = 8192 // WORD_ROWS
 """A batch ends with the cell that takes it to this many words."""
+MOST_IN_A_WORD = 2**WORD_ROWS - 1
+LONG = 256
+"""A group is long from this many rows. A shorter one's counts fit in words."""
+NARROW_ENTRIES = 128
+"""How many of a table's entries `lookup` may round to 16 bits."""
+ROOM = 2**16 - 1
+"""The most that a sum of those entries may come to."""
+
+# What a word is to its group. A tiny group's counts are all among a table's first entries.
+GOES_ON, ENDS_TINY, ENDS = range(3)
+
+_WORD = np.dtype([("end", np.uint32), ("rows", np.uint16), ("role", np.uint16)])
+_RUN = np.dtype(
+    [
+        ("end", np.uint32),
+        ("most", np.uint32),
+        ("is_long", np.bool_),
+        ("is_whole_cell", np.bool_),
+        ("ends_cell", np.bool_),
+    ],
+    align=True,
+)
 _BAND = HEIGHT * WIDTH
 _AHEAD = 64
 """How many rows ahead `pack` asks for memory."""
@@ -41,19 +75,20 @@ class Lanes(NamedTuple):
 
 
 class CellBatch(NamedTuple):
-    """Some cells of a prefix. The tables give where each item ends, and how many rows it has."""
+    """Some cells of a prefix."""
 
-    cells: NDArray[np.uint32]
-    """A cell ends at a group."""
-    groups: NDArray[np.uint32]
-    """A group ends at a word."""
-    words: NDArray[np.uint32]
+    runs: NDArray[Any]
+    """One long group, or short ones of one cell: so few that their counts add up in a word, and
+    the `most` that their narrow entries come to is within `ROOM`. A run ends at a word."""
+    words: NDArray[Any]
     """A word ends at a place in `sorted_rows`."""
     sorted_rows: Places
     edges: Places
     """Where in `sorted_rows` each (cell, class) of the whole prefix starts."""
     masks: Words
     """Strips × words × 32 lanes."""
+    lefts: Words
+    """The same, as `common_bits` takes its left words: a copy, unless they are bytes."""
 
 
 def new_lanes(data: Dataset) -> Lanes:
@@ -70,13 +105,14 @@ def new_lanes(data: Dataset) -> Lanes:
 def new_batch(data: Dataset, lanes: Lanes) -> CellBatch:
     # An odd length keeps the strips from competing for the same cache sets.
     words = (BATCH_WORDS + data.rows // WORD_ROWS + data.classes) | 1
+    masks = aligned_zeros(len(lanes.one_hot) * HEIGHT, words, WIDTH, bits=WORD_ROWS)
     return CellBatch(
-        cells=np.empty((words, 2), np.uint32),
-        groups=np.empty((words, 2), np.uint32),
-        words=np.empty((words, 2), np.uint32),
+        runs=np.empty(words, _RUN),
+        words=np.empty(words, _WORD),
         sorted_rows=np.zeros(data.rows + _AHEAD, np.uint32),
         edges=np.empty(data.rows * data.classes + 2, np.uint32),
-        masks=aligned_zeros(len(lanes.one_hot) * HEIGHT, words, WIDTH, bits=WORD_ROWS),
+        masks=masks,
+        lefts=masks if BYTE_WORDS else aligned_zeros(*masks.shape).reshape(-1, words, LEFT_WIDTH),
     )
 
 
@@ -106,7 +142,7 @@ def _set_bits(columns: Codes, lanes: Lanes, words: NDArray[np.uint32]) -> None:
             lanes.one_hot[strip // HEIGHT, row, strip % HEIGHT] = words[row]
 
 
-@compiled
+@inner
 def sort_rows(cell: Places, cells: int, target: Codes, classes: int, batch: CellBatch) -> None:
     """Fill in `sorted_rows` and `edges` from each row's `cell`, which is overwritten."""
     edges = batch.edges
@@ -124,43 +160,69 @@ def sort_rows(cell: Places, cells: int, target: Codes, classes: int, batch: Cell
         batch.sorted_rows[place] = row
 
 
-@compiled
-def next_batch(batch: CellBatch, cell: int, cells: int, classes: int) -> tuple[int, int, int]:
-    """Lay out cells from `cell` on; return the next cell, the cells taken and the rows left out."""
+@inner
+def next_batch(
+    batch: CellBatch, cell: int, cells: int, classes: int, largest_entry: Integers
+) -> tuple[int, int, int]:
+    """Lay out cells from `cell` on; return the next cell, the runs made and the rows left out."""
     edges = batch.edges
-    taken = groups = words = lone = 0
+    runs = words = lone = 0
     while cell < cells and words < BATCH_WORDS:
         size = np.int64(edges[(cell + 1) * classes] - edges[cell * classes])
         lone += size == 1
         if size > 1:
+            first_run, rows_left, room = runs, 0, ROOM
             for group in range(cell * classes, (cell + 1) * classes):
                 first, end = np.int64(edges[group]), np.int64(edges[group + 1])
+                rows = end - first
+                if not rows:
+                    continue
                 for place in range(first, end, WORD_ROWS):
-                    batch.words[words, 0] = min(place + WORD_ROWS, end)
-                    batch.words[words, 1] = min(WORD_ROWS, end - place)
+                    word = batch.words[words]
+                    word.end, word.rows = min(place + WORD_ROWS, end), min(WORD_ROWS, end - place)
+                    word.role = GOES_ON
                     words += 1
-                batch.groups[groups, 0], batch.groups[groups, 1] = words, end - first
-                groups += end > first
-            batch.cells[taken, 0], batch.cells[taken, 1] = groups, size
-            taken += 1
+                batch.words[words - 1].role = ENDS_TINY if rows < FIRST_ENTRIES else ENDS
+                most = largest_entry[min(rows, NARROW_ENTRIES - 1)]
+                if rows >= LONG or rows > rows_left or most > room:
+                    runs, room = runs + 1, ROOM
+                    rows_left = 0 if rows >= LONG else MOST_IN_A_WORD
+                rows_left, room = rows_left - rows, room - most
+                run = batch.runs[runs - 1]
+                run.end, run.most, run.is_long = words, ROOM - room, rows >= LONG
+                run.is_whole_cell = run.ends_cell = False
+            run = batch.runs[runs - 1]
+            run.is_whole_cell, run.ends_cell = runs == first_run + 1 and not run.is_long, True
         cell += 1
-    return cell, taken, lone
+    return cell, runs, lone
 
 
-@compiled
-def pack(lanes: Lanes, batch: CellBatch, cells: int, first_lane: int) -> None:
-    """Fill in `masks` for the batch's `cells`, from `first_lane` on."""
-    words = batch.groups[batch.cells[cells - 1, 0] - 1, 0] if cells else 0
+@inner
+def left_offset(lefts: Words, lane: int) -> int:
+    return (lane & -LEFT_WIDTH) * lefts.shape[1] + (lane & (LEFT_WIDTH - 1))
+
+
+@inner
+def pack(
+    lanes: Lanes, batch: CellBatch, runs: int, left_lanes: tuple[int, int], rising: bool
+) -> None:
+    """Fill in `masks` for the batch's `runs`, from the left lanes on if `rising`."""
+    words = batch.runs[runs - 1].end if runs else 0
     bands, rows, _ = lanes.one_hot.shape
     length = batch.masks.shape[1] * WIDTH
     strips = (0, length, 2 * length, 3 * length)
-    for band in range(first_lane // _BAND, bands):
+    first, last, everyone = left_lanes[0] // _BAND, left_lanes[1] // _BAND, lanes.start[-2] // _BAND
+    for band in range(first if rising else 0, bands):
         for word in range(words):
-            end, bits = batch.words[word, 0], batch.words[word, 1]
+            end, bits = batch.words[word].end, batch.words[word].rows
             tile = zero_words()
             for bit in range(bits):
                 place = np.uint32(end - bits + bit)
                 row, later = batch.sorted_rows[place], batch.sorted_rows[np.uint32(place + _AHEAD)]
                 prefetch(lanes.one_hot, (band * rows + later) * HEIGHT)
                 tile = spread_bits(tile, lanes.one_hot, (band * rows + row) * HEIGHT, bit)
-            store_rows(batch.masks, strips, band * HEIGHT * length + word * WIDTH, tile)
+            at = band * HEIGHT * length + word * WIDTH
+            store_rows(batch.masks, strips, at, tile)
+            if not BYTE_WORDS and (first <= band <= last or band == everyone):
+                at = band * HEIGHT * length + word * LEFT_WIDTH
+                store_lefts(batch.lefts, at, batch.lefts.shape[1] * LEFT_WIDTH, tile)

@@ -12,25 +12,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .bounds import EXPECTED, JOINT, SLOPE, VARIANCE
-from .cells import Labels, compiled, label_cells, new_labels
+from .cells import Labels, compiled, inner, label_cells, new_labels
 from .dataset import Codes, Dataset
 from .lanes import (
     BATCH_WORDS,
+    ENDS_TINY,
+    GOES_ON,
+    LONG,
+    MOST_IN_A_WORD,
+    NARROW_ENTRIES,
+    ROOM,
     CellBatch,
     Int32s,
     Lanes,
-    Words,
     aligned_zeros,
+    left_offset,
     new_batch,
     new_lanes,
     next_batch,
     pack,
     sort_rows,
 )
-from .lookup import FIRST_ENTRY, add_entries
+from .lookup import LookUps, add_narrow, are_few, gather, highest_of, widen_sums
 from .null import Integers
 from .tiles import (
-    BYTE_WORDS,
+    FIRST_ENTRIES,
     HEIGHT,
     WIDTH,
     WORD_ROWS,
@@ -41,19 +47,22 @@ from .tiles import (
     load,
     minus,
     plus,
+    store,
     store_rows,
+    to_words,
     widen,
+    zero_halves,
     zero_words,
     zeros,
 )
 
 _BLOCK = 32
 """How many left features meet a strip while it is in the cache."""
-_LONG = 256 if BYTE_WORDS else 512
-"""A group is long from this many rows. A shorter one's counts fit in words."""
-_RUN = (2**WORD_ROWS - 1) // WORD_ROWS
+_SURE_WORDS = MOST_IN_A_WORD // WORD_ROWS
 """How many words' counts are sure to fit in a word."""
-_NEXT_ROWS = tuple(range(0, HEIGHT * WIDTH, WIDTH))
+_KIND = (_BLOCK + HEIGHT) * WIDTH
+"""The length of one sum's part of `by_lane`."""
+_ONE = np.uint64(1)
 
 
 class Workspace(NamedTuple):
@@ -68,20 +77,23 @@ class Workspace(NamedTuple):
     """Long groups × a block's left lanes × one strip."""
     by_lane: Int32s
     """The four sums × a block's left features × one strip."""
+    sizes: Int32s
+    """A tile, for the sizes within a cell that has more rows than a word can count."""
 
 
 def new_workspace(data: Dataset) -> Workspace:
     lanes = new_lanes(data)
-    block_lanes = _BLOCK * int(data.states.max()) + HEIGHT
+    block_lanes = _BLOCK * int(data.states.max()) + 2 * HEIGHT
     return Workspace(
         lanes=lanes,
         labels=new_labels(data.rows, room=data.rows),
         batch=new_batch(data, lanes),
         counted=np.zeros(block_lanes, np.int64),
         long_counts=aligned_zeros(
-            BATCH_WORDS * WORD_ROWS // _LONG + data.classes, block_lanes, WIDTH
+            BATCH_WORDS * WORD_ROWS // LONG + data.classes, block_lanes, WIDTH
         ),
         by_lane=aligned_zeros(4, _BLOCK + HEIGHT, WIDTH),
+        sizes=aligned_zeros(HEIGHT * WIDTH),
     )
 
 
@@ -94,7 +106,7 @@ def sum_pairs(
     prefixes: Int32s,
     lefts: Integers,
     rising: bool,
-    tables: Int32s,
+    tables: LookUps,
     work: Workspace,
     sums: Int32s,
 ) -> None:
@@ -105,16 +117,16 @@ def sum_pairs(
     taken as `sums` has rows.
     """
     lanes, batch, features = work.lanes, work.batch, len(columns)
-    offset = place = 0
+    offset = place = np.int64(0)
     for task in range(len(prefixes)):
         start, stop = lefts[task, 0], lefts[task, 1]
         cells = label_cells(columns, states, prefixes[task], work.labels)
         sort_rows(work.labels.cell, cells, target, classes, batch)
         cell = lone = np.int64(0)
         while cell < cells:
-            cell, taken, left_out = next_batch(batch, cell, cells, classes)
+            cell, taken, left_out = next_batch(batch, cell, cells, classes, tables.joint_most)
             lone += left_out
-            pack(lanes, batch, taken, lanes.start[start] if rising else 0)
+            pack(lanes, batch, taken, (lanes.start[start], lanes.start[stop]), rising)
             place = offset
             for low in range(start, stop, _BLOCK):
                 end = min(low + _BLOCK, stop)
@@ -128,45 +140,40 @@ def sum_pairs(
                     place += features - (left + 1 if rising else 0)
         for kind in range(1, len(sums) if lone else 1):
             for column in range(offset, place):
-                sums[kind, column] += lone * tables[kind, FIRST_ENTRY + 1]
+                sums[kind, column] += lone * tables.wide[kind, 1]
         offset = place
 
 
-@compiled
-def _count(masks: Words, lanes: tuple[int, int, int, int], strip: int, word: int, end: int) -> Tile:
-    """Count the rows that 4 lanes share with a strip's, from `word` up to `end`."""
-    length = masks.shape[1] * WIDTH
-
-    def offset(lane: int) -> int:
-        return (lane >> 5) * length + (lane & 31)
-
-    down = offset(lanes[0]), offset(lanes[1]), offset(lanes[2]), offset(lanes[3])
-    count = common_bits(masks, down, strip * length, word * WIDTH)
-    while word + 1 < end:
-        word += 1
-        count = plus(count, common_bits(masks, down, strip * length, word * WIDTH))
-    return count
-
-
-@compiled
+@inner
 def _count_long(
-    masks: Words, lanes: tuple[int, int, int, int], strip: int, word: int, end: int
+    batch: CellBatch, lanes: tuple[int, int, int, int], strip: int, word: int, end: int
 ) -> Tile:
-    """Count as `_count` does, but in 32-bit integers."""
-    count = zeros()
-    while BYTE_WORDS and word + _RUN < end:
-        count = plus(count, widen(_count(masks, lanes, strip, word, word + _RUN)))
-        word += _RUN
-    return plus(count, widen(_count(masks, lanes, strip, word, end)))
+    """Count the rows that 4 lanes share with a strip's, from `word` up to `end`."""
+    masks, lefts = batch.masks, batch.lefts
+    a, b, c, d = lanes
+    down = (
+        left_offset(lefts, a),
+        left_offset(lefts, b),
+        left_offset(lefts, c),
+        left_offset(lefts, d),
+    )
+    across = strip * masks.shape[1] * WIDTH
+    total = zeros()
+    for first in range(word, end, _SURE_WORDS):
+        count = zero_words()
+        for at in range(first, min(first + _SURE_WORDS, end)):
+            count = plus(count, common_bits(masks, lefts, down, across, at))
+        total = plus(total, widen(count))
+    return total
 
 
-@compiled
-def _count_long_groups(work: Workspace, cells: int, low: int, high: int, strip: int) -> None:
+@inner
+def _count_long_groups(work: Workspace, runs: int, low: int, high: int, strip: int) -> None:
     """Fill in `long_counts` for the left features from `low` up to `high`."""
     lanes, batch, counted, counts = work.lanes, work.batch, work.counted, work.long_counts
-    first, spare, everyone = lanes.start[low], lanes.start[high], lanes.start[-2]
+    first, spare, everyone = lanes.start[low] & -HEIGHT, lanes.start[high], lanes.start[-2]
     listed = 0
-    for lane in range(first, spare):
+    for lane in range(lanes.start[low], spare):
         counted[listed] = lane
         listed += lane != lanes.start[lanes.feature[lane]]
     for place in range(listed, listed + HEIGHT):
@@ -179,12 +186,12 @@ def _count_long_groups(work: Workspace, cells: int, low: int, high: int, strip: 
         return row(lanes.start[lanes.feature[lane]])
 
     word = shift = np.int64(0)
-    for group in range(batch.cells[cells - 1, 0] if cells else 0):
-        end = np.int64(batch.groups[group, 0])
-        if batch.groups[group, 1] >= _LONG:
-            total = _count_long(
-                batch.masks, (everyone, everyone, everyone, everyone), strip, word, end
-            )
+    for run in range(runs):
+        end = np.int64(batch.runs[run].end)
+        if batch.runs[run].is_long:
+            # Tiles overhang the block at both ends, and what they find there indexes the tables.
+            store(counts, shift, zeros())
+            total = _count_long(batch, (everyone, everyone, everyone, everyone), strip, word, end)
             for left in range(low, high):
                 place = row(lanes.start[left])
                 store_rows(counts, (place, place, place, place), shift, total)
@@ -195,76 +202,115 @@ def _count_long_groups(work: Workspace, cells: int, low: int, high: int, strip: 
                     counted[place + 2],
                     counted[place + 3],
                 )
-                count = _count_long(batch.masks, (a, b, c, d), strip, word, end)
+                count = _count_long(batch, (a, b, c, d), strip, word, end)
                 store_rows(counts, (row(a), row(b), row(c), row(d)), shift, count)
                 rests = commonest(a), commonest(b), commonest(c), commonest(d)
                 add_rows(counts, rests, shift, minus(zeros(), count))
-            # The last tile reads past the block, and what it finds there indexes the tables.
-            store_rows(counts, _NEXT_ROWS, shift + row(spare), zeros())
+            store(counts, shift + row(spare), zeros())
             shift += counts[0].size
         word = end
 
 
-@compiled
+@inner
 def _sum_tiles(
-    work: Workspace, cells: int, low: int, high: int, strip: int, tables: Int32s, kinds: int
+    work: Workspace, runs: int, low: int, high: int, strip: int, tables: LookUps, kinds: int
 ) -> None:
     """Add to `by_lane` the first `kinds` sums of those left features with the strip."""
     align_stack()
-    lanes, batch, by_lane = work.lanes, work.batch, work.by_lane
-    sizes = tables.shape[1]
+    lanes, batch, by_lane, sizes = work.lanes, work.batch, work.by_lane, work.sizes
+    masks, lefts, words = batch.masks, batch.lefts, batch.words
+    wide, narrow, shifts, limit, _, size_most = tables
+    across, first = strip * masks.shape[1] * WIDTH, lanes.start[low] & -HEIGHT
 
     def row(lane: int) -> int:
-        return (min(lanes.feature[lane], high) - low) * WIDTH
+        # Unsigned, so that lanes before the block go to the spare row, as do those after it.
+        return min(np.uint32(lanes.feature[lane] - low), high - low) * WIDTH
 
-    for lane in range(lanes.start[low], lanes.start[high], HEIGHT):
-        four = lane, lane + 1, lane + 2, lane + 3
-        joint = expected = variance = slope = zeros()
-        group = np.uint32(0)
-        word = np.int64(0)
-        long_count = (lane - lanes.start[low]) * WIDTH
-        for cell in range(cells):
-            size, short_size = zeros(), zero_words()
-            short_cell = BYTE_WORDS and batch.cells[cell, 1] < _LONG
-            while group < batch.cells[cell, 0]:
-                end, rows = np.int64(batch.groups[group, 0]), batch.groups[group, 1]
-                if BYTE_WORDS and rows < _LONG:
-                    # Widening costs as much as counting, so these counts stay bytes while they can.
-                    short = _count(batch.masks, four, strip, word, end)
-                    joint = add_entries(joint, tables, JOINT * sizes, short, rows)
-                    if short_cell:
-                        short_size = plus(short_size, short)
-                    elif kinds > EXPECTED:
-                        size = plus(size, widen(short))
-                else:
-                    if rows < _LONG:
-                        count = widen(_count(batch.masks, four, strip, word, end))
-                    else:
-                        count = load(work.long_counts, long_count)
-                        long_count += work.long_counts[0].size
-                    joint = add_entries(joint, tables, JOINT * sizes, count, rows)
-                    size = plus(size, count)
-                group, word = np.uint32(group + 1), end
-            if short_cell:
-                size = widen(short_size)
-            rows = batch.cells[cell, 1]
-            if kinds > EXPECTED:
-                expected = add_entries(expected, tables, EXPECTED * sizes, size, rows)
-            if kinds > VARIANCE:
-                variance = add_entries(variance, tables, VARIANCE * sizes, size, rows)
-            if kinds > SLOPE:
-                slope = add_entries(slope, tables, SLOPE * sizes, size, rows)
+    for lane in range(first, lanes.start[high], HEIGHT):
+        at = left_offset(lefts, lane)
+        down = at, at + 1, at + 2, at + 3
         places = row(lane), row(lane + 1), row(lane + 2), row(lane + 3)
-        add_rows(by_lane, places, 0, joint)
+        joint = expected = variance = slope = zero_halves()
+        joint_room = size_room = ROOM
+        word = np.uint64(0)
+        long_count = (lane - first) * WIDTH
+        for index in range(np.uint64(runs)):
+            run, size = batch.runs[index], zero_words()
+            if run.most > joint_room:
+                joint_room = ROOM - highest_of(joint)
+            if run.most > joint_room:
+                add_rows(by_lane, places, 0, widen_sums(joint, shifts[JOINT]))
+                joint, joint_room = zero_halves(), ROOM
+            joint_room -= run.most
+            if run.is_long:
+                counted = load(work.long_counts, long_count)
+                long_count += work.long_counts.shape[1] * WIDTH
+                word, highest = np.uint64(run.end), highest_of(counted)
+                if highest < limit:
+                    joint = add_narrow(joint, narrow, 0, to_words(counted), highest)
+                else:
+                    add_rows(by_lane, places, 0, gather(wide, 0, counted))
+                if kinds > EXPECTED:
+                    store(sizes, 0, plus(load(sizes, 0), counted))
+            while word < run.end:
+                count = common_bits(masks, lefts, down, across, word)
+                while words[word].role == GOES_ON:
+                    word += _ONE
+                    count = plus(count, common_bits(masks, lefts, down, across, word))
+                size = plus(size, count)
+                if words[word].role == ENDS_TINY or are_few(count):
+                    joint = add_narrow(joint, narrow, 0, count, FIRST_ENTRIES - 1)
+                elif highest_of(count) < limit:
+                    joint = add_narrow(joint, narrow, 0, count, highest_of(count))
+                else:
+                    add_rows(by_lane, places, 0, gather(wide, 0, widen(count)))
+                word += _ONE
+            if kinds == EXPECTED:
+                continue
+
+            if run.is_whole_cell and are_few(size):
+                highest = FIRST_ENTRIES - 1
+            elif run.is_whole_cell and highest_of(size) < limit:
+                highest = highest_of(size)
+            else:
+                counted = plus(load(sizes, 0), widen(size))
+                if not run.ends_cell:
+                    store(sizes, 0, counted)
+                    continue
+                store(sizes, 0, zeros())
+                size, highest = to_words(counted), highest_of(counted)
+                if highest >= limit:
+                    for kind in range(EXPECTED, kinds):
+                        found = gather(wide, kind * wide.shape[1], counted)
+                        add_rows(by_lane, places, kind * _KIND, found)
+                    continue
+            most = size_most[np.uint64(highest)]
+            if most > size_room:
+                size_room = ROOM - max(
+                    highest_of(expected), highest_of(variance), highest_of(slope)
+                )
+            if most > size_room:
+                add_rows(by_lane, places, EXPECTED * _KIND, widen_sums(expected, shifts[EXPECTED]))
+                add_rows(by_lane, places, VARIANCE * _KIND, widen_sums(variance, shifts[VARIANCE]))
+                if kinds > SLOPE:
+                    add_rows(by_lane, places, SLOPE * _KIND, widen_sums(slope, shifts[SLOPE]))
+                expected = variance = slope = zero_halves()
+                size_room = ROOM
+            size_room -= most
+            expected = add_narrow(expected, narrow, EXPECTED * NARROW_ENTRIES, size, highest)
+            variance = add_narrow(variance, narrow, VARIANCE * NARROW_ENTRIES, size, highest)
+            if kinds > SLOPE:
+                slope = add_narrow(slope, narrow, SLOPE * NARROW_ENTRIES, size, highest)
+
+        add_rows(by_lane, places, 0, widen_sums(joint, shifts[JOINT]))
         if kinds > EXPECTED:
-            add_rows(by_lane, places, EXPECTED * by_lane[0].size, expected)
-        if kinds > VARIANCE:
-            add_rows(by_lane, places, VARIANCE * by_lane[0].size, variance)
+            add_rows(by_lane, places, EXPECTED * _KIND, widen_sums(expected, shifts[EXPECTED]))
+            add_rows(by_lane, places, VARIANCE * _KIND, widen_sums(variance, shifts[VARIANCE]))
         if kinds > SLOPE:
-            add_rows(by_lane, places, SLOPE * by_lane[0].size, slope)
+            add_rows(by_lane, places, SLOPE * _KIND, widen_sums(slope, shifts[SLOPE]))
 
 
-@compiled
+@inner
 def _collect(
     work: Workspace, low: int, high: int, strip: int, rising: bool, sums: Int32s, place: int
 ) -> None:
@@ -286,4 +332,4 @@ def _collect(
         place += features - right
     for kind in range(len(sums)):
         for left in range(0, high - low + 1, HEIGHT):
-            store_rows(by_lane[kind], _NEXT_ROWS, left * WIDTH, zeros())
+            store(by_lane, kind * _KIND + left * WIDTH, zeros())

@@ -4,17 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .bounds import JOINT, ArrayPool, Bounds, Candidates, RoundedTables
+from .bounds import ArrayPool, Bounds, Candidates, RoundedTables
+from .cost import joint_terms
 from .dataset import Codes, Dataset
+from .deviates import fill_bounds
 from .exact import RankBy
 from .lanes import Int32s
-from .lookup import lay_out
+from .lookup import LookUps, new_look_ups
 from .null import Integers
 from .pairs import new_workspace, sum_pairs
 from .ranks import pair_runs
-
-# Temporaries of this length stay in the cache and never go back to the operating system.
-_SLICE = 1 << 14
 
 
 class BitScreen:
@@ -26,8 +25,9 @@ class BitScreen:
         self._data = data
         self._work = new_workspace(data)
         self._rounded = RoundedTables(data, rank_by)
-        self._tables = lay_out(self._rounded.tables)
-        self._sums = np.empty((len(self._tables), 0), np.int32)
+        self._look_ups: dict[int, LookUps] = {}
+        self._sums = np.empty((len(self._rounded.tables), 0), np.int32)
+        self._found = np.empty(0, np.float32)
 
     def pools(self, targets: Codes, order: int, ranks: range) -> Iterator[Candidates]:
         features = self._data.features
@@ -58,19 +58,20 @@ class BitScreen:
     def _bounds(
         self, targets: Codes, prefixes: Int32s, lefts: Integers, count: int, *, rising: bool = False
     ) -> Iterator[Bounds]:
-        data = self._data
+        data, order = self._data, prefixes.shape[1] + 2
+        if order not in self._look_ups:
+            self._look_ups[order] = new_look_ups(self._rounded, joint_terms(data, order))
         if self._sums.shape[1] < count:
-            self._sums = np.empty((len(self._tables), count + 2 * data.features), np.int32)
+            self._sums = np.empty((len(self._sums), count + 2 * data.features), np.int32)
+            self._found = np.empty(self._sums.shape[1], np.float32)
         for index, target in enumerate(targets):
             # Cell sizes do not depend on the target, so only the first one's pass sums them.
             sums = self._sums[:1] if index else self._sums
             sums[:, :count] = 0
             sum_pairs(
                 data.columns, data.states, target, data.classes,
-                prefixes, lefts, rising, self._tables, self._work, sums,
+                prefixes, lefts, rising, self._look_ups[order], self._work, sums,
             )  # fmt: skip
-            bounds = sums[JOINT, :count].view(np.float32)
-            for start in range(0, count, _SLICE):
-                part = slice(start, min(start + _SLICE, count))
-                bounds[part] = self._rounded.bound(sums[JOINT, part], self._sums[:, part])
+            bounds = self._found[:count]
+            fill_bounds(self._sums, self._rounded.margins, bounds)
             yield bounds

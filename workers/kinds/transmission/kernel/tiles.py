@@ -1,8 +1,8 @@
 """A tile of 4 × 32 integers that Numba keeps in vector registers, and the operations on it.
 
-A tile holds either 32-bit integers or words. A word has a bit for each of 32 rows where the
-processor counts the bits of 32-bit integers in one step. Elsewhere it is a byte, which AVX2 and Arm
-count fastest, and a tile of words takes a quarter of their few registers.
+A tile holds 32-bit integers, halves (of 16 bits) or words. A word has a bit for each of 16 rows
+where the processor counts the bits of halves in one step. Elsewhere it is a byte, which AVX2 and
+Arm count fastest, and a tile of words takes a quarter of their few registers.
 
 Everything is generic LLVM vector code, which LLVM splits to fit the processor, but for a short cut
 in `common_bits` with AVX2. Arrays are contiguous and nothing checks their bounds. Offsets count
@@ -38,10 +38,15 @@ from .vectors import (
 HEIGHT = 4
 WIDTH = 32
 BYTE_WORDS = not WIDE_BIT_COUNTS
-WORD_ROWS = 8 if BYTE_WORDS else 32
+WORD_ROWS = 8 if BYTE_WORDS else 16
+LEFT_WIDTH = WIDTH if BYTE_WORDS else HEIGHT
+"""How many lanes lie side by side among the left words of `common_bits`."""
+FIRST_ENTRIES = SEGMENT if BYTE_WORDS else 32
+"""How many of a table's entries one instruction chooses among."""
 
 _WORD = ir.IntType(WORD_ROWS)
-_TILE = ir.VectorType(INT, HEIGHT * WIDTH)
+TILE = ir.VectorType(INT, HEIGHT * WIDTH)
+HALVES = ir.VectorType(ir.IntType(16), HEIGHT * WIDTH)
 _WORDS = ir.VectorType(_WORD, HEIGHT * WIDTH)
 _FLAGS = ir.VectorType(ir.IntType(1), HEIGHT * WIDTH)
 _COMMON_NIBBLES = bytes(
@@ -60,13 +65,13 @@ class _TileType(types.Type):
         self.bits = bits
 
 
-_tile, _words = _TileType(32), _TileType(WORD_ROWS)
+tile_type, _halves, _words = _TileType(32), _TileType(16), _TileType(WORD_ROWS)
 
 
 @register_model(_TileType)
 class _TileModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        vector = ir.VectorType(ir.IntType(numba_type.bits), _TILE.count)
+        vector = ir.VectorType(ir.IntType(numba_type.bits), TILE.count)
         super().__init__(manager, numba_type, vector)
 
 
@@ -115,9 +120,9 @@ def align_stack(builder: Any) -> None:
     builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)
 
 
-@operation(_tile)
+@operation(tile_type)
 def zeros(builder: Any) -> Tile:
-    return _TILE(None)
+    return TILE(None)
 
 
 @operation(_words)
@@ -125,9 +130,19 @@ def zero_words(builder: Any) -> Tile:
     return _WORDS(None)
 
 
-@operation(_tile)
+@operation(_halves)
+def zero_halves(builder: Any) -> Tile:
+    return HALVES(None)
+
+
+@operation(tile_type)
 def widen(builder: Any, words: Tile) -> Tile:
-    return builder.zext(words, _TILE) if BYTE_WORDS else words
+    return builder.zext(words, TILE)
+
+
+@operation(_words)
+def to_words(builder: Any, tile: Tile) -> Tile:
+    return builder.trunc(tile, _WORDS)
 
 
 @operation()
@@ -135,14 +150,28 @@ def plus(builder: Any, left: Tile, right: Tile) -> Tile:
     return builder.add(left, right)
 
 
-@operation(_tile)
+@operation(tile_type)
 def minus(builder: Any, left: Tile, right: Tile) -> Tile:
     return builder.sub(left, right)
 
 
-@operation(_tile)
+@operation(types.void)
+def store_lefts(builder: Any, array: Any, offset: Any, stride: Any, words: Tile) -> None:
+    """Each word fills both halves of an integer, since AVX-512 spreads those as it loads them."""
+    wide = builder.zext(words, TILE)
+    for part in cut(builder, builder.or_(wide, builder.shl(wide, filled(wide, 16))), LEFT_WIDTH):
+        write(builder, part, builder.gep(array, [offset]))
+        offset = builder.add(offset, stride)
+
+
+@operation(tile_type)
 def load(builder: Any, array: Any, offset: Any) -> Tile:
-    return read(builder, array, offset, _TILE)
+    return read(builder, array, offset, TILE)
+
+
+@operation(types.void)
+def store(builder: Any, array: Any, offset: Any, tile: Tile) -> None:
+    write(builder, tile, builder.gep(array, [offset]))
 
 
 @operation(types.void)
@@ -163,13 +192,16 @@ def add_rows(builder: Any, array: Any, offsets: Any, shift: Any, tile: Tile) -> 
 
 
 @operation(_words)
-def common_bits(builder: Any, array: Any, down: Any, across: Any, shift: Any) -> Tile:
-    """Count the bits that each of the 4 words at `down` shares with each of the 32 at `across`."""
-    row = read(builder, array, builder.add(across, shift), ir.VectorType(_WORD, WIDTH))
-    words = [builder.load(place) for place in _places(builder, array, down, shift)]
+def common_bits(builder: Any, array: Any, lefts: Any, down: Any, across: Any, word: Any) -> Tile:
+    """Count the bits that each of the 4 lanes at `down` shares with each of the 32 at `across`."""
+    right, shift = (builder.mul(word, word.type(width)) for width in (WIDTH, LEFT_WIDTH))
+    row = read(builder, array, builder.add(across, right), ir.VectorType(_WORD, WIDTH))
+    words = [builder.load(place) for place in _places(builder, lefts, down, shift)]
     if BYTE_WORDS and AVX2:
         return join(builder, [_common_nibbles(builder, row, word) for word in words])
-    both = [builder.and_(row, splat(builder, word, WIDTH)) for word in words]
+    copies = WIDTH if BYTE_WORDS else WIDTH // 2
+    spread = [builder.bitcast(splat(builder, word, copies), row.type) for word in words]
+    both = [builder.and_(row, one) for one in spread]
     return join(builder, [each(builder, "ctpop", one) for one in both])
 
 
@@ -188,13 +220,13 @@ def _common_nibbles(builder: Any, row: Any, byte: Any) -> Any:
 @operation(_words)
 def spread_bits(builder: Any, tile: Tile, array: Any, offset: Any, bit: Any) -> Tile:
     """Deal the 128 bits at `offset` to the tile's elements, as their bit number `bit`."""
-    value = splat(builder, builder.shl(_WORD(1), builder.trunc(bit, _WORD)), _TILE.count)
+    value = splat(builder, builder.shl(_WORD(1), builder.trunc(bit, _WORD)), TILE.count)
     if not BYTE_WORDS:
         return builder.select(read(builder, array, offset, _FLAGS), builder.or_(tile, value), tile)
     # Without AVX-512's mask registers, LLVM would take a vector of bits apart one by one.
-    packed = read(builder, array, offset, ir.VectorType(BYTE, _TILE.count // 8))
-    copies = shuffle(builder, packed, packed, [at // 8 for at in range(_TILE.count)])
-    own = _WORDS([1 << at % 8 for at in range(_TILE.count)])
+    packed = read(builder, array, offset, ir.VectorType(BYTE, TILE.count // 8))
+    copies = shuffle(builder, packed, packed, [at // 8 for at in range(TILE.count)])
+    own = _WORDS([1 << at % 8 for at in range(TILE.count)])
     flags = builder.icmp_unsigned("==", builder.and_(copies, own), own)
     return builder.or_(tile, builder.and_(builder.sext(flags, _WORDS), value))
 

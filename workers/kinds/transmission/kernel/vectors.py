@@ -10,7 +10,7 @@ _CHOSEN: str | None = vars(config)["CPU_FEATURES"]
 # Numba keys its cache by the same string, so code for one processor is never loaded on another.
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 AVX2 = "+avx2" in _FEATURES
-WIDE_BIT_COUNTS = "+avx512vpopcntdq" in _FEATURES
+WIDE_BIT_COUNTS = "+avx512bitalg" in _FEATURES
 
 SEGMENT = 16
 """How many bytes `pick` chooses among."""
@@ -32,7 +32,7 @@ def each(builder: Any, name: str, *vectors: Any) -> Any:
 
 
 def read(builder: Any, array: Any, offset: Any, kind: Any) -> Any:
-    return builder.load(builder.bitcast(builder.gep(array, [offset]), kind.as_pointer()), align=4)
+    return builder.load(builder.bitcast(builder.gep(array, [offset]), kind.as_pointer()), align=2)
 
 
 def write(builder: Any, value: Any, place: Any) -> None:
