@@ -16,7 +16,7 @@ OUTSIDE = Path(__file__).parents[2] / "shared" / "data"
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
-    """Collecting imports every library, which the garbage collector would search again and again."""
+    """Collecting imports every library, which the garbage collector would keep searching."""
     with collector_paused():
         collected = yield
         gc.freeze()
