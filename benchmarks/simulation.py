@@ -23,12 +23,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from threadpoolctl import threadpool_limits
 
-from muster.workers.kinds.simulation import lanes, network
+from muster.workers.kinds.simulation import network
 from muster.workers.kinds.simulation.network import TrainingSet
 
 from .measure import Row, least_cpu_seconds, print_table, run_python
 
 CASES, HIDDEN, ITERATIONS = 250, 3, 100_000
+NETWORKS = 4 * network.SIDE_BY_SIDE
 DEFAULT_JOB_UPDATES = 360 * 100 * ITERATIONS
 TRAINING = dataclasses.replace(network.PRESETS["modern"], schedule="constant")
 RATE, MOMENTUM = TRAINING.learning_rate, TRAINING.momentum
@@ -56,11 +57,13 @@ def scalar_loop(x: np.ndarray, y: np.ndarray, start: np.ndarray, order: np.ndarr
     return weights
 
 
-def scalar(lesson: TrainingSet, order: np.ndarray) -> np.ndarray:
-    return scalar_loop(lesson.inputs[0], lesson.success.astype(float), lesson.weights, order)
+def scalar(lessons: TrainingSet, order: np.ndarray, count: int) -> list[np.ndarray]:
+    each = zip(lessons.inputs[:count, 0], lessons.outcomes[:, 0], lessons.weights, strict=False)
+    return [scalar_loop(x, y, weights, order) for x, y, weights in each]
 
 
-def scikit_learn(kind: Any, lesson: TrainingSet) -> np.ndarray:
+def scikit_learn(kind: Any, lessons: TrainingSet) -> np.ndarray:
+    """The first network's weights."""
     model = kind(
         hidden_layer_sizes=HIDDEN,
         activation="tanh",
@@ -73,11 +76,11 @@ def scikit_learn(kind: Any, lesson: TrainingSet) -> np.ndarray:
         shuffle=False,
         max_iter=PASSES,
     )
-    first, second = lesson.weights[: 2 * HIDDEN].copy(), lesson.weights[2 * HIDDEN :].copy()
+    first, second = np.split(lessons.weights[0].copy(), [2 * HIDDEN])
     layers = iter([(first[None, ::2], first[1::2]), (second[:-1, None], second[-1:])])
     model._init_coef = lambda *_: next(layers)  # there is no public way to give starting weights
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit(lesson.inputs.T, lesson.success.astype(int))
+        model.fit(lessons.inputs[0].T, lessons.outcomes[0, 0].astype(int))
     return np.concatenate([first, second])
 
 
@@ -89,22 +92,20 @@ def job_seconds(folder: str, *options: str) -> float:
 
 def main() -> None:
     rng = np.random.default_rng(0)
-    lessons = [
-        TrainingSet(x, x[0] ** 2 + rng.normal(size=CASES) < 0.5, weights)
-        for x in rng.normal(size=(4 * lanes.WIDTH, 1, CASES))
-        for weights in [network.starting_weights(rng, 1, HIDDEN, TRAINING)]
-    ]
+    x, noise = rng.normal(size=(2, NETWORKS, 1, CASES))
+    weights = network.starting_weights([rng] * NETWORKS, 1, HIDDEN, TRAINING)
+    lessons = TrainingSet(x, (x**2 + noise < 0.5).astype(float), weights)
     in_turn = np.tile(np.arange(CASES), PASSES)
-    ours = network.train(lessons, in_turn, len(in_turn), TRAINING)
-    np.testing.assert_allclose([scalar(each, in_turn) for each in lessons], ours, atol=1e-3)
-    np.testing.assert_allclose(scikit_learn(MLPClassifier, lessons[0]), ours[0], atol=1e-3)
+    ours = network.train(lessons, in_turn, len(in_turn), TRAINING)[:, 0]
+    np.testing.assert_allclose(scalar(lessons, in_turn, NETWORKS), ours, atol=1e-3)
+    np.testing.assert_allclose(scikit_learn(MLPClassifier, lessons), ours[0], atol=1e-3)
 
-    order = network.presentation_order(rng, CASES)[:ITERATIONS]
+    order = network.presentation_order(rng, CASES, ITERATIONS)[:ITERATIONS]
     muster = least_cpu_seconds(lambda: network.train(lessons, order, ITERATIONS, TRAINING))
-    muster /= len(lessons) * ITERATIONS
-    loop = least_cpu_seconds(lambda: [scalar(each, order) for each in lessons[:32]])
+    muster /= NETWORKS * ITERATIONS
+    loop = least_cpu_seconds(lambda: scalar(lessons, order, 32))
     loop /= 32 * ITERATIONS
-    online = least_cpu_seconds(lambda: scikit_learn(MLPRegressor, lessons[0])) / len(in_turn)
+    online = least_cpu_seconds(lambda: scikit_learn(MLPRegressor, lessons)) / len(in_turn)
     with tempfile.TemporaryDirectory() as folder:
         job_seconds(folder, "--replications", "1")  # compiles
         single = job_seconds(folder, "--replications", "1", "--seed", "1")

@@ -14,7 +14,8 @@ from muster.shared.specs.simulation import SimulationSpec
 from muster.workers.kinds.simulation import design, example, payoff
 from muster.workers.kinds.simulation.design import FACTORS, Design
 from muster.workers.kinds.simulation.measures import DECISIONS, measure
-from muster.workers.kinds.simulation.sampling import Generated, SplitSample
+from muster.workers.kinds.simulation.sampling import Generated
+from muster.workers.kinds.simulation.splitting import matched_split
 from muster.workers.kinds.simulation.trial import Trial
 from tests.harness import ROOT
 
@@ -121,9 +122,11 @@ def test_a_replication_matches_a_plain_recount():
     trial = Trial(plan, population, 500, streams)
     found = measure(plan, trial, trial.run([0]))
     (draw,) = population.draw(partial(streams, 0), 500)
-    people = SplitSample.split(streams(0, "curvilinear", 0.6, "split"), draw, 500, 0.6).people
+    parts = matched_split([streams(0, "curvilinear", 0.6, "split")], draw.ranking[None], 0.6)
+    success = draw.criterion >= np.sort(draw.criterion)[-125]
     (x, new_x), (y, new_y), (_, criterion) = (
-        np.split(each[people], [300]) for each in (*draw.predictors, *draw.success, draw.criterion)
+        [each[people[0]] for people in parts]
+        for each in (*draw.predictors, success, draw.criterion)
     )
     predictions = {
         "ols": np.polyval(np.polyfit(x, y, 1), new_x),

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from muster.shared.errors import UserError
-from muster.workers.kinds.simulation import lanes, network
+from muster.workers.kinds.simulation import backpropagation, network
 from muster.workers.kinds.simulation.network import PRESETS, TrainingSet
 from tests.harness import ROOT
 
@@ -20,14 +20,12 @@ def lessons(count, training, *, predictors=1, hidden=3, cases=40, seed=0):
     rng = np.random.default_rng(seed)
     inputs = rng.normal(size=(count, predictors, cases))
     success = 1 - inputs[:, 0] ** 2 + rng.normal(size=(count, cases)) > 0
-    return [
-        TrainingSet(x, y, network.starting_weights(rng, predictors, hidden, training))
-        for x, y in zip(inputs, success, strict=True)
-    ]
+    weights = network.starting_weights([rng] * count, predictors, hidden, training)
+    return TrainingSet(inputs, success[:, None], weights)
 
 
 def order(cases=40):
-    return network.presentation_order(np.random.default_rng(1), cases)
+    return network.presentation_order(np.random.default_rng(1), cases, 4000)
 
 
 def torch_log_odds(weights, inputs, training):
@@ -43,11 +41,11 @@ def torch_path(lesson, steps, training):
     """The float64 weights after each step, by autograd."""
     import torch
 
-    weights = torch.tensor(lesson.weights, requires_grad=True)
+    weights = torch.tensor(lesson.weights[0], requires_grad=True)
     move, path = torch.zeros_like(weights), []
     for step, case in enumerate(order()[:steps]):
-        log_odds = torch_log_odds(weights, torch.tensor(lesson.inputs[:, case]), training)
-        outcome = torch.tensor(float(lesson.success[case]), dtype=torch.float64)
+        log_odds = torch_log_odds(weights, torch.tensor(lesson.inputs[0, :, case]), training)
+        outcome = torch.tensor(float(lesson.outcomes[0, 0, case]), dtype=torch.float64)
         if training.loss == "squared":
             loss = (torch.sigmoid(log_odds) - outcome) ** 2 / 2
         else:
@@ -62,16 +60,21 @@ def torch_path(lesson, steps, training):
 @pytest.mark.parametrize("training", [*PRESETS.values(), MIXED], ids=[*PRESETS, "mixed"])
 @pytest.mark.parametrize(("predictors", "hidden"), [(1, 3), (4, 5), (1, 1)])
 def test_every_update_matches_float64_autograd(training, predictors, hidden, monkeypatch):
-    (lesson,) = lessons(1, training, predictors=predictors, hidden=hidden)
-    path, present = [], network._present
+    lesson = lessons(1, training, predictors=predictors, hidden=hidden)
+    scales = backpropagation.weight_scales(predictors, hidden, training.gain)
+    present = backpropagation.presenter(
+        predictors, hidden, training.gain, training.loss == "squared"
+    )
+    path = []
 
-    def watched(cases, order, weights, *others, **options):
-        present(cases, order, weights, *others, **options)
-        path.append(weights[:, 0].copy())
+    def watched(cases, order, state, *others):
+        present(cases, order, state, *others)
+        path.append(state[0, : len(scales), 0] / scales)
 
     monkeypatch.setattr(network, "_WEIGHT_STEPS_PER_CALL", 1)
-    monkeypatch.setattr(network, "_present", watched)
-    network.train([lesson], order(), 500, training)
+    monkeypatch.setattr(backpropagation, "presenter", lambda *_: watched)
+    network.train(lesson, order(), 500, training)
+    del path[0]  # the first step only feeds a case forward
     expected = torch_path(lesson, 500, training)
     assert np.abs(expected[-1] - lesson.weights).max() > 0.1
     np.testing.assert_allclose(path, expected, rtol=0, atol=1e-4)
@@ -79,34 +82,43 @@ def test_every_update_matches_float64_autograd(training, predictors, hidden, mon
     np.testing.assert_allclose(*moves, rtol=0, atol=1e-5)
 
 
-def test_saturated_nodes_match_too():
-    training = dataclasses.replace(PRESETS["modern"], initial_weights=10)
-    (lesson,) = lessons(1, training)
-    trained = network.train([lesson], order(), 100, training)[0]
-    np.testing.assert_allclose(trained, torch_path(lesson, 100, training)[-1], rtol=0, atol=1e-4)
+@pytest.mark.parametrize(
+    "changes",
+    [{"initial_weights": 10}, {"momentum": 0}, {"momentum": 1e-12}, {"momentum": 0.95}],
+    ids=str,
+)
+def test_saturated_nodes_and_any_momentum_match_too(changes):
+    training = dataclasses.replace(PRESETS["modern"], learning_rate=0.005, **changes)
+    lesson = lessons(1, training)
+    trained = network.train(lesson, order(), 300, training)[0, 0]
+    np.testing.assert_allclose(trained, torch_path(lesson, 300, training)[-1], rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize("training", PRESETS.values(), ids=PRESETS)
 def test_scores_are_the_networks_own(training):
     import torch
 
-    (lesson,) = lessons(1, training, predictors=3, hidden=4)
-    weights = np.random.default_rng(2).normal(size=len(lesson.weights))
+    inputs = lessons(2, training, predictors=3).inputs
+    weights = np.random.default_rng(2).normal(size=(2, 3, 21))
     expected = [
-        torch_log_odds(torch.tensor(weights), torch.tensor(case), training).item()
-        for case in lesson.inputs.T
+        [
+            [torch_log_odds(torch.tensor(own), torch.tensor(case), training) for case in sample.T]
+            for own in networks
+        ]
+        for networks, sample in zip(weights, inputs, strict=True)
     ]
-    np.testing.assert_allclose(network.log_odds(weights, lesson.inputs, training), expected)
+    np.testing.assert_allclose(network.log_odds(weights, inputs, training), expected, atol=1e-10)
 
 
 def test_a_network_is_the_same_in_any_lane_and_across_calls(monkeypatch):
     training = PRESETS["period"]
-    many = lessons(lanes.WIDTH + 7, training)
+    many = lessons(network.SIDE_BY_SIDE + 7, training)
     short = order()[:120]  # so that training goes round it
     together = network.train(many, short, 3000, training)
     monkeypatch.setattr(network, "_WEIGHT_STEPS_PER_CALL", 770)
-    for index in (0, 17, lanes.WIDTH - 1, lanes.WIDTH + 6):
-        alone = network.train([many[index]], np.tile(short, 25), 3000, training)
+    for index in (0, 17, network.SIDE_BY_SIDE - 1, network.SIDE_BY_SIDE + 6):
+        one = TrainingSet(*(each[index : index + 1] for each in vars(many).values()))
+        alone = network.train(one, np.tile(short, 25), 3000, training)
         assert alone.tobytes() == together[index].tobytes()
 
 
@@ -118,7 +130,7 @@ def test_each_pass_presents_each_case_once_in_a_new_order():
 
 def test_overflow_is_explained():
     training = dataclasses.replace(PRESETS["modern"], learning_rate=1e38)
-    with pytest.raises(UserError, match="lower learning_rate"):
+    with pytest.raises(UserError, match="lower `learning_rate`"):
         network.train(lessons(1, training), order(), 1000, training)
 
 

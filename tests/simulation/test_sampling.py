@@ -5,14 +5,10 @@ from scipy import stats
 from muster.shared.errors import UserError
 from muster.shared.specs.parsing import parse_spec
 from muster.shared.specs.simulation import share_of
-from muster.workers.kinds.simulation import sampling
+from muster.workers.kinds.simulation import sampling, splitting
 from muster.workers.kinds.simulation.design import Design
-from muster.workers.kinds.simulation.sampling import (
-    Applicants,
-    Generated,
-    SplitSample,
-    matched_split,
-)
+from muster.workers.kinds.simulation.sampling import Applicants, Generated
+from muster.workers.kinds.simulation.splitting import DrawBatch, matched_split
 
 FORMS = ["linear", "curvilinear"]
 
@@ -28,9 +24,8 @@ def test_the_linear_sample_has_its_validity_and_the_curve_shares_its_predictor(s
     assert abs(np.corrcoef(linear.predictors[0], linear.criterion)[0, 1] - validity) <= 0.001
     assert (linear.predictors == curve.predictors).all()
     for draw in (linear, curve):
-        (success,) = draw.success
+        success = draw.criterion >= draw.cuts.item()
         assert success.sum() == size // 4
-        assert draw.criterion[success].min() > draw.criterion[~success].max()
 
 
 def test_the_curve_and_its_noise_are_the_papers():
@@ -66,11 +61,17 @@ def test_redrawing_ends(monkeypatch):
         Generated(FORMS, 0.5, [0.5], is_exact=True).draw(streams(0), 4)
 
 
+def develops(rngs, ranking, share):
+    first, second = matched_split(rngs, np.tile(ranking, (len(rngs), 1)), share)
+    assert (np.sort(np.hstack([first, second])) == np.arange(len(ranking))).all()
+    return np.array([np.isin(np.arange(len(ranking)), each) for each in first])
+
+
 @pytest.mark.parametrize(("share", "group", "taken"), [(0.5, 2, 1), (0.2, 5, 1), (0.6, 5, 3)])
 def test_splits_are_matched_as_in_the_paper(share, group, taken):
     rng = np.random.default_rng(0)
     ranking = rng.permutation(100)
-    splits = np.array([matched_split(rng, ranking, share)[ranking] for _ in range(2000)])
+    splits = develops([rng] * 2000, ranking, share)[:, ranking]
     assert (splits.reshape(2000, -1, group).sum(axis=2) == taken).all()
     np.testing.assert_allclose(splits.mean(axis=0), share, atol=0.045)
 
@@ -78,7 +79,7 @@ def test_splits_are_matched_as_in_the_paper(share, group, taken):
 @pytest.mark.parametrize("share", [0.03, 0.333, 0.37, 0.5, 0.97])
 @pytest.mark.parametrize("size", [51, 100, 997])
 def test_any_split_has_its_size_and_follows_the_ranks(share, size):
-    chosen = matched_split(np.random.default_rng(0), np.arange(size), share)
+    chosen = develops([np.random.default_rng(0)], np.arange(size), share)[0]
     assert chosen.sum() == share_of(share, size)
     assert np.abs(chosen.cumsum() - share * np.arange(1, size + 1)).max() < 5
 
@@ -91,8 +92,11 @@ def test_nobody_is_in_both_samples(size):
         person[None], np.ones(1, bool), criterion, np.zeros(1), np.empty((0, 90)), np.arange(31) * 3
     )
     (draw,) = population.draw(streams(1), size)
-    sample = SplitSample.split(np.random.default_rng(2), draw, size, 0.6)
-    first, second = np.split(draw.predictors[0, sample.people], [sample.develop])
+    seen, sample = DrawBatch([draw]).split([np.random.default_rng(2)], size, 0.6)
+    rows = [
+        [criterion.tolist().index(each) for each in part.criterion.flat] for part in (seen, sample)
+    ]
+    first, second = (person[each] for each in rows)
     assert (len(first), len(second)) == (size * 6 // 10, size * 4 // 10)
     assert not set(first) & set(second)
     assert len(set(second[: sample.different])) == sample.different == len(set(second))
@@ -101,7 +105,8 @@ def test_nobody_is_in_both_samples(size):
 def test_predictors_are_standardised_by_the_development_sample_alone():
     raw = np.array([[1, 3, np.nan, 100, np.nan], [0.1, 0.1, 0.1, 7, 8], [np.nan] * 3 + [1, 2]])
     expected = [[-1, 1, 0, 98, 0], [0] * 5, [0] * 5]
-    np.testing.assert_allclose(sampling._standardise(raw, 3), expected)
+    parts = splitting._standardise(raw[None, :, :3].copy(), raw[None, :, 3:].copy())
+    np.testing.assert_allclose(np.dstack(parts)[0], expected)
 
 
 @pytest.mark.parametrize("replications", [1, 100, 10_000])
@@ -109,7 +114,7 @@ def test_units_cover_each_replication_once(replications):
     spec = parse_spec("simulation", {"replications": replications, "first_replication": 5})
     covered = {}
     for unit in Design(spec, spec.base_rates).units():
-        assert unit["stop"] - unit["start"] <= 200
+        assert unit["stop"] - unit["start"] <= 400
         numbers = covered.setdefault((unit["validity"], unit["size"]), [])
         numbers += range(unit["start"], unit["stop"])
     assert list(covered.values()) == [list(range(5, 5 + replications))] * 15

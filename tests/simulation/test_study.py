@@ -261,7 +261,8 @@ def test_ridge_is_scikit_learns_at_the_penalty_of_least_generalised_error():
         return np.square(y - hat @ y).sum() / (30 - np.trace(hat)) ** 2
 
     fit = Ridge(min(30 * np.geomspace(1e-4, 100, 49), key=error)).fit(x, y)
-    np.testing.assert_allclose(regression.ridge(x.T, y[None])[0], [*fit.coef_, fit.intercept_])
+    found = regression.ridge(x.T[None], y[None, None])[0, 0]
+    np.testing.assert_allclose(found, [*fit.coef_, fit.intercept_])
 
 
 def test_the_example_runs_and_its_interaction_is_found(run_job):

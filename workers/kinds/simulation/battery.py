@@ -5,8 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from .regression import sigmoid
-
 
 @dataclass(frozen=True)
 class BatteryDraw:
@@ -109,7 +107,7 @@ class Battery:
         share, means = self.minority_share, self._means[:-1]
         discriminant = np.linalg.solve(self.within[:-1, :-1], -self.gaps[:-1])
         log_odds = discriminant @ predictors - discriminant @ means.mean(axis=1)
-        chance = sigmoid(log_odds + np.log(share / (1 - share)))
+        chance = (1 + np.tanh((log_odds + np.log(share / (1 - share))) / 2)) / 2
         majority, minority = self._intercepts
         return self._signal(predictors) + majority + chance * (minority - majority)
 

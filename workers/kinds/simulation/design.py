@@ -8,7 +8,7 @@ from typing import Any
 
 from ....shared.specs.simulation import SimulationSpec, share_of
 from ...report.wording import counted
-from .lanes import WIDTH
+from .network import SIDE_BY_SIDE
 
 # Each validity and size is drawn apart; a replication of one covers every level of the others.
 STRATUM = ("validity", "sample_size")
@@ -20,9 +20,9 @@ OF_MANY_PREDICTORS = ("ridge", "unit_weights")
 OWN_FORM = "applicants"
 
 # A unit's length: short where that is what lets many workers share a job.
-_SHORTEST_NANOSECONDS, _LONGEST_NANOSECONDS = 1.5e8, 7e8
+_SHORTEST_NANOSECONDS, _LONGEST_NANOSECONDS = 1e8, 7e8
 _ENOUGH_UNITS = 250
-_BATCH_VALUES = 24_000_000
+_SMALL_BATCH_VALUES, _BATCH_VALUES = 2_000_000, 24_000_000
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,17 @@ class Design:
         )
 
     def batch(self, size: int) -> int:
-        """How many replications to hold at once: enough to fill the lanes, if memory allows."""
-        lessons = math.prod(self.shape("form", "base_rate"))
-        return max(1, min(WIDTH // math.gcd(WIDTH, lessons), _BATCH_VALUES // self._values(size)))
+        """How many replications to hold at once: enough to fill the lanes, if memory allows.
+
+        Small samples fill them several times over, which spreads the cost of each call.
+        """
+        full = self._filling * max(1, _SMALL_BATCH_VALUES // (self._filling * self._values(size)))
+        return max(1, min(full, _BATCH_VALUES // self._values(size)))
+
+    @property
+    def _filling(self) -> int:
+        """The fewest replications whose networks leave no lane empty."""
+        return SIDE_BY_SIDE // math.gcd(SIDE_BY_SIDE, math.prod(self.shape("form", "base_rate")))
 
     def memory(self, size: int) -> int:
         """Bytes at a unit's peak: a batch's values, and as much again while they are worked on."""
@@ -101,12 +109,12 @@ class Design:
         length = strata * self.spec.replications / _ENOUGH_UNITS
         length = min(max(length, _SHORTEST_NANOSECONDS), _LONGEST_NANOSECONDS)
         for size in sorted(self.spec.sample_sizes, reverse=True):
-            batch = self.batch(size)
+            batch = min(self.batch(size), self._filling)
             batches = -(-self.spec.replications // batch)
             pieces = math.ceil(self.spec.replications * self._nanoseconds(size) / length)
             step = batch * -(-batches // pieces)
             validities = range(len(self.levels["validity"]))
-            for start, validity in product(range(first, end, step), validities):
+            for validity, start in product(validities, range(first, end, step)):
                 stop = min(start + step, end)
                 yield {"validity": validity, "size": size, "start": start, "stop": stop}
 
@@ -119,10 +127,10 @@ class Design:
     def _nanoseconds(self, size: int) -> float:
         """A rough cost of one replication of one validity and size."""
         spec, width = self.spec, self.predictors + 2
-        training = sum(spec.iterations) * sum(0.3 + 0.09 * width * each for each in spec.hidden)
-        scoring = len(spec.iterations) * sum(10 + width * each for each in spec.hidden)
+        training = sum(spec.iterations) * sum(0.25 + 0.07 * width * each for each in spec.hidden)
+        scoring = len(spec.iterations) * sum(4 + width * each / 4 for each in spec.hidden)
         fitting = sum(share_of(split, size) for split in spec.splits) * width**2 / 4
-        each_split = training + size * (scoring + 30) + 40_000
+        each_split = training + size * (scoring + 14) + 15_000
         return math.prod(self.shape("form", "base_rate")) * (
             each_split * len(spec.splits) + fitting
         )

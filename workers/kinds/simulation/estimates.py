@@ -1,8 +1,7 @@
 """The units' summaries merged into one grid, from which any table can be cut."""
 
+import math
 from collections.abc import Iterable, Sequence
-from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,6 +39,10 @@ class Estimates:
         Each name is a column, with its standard error beside it. One never measured is empty.
         """
         by = [factor for factor in FACTORS if factor == "form" or factor in by]
+        return pd.DataFrame(self.key_columns(by) | self.columns(by, names))
+
+    def columns(self, by: Sequence[str], names: Sequence[str]) -> dict[str, np.ndarray]:
+        """The figures of `table`. Frames are slow to join, so larger ones are made from these."""
         levels = self.design.levels
         place = tuple(
             slice(-1, None) if name in WITHIN_FORM and name not in by else slice(len(levels[name]))
@@ -47,21 +50,25 @@ class Estimates:
         )
         # Strata are drawn independently, so their errors' variances add.
         across = tuple(FACTORS.index(name) for name in STRATUM if name not in by)
-        strata = np.prod([self._mean.shape[axis] for axis in across])
-        columns: dict[str, Any] = {}
+        strata = math.prod(self._mean.shape[axis] for axis in across)
+        columns, blank = {}, np.full(self._mean[place][..., 0].size // strata, np.nan)
         for name in names:
-            mean = error = np.nan
+            mean = error = blank
             if name in self._names:
                 index = (*place, self._names.index(name))
                 mean = self._mean[index].mean(axis=across).ravel()
                 error = np.sqrt(self._variance[index].sum(axis=across)).ravel() / strata
             columns |= {name: mean, f"{name}_se": error}
-        keys = self.keys(by)
-        return pd.concat([keys, pd.DataFrame(columns, keys.index)], axis=1)
+        return columns
 
     def keys(self, by: Sequence[str]) -> pd.DataFrame:
-        levels = self.design.levels
-        return pd.DataFrame(list(product(*(levels[name] for name in by))), columns=pd.Index(by))
+        return pd.DataFrame(self.key_columns(by))
+
+    def key_columns(self, by: Sequence[str], repeats: int = 1) -> dict[str, np.ndarray]:
+        """Each combination of these factors' levels, so many times in a row."""
+        levels, shape = self.design.levels, (*self.design.shape(*by), repeats)
+        places = np.indices(shape).reshape(len(shape), -1)
+        return {name: np.take(levels[name], place) for name, place in zip(by, places, strict=False)}
 
     def _grid(self, by_stratum: list[np.ndarray]) -> np.ndarray:
         """With the axes in the order of `FACTORS`."""

@@ -10,6 +10,9 @@ from .design import Design
 from .measures import Summary, summarise
 from .sampling import ApplicantFile, Generated
 from .trial import Trial
+from .warm_ups import warm_ups
+
+__all__ = ["finish", "prepare", "stages", "warm_ups"]
 
 
 def prepare(job: JobContext[SimulationSpec]) -> Prepared:

@@ -5,7 +5,7 @@ gets the same IEEE operations in the same order, so its result cannot depend on 
 neighbours. Each operation also takes plain numbers, which stand for the same value in every lane.
 """
 
-import operator
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +13,16 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, register_model
 
-# Several registers wide: a network's next step waits on its last, so others must fill the time.
-WIDTH = 64  # a power of two, since LLVM pads other vectors
+WIDTH = 32  # a power of two, since LLVM pads other vectors; at 64, AVX2 runs out of registers
+
+# tanh(x) is TANH_OUT * bend(TANH_IN * x), to within 2e-6. `_bend` says what the rest are.
+TANH_IN, TANH_OUT = 0.13787512996922935, 1.6419360331183854
+_A, _B, _C = 1.2382410215548822, 0.20727953714684985, 1.5757568575543681
+_D, _E = -0.27836529187346865, 0.12195222596054385
+# It stops short of ±1, so no gradient is zero and no move decays to a slow denormal.
+_LIMIT = 7 * TANH_IN
 
 _LINE = 64  # bytes in a cache line
 _INT = ir.IntType(32)
@@ -39,7 +45,7 @@ _LANES = _Lanes()
 
 def zeros(*shape: int) -> np.ndarray:
     """An array of this shape of lanes, placed so that no load straddles two cache lines."""
-    size = int(np.prod(shape)) * WIDTH
+    size = math.prod(shape) * WIDTH
     spare = np.zeros(size + _LINE // 4, np.float32)
     start = -spare.ctypes.data % _LINE // 4
     return spare[start : start + size].reshape(*shape, WIDTH)
@@ -91,39 +97,43 @@ def _on_lanes(operands: tuple[Any, ...], operation: Callable[..., Any]) -> Any:
     return _LANES(*operands), emit
 
 
-def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    def operation(builder: Any, *vectors: Any) -> Any:
-        shape = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        name = f"llvm.fmuladd.v{WIDTH}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), vectors)
-
-    return _on_lanes((a, b, c), operation)
+def _fused(builder: Any, *vectors: Any) -> Any:
+    shape = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+    name = f"llvm.fmuladd.v{WIDTH}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), vectors)
 
 
-def _clip(_: Any, value: Any, low: Any, high: Any) -> Any:
-    def operation(builder: Any, value: Any, low: Any, high: Any) -> Any:
-        value = builder.select(builder.fcmp_ordered(">", value, low), value, low)
-        return builder.select(builder.fcmp_ordered("<", value, high), value, high)
+def _bend(builder: Any, x: Any) -> Any:
+    """The minimax fit of degree 7 over 6, as a continued fraction, which takes fewest products.
 
-    return _on_lanes((value, low, high), operation)
+    With s = x² and r = (s + a) s + b, it is x (e + r / ((s + c) r + d - s)).
+    """
+    a, b, c, d, e = (_VECTOR([each] * WIDTH) for each in (_A, _B, _C, _D, _E))
+    for side, limit in ((">", -_LIMIT), ("<", _LIMIT)):
+        bound = _VECTOR([limit] * WIDTH)
+        x = builder.select(builder.fcmp_ordered(side, x, bound), x, bound)
+    s = builder.fmul(x, x)
+    r = _fused(builder, builder.fadd(s, a), s, b)
+    below = _fused(builder, builder.fadd(s, c), r, builder.fsub(d, s))
+    return builder.fmul(x, builder.fadd(builder.fdiv(r, below), e))
 
 
-def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
-    def operation(builder: Any, a: Any, b: Any) -> Any:
-        return getattr(builder, instruction)(a, b)
-
-    apply: Any = intrinsic(lambda _, a, b: _on_lanes((a, b), operation))
-    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None)
+def _less_square(builder: Any, a: Any, b: Any) -> Any:
+    return _fused(builder, builder.fneg(b), b, a)
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
+def _of_two(operation: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, a, b: _on_lanes((a, b), operation))
+
 
 # Rows count lanes from the start of an array that `zeros` made, whatever its shape.
 load: Any = intrinsic(_load)  # (array, row)
 store: Any = intrinsic(_store)  # (array, row, value)
 prefetch: Any = intrinsic(_prefetch)  # (array, row)
-fma: Any = intrinsic(_fma)  # a * b + c
-clip: Any = intrinsic(_clip)  # (value, low, high)
+# These are not operators, since Numba would compile a function for each use of one.
+plus = _of_two(ir.IRBuilder.fadd)
+minus = _of_two(ir.IRBuilder.fsub)
+times = _of_two(ir.IRBuilder.fmul)
+less_square = _of_two(_less_square)  # a - b * b
+fma: Any = intrinsic(lambda _, a, b, c: _on_lanes((a, b, c), _fused))  # a * b + c
+bend: Any = intrinsic(lambda _, x: _on_lanes((x,), _bend))

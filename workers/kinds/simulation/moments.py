@@ -14,6 +14,11 @@ class Moments:
     @classmethod
     def of(cls, replications: np.ndarray) -> "Moments":
         """Over the first axis, passing over NaN."""
+        mean = replications.sum(axis=0) / len(replications)
+        if not np.isnan(mean).any():
+            gaps = replications - mean
+            gaps *= gaps
+            return cls(np.full(mean.shape, len(replications)), mean, gaps.sum(axis=0))
         known = ~np.isnan(replications)
         count = known.sum(axis=0)
         mean = replications.sum(axis=0, where=known) / np.maximum(count, 1)

@@ -1,15 +1,14 @@
-"""Drawing from the paper's population or the user's, and matching a sample's two parts."""
+"""Drawing from the paper's population or the user's."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cache
 from typing import Protocol
 
 import numpy as np
 
 from ....shared.errors import UserError
-from ....shared.kernels import kernel
 from ....shared.specs.simulation import share_of
 
 VALIDITY_TOLERANCE = 0.001
@@ -27,7 +26,7 @@ class Draw:
     predictors: np.ndarray  # NaN where missing
     criterion: np.ndarray  # in standard deviations; more is better
     ranking: np.ndarray  # people from the lowest criterion up
-    success: np.ndarray  # a row for each base rate
+    cuts: np.ndarray  # for each base rate, the lowest criterion that is a success
     truth: np.ndarray | None = None  # rises with the true chance of success
     groups: np.ndarray | None = None  # a row of codes for each column to break results down by
 
@@ -74,8 +73,8 @@ class Generated:
             lengths = self._lengths_that_fit(rng, size)
             along = _direction(x)
             across = _direction(error - (error @ along) * along)
-            x = x.mean() + lengths[0] * along
-            error = error.mean() + lengths[1] * along + lengths[2] * across
+            x = _mean(x) + lengths[0] * along
+            error = _mean(error) + lengths[1] * along + lengths[2] * across
         return np.array([x, self.validity * x + self._noise * error])
 
     def _lengths_that_fit(self, rng: np.random.Generator, size: int) -> np.ndarray:
@@ -98,91 +97,23 @@ class Generated:
 
     def _cut(self, x: np.ndarray, criterion: np.ndarray, truth: np.ndarray) -> Draw:
         ranking = np.argsort(criterion)
-        success = np.zeros((len(self.base_rates), len(x)), bool)
-        for row, rate in zip(success, self.base_rates, strict=True):
-            row[ranking[-count_of(rate, len(x)) :]] = True
-        return Draw(x[None], criterion / criterion.std(), ranking, success, truth)
+        centred = criterion - _mean(criterion)
+        criterion = criterion / math.sqrt(centred @ centred / len(x))
+        lowest = ranking.take([-count_of(rate, len(x)) for rate in self.base_rates])
+        return Draw(x[None], criterion, ranking, criterion[lowest], truth)
 
 
 count_of = cache(share_of)
 
 
+def _mean(values: np.ndarray) -> float:
+    """On a small sample `mean` takes three times as long."""
+    return np.add.reduce(values) / len(values)
+
+
 def _direction(values: np.ndarray) -> np.ndarray:
-    centred = values - values.mean()
+    centred = values - _mean(values)
     return centred / np.sqrt(centred @ centred)
-
-
-def matched_split(rng: np.random.Generator, ranking: np.ndarray, share: float) -> np.ndarray:
-    """A mask of those who develop the models, drawn at random within small groups of like rank.
-
-    As in the paper, 50/50 takes one of each two, 20/80 one of five, and 60/40 three of five.
-    """
-    people = len(ranking)
-    wanted = min(max(count_of(share, people), 1), people - 1)
-    return _choose_in_groups(rng.random(people), ranking, _group_size(share), wanted)
-
-
-@cache
-def _group_size(share: float) -> int:
-    return max(Fraction(share).limit_denominator(20).denominator, round(1 / min(share, 1 - share)))
-
-
-@kernel
-def _choose_in_groups(luck: np.ndarray, ranking: np.ndarray, size: int, wanted: int) -> np.ndarray:
-    people = len(ranking)
-    chosen, taken = np.empty(people, np.bool_), 0
-    for start in range(0, people, size):
-        stop = min(start + size, people)
-        due = int(wanted * stop / people + 0.5)
-        for rank in range(start, stop):
-            is_taken = luck[rank] * (stop - rank) < due - taken
-            chosen[ranking[rank]] = is_taken
-            taken += is_taken
-    return chosen
-
-
-@dataclass(frozen=True)
-class SplitSample:
-    """A draw's cases in one row: the development sample, then the evaluation sample.
-
-    Where the draw has too few people, each part repeats its own, so nobody is in both.
-    """
-
-    draw: Draw
-    people: np.ndarray  # each case's place in the draw
-    develop: int  # how many cases come first
-    different: int  # how many evaluation cases come before the first repeat
-    standard: np.ndarray  # predictors, as z-scores of the development sample
-
-    @classmethod
-    def split(cls, rng: np.random.Generator, draw: Draw, size: int, share: float) -> "SplitSample":
-        develops = matched_split(rng, draw.ranking, share)
-        first, second = np.flatnonzero(develops), np.flatnonzero(~develops)
-        develop, different = count_of(share, size), len(second)
-        if len(develops) < size:
-            first, second = np.resize(first, develop), np.resize(second, size - develop)
-        people = np.concatenate([first, second])
-        standard = _standardise(draw.predictors.take(people, axis=1), develop)
-        return cls(draw, people, develop, min(different, size - develop), standard)
-
-
-@kernel
-def _standardise(predictors: np.ndarray, develop: int) -> np.ndarray:
-    """A missing value gets the mean. A predictor that development shows constant is all zeros."""
-    standard = np.zeros(predictors.shape)
-    for row in range(len(predictors)):
-        values = predictors[row]
-        known, origin, total, squares = 0, 0.0, 0.0, 0.0
-        for value in values[:develop]:
-            if not np.isnan(value):
-                origin = origin if known else value
-                known, total = known + 1, total + (value - origin)
-                squares += (value - origin) ** 2
-        if squares > 0:
-            mean, scale = origin + total / known, (squares / known - (total / known) ** 2) ** -0.5
-            for case in range(len(values)):
-                standard[row, case] = 0 if np.isnan(values[case]) else (values[case] - mean) * scale
-    return standard
 
 
 @dataclass(frozen=True)
@@ -210,7 +141,7 @@ class Applicants:
             predictors=self.predictors.take(rows, axis=1),
             criterion=criterion,
             ranking=np.argsort(criterion, kind="stable"),
-            success=criterion >= self.cuts[:, None],
+            cuts=self.cuts,
             groups=self.groups.take(rows, axis=1) if len(self.groups) else None,
         )
         return [draw]

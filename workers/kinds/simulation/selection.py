@@ -1,22 +1,20 @@
-"""Selecting from the top of a ranking, judging the decisions, and what theory expects of them."""
+"""Selecting from the top of a ranking, and judging the decisions, for many samples at once.
+
+Scores and outcomes are samples × rows × cases. Where two meet, one may have a single row for all.
+"""
 
 import math
 from functools import cache
-from statistics import NormalDist
 
 import numpy as np
 
 from ....shared.kernels import kernel
 from ....shared.specs.simulation import share_of
-from .regression import sigmoid
-
-_NORMAL = NormalDist()
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(96)
+from .arithmetic import add, chance
+from .regression import affine
 
 SIGNIFICANCE = 0.001
 MCNEMAR_FROM = 10  # discordant cases
-
-_SUMS = {"reassoc", "contract"}
 
 
 @cache
@@ -25,118 +23,149 @@ def selected_count(ratio: float, applicants: int) -> int:
     return min(max(share_of(ratio, applicants), 1), applicants - 1)
 
 
-def select(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Who is among each model's top `counts`, as models × counts × cases.
+def select(scores: np.ndarray, counts: np.ndarray, cuts: np.ndarray | None = None) -> np.ndarray:
+    """Who is among each row's top `counts`, as samples × rows × counts × cases.
 
     Of tied cases the earlier is taken. Samples are in random order, so that is one lottery
-    which all models share, and models that rank alike decide alike.
+    which all models share, and models that rank alike decide alike. `cuts`, the lowest score that
+    is selected at each count, saves a sort where it is known.
     """
-    return _mark(scores, np.sort(scores, axis=1), counts)
+    if cuts is None:
+        cuts = np.sort(scores).take(-counts, axis=2)
+    cases = scores.shape[2]
+    rows = np.ascontiguousarray(scores).reshape(-1, cases)
+    selected = np.empty((len(rows), len(counts), cases), np.bool_)
+    _mark(rows, cuts.reshape(len(rows), -1), counts, selected)
+    return selected.reshape(*cuts.shape, cases)
 
 
-@kernel
-def _mark(scores: np.ndarray, ascending: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    models, cases = scores.shape
-    selected = np.empty((models, len(counts), cases), np.bool_)
-    for model in range(models):
-        score = scores[model]
-        for level in range(len(counts)):
-            chosen, cut = selected[model, level], ascending[model, cases - counts[level]]
-            surplus = -counts[level]
+def ends_of(predictor: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The values at each count from the top, and then from the bottom.
+
+    A straight line on one predictor selects from an end, so this one sort serves every line.
+    """
+    return np.sort(predictor).take(np.concatenate([-counts, counts - 1]), axis=2)
+
+
+def cuts_of_lines(lines: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    at_ends, levels = affine(lines, ends), ends.shape[2] // 2
+    return np.where(lines[..., :1] >= 0, at_ends[..., :levels], at_ends[..., levels:])
+
+
+@kernel(_nrt=False)
+def _mark(scores: np.ndarray, cuts: np.ndarray, counts: np.ndarray, selected: np.ndarray) -> None:
+    rows, levels, cases = selected.shape
+    for row in range(rows):
+        for level in range(levels):
+            cut, surplus = cuts[row, level], -counts[level]
             for case in range(cases):
-                chosen[case] = score[case] >= cut
-                surplus += score[case] >= cut
-            case = cases - 1
+                is_above = scores[row, case] >= cut
+                selected[row, level, case] = is_above
+                surplus += is_above
+            last = cases - 1
             while surplus > 0:
-                if score[case] == cut:
-                    chosen[case] = False
+                if scores[row, last] == cut:
+                    selected[row, level, last] = False
                     surplus -= 1
-                case -= 1
-    return selected
+                last -= 1
 
 
-@kernel(fastmath=_SUMS)
 def sums_over_selected(selected: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The total of `values` among the selected, as models × counts."""
-    sums = np.empty(selected.shape[:2])
-    for model in range(selected.shape[0]):
-        for level in range(selected.shape[1]):
-            chosen, total = selected[model, level], 0.0
-            for case in range(len(values)):
-                total += values[case] * chosen[case]
-            sums[model, level] = total
+    """The total of `values` among the selected, as samples × rows × counts."""
+    samples, rows, levels, _ = selected.shape
+    sums = np.empty((samples, max(rows, values.shape[1]), levels))
+    _sum(selected, np.ascontiguousarray(values, float), sums)
     return sums
 
 
-@kernel
-def right_alone(selected: np.ndarray, rival: np.ndarray, success: np.ndarray) -> np.ndarray:
-    """For each count: how many cases only `selected` decides rightly, and how many only `rival`.
-
-    Only as many cases as `success` has are counted.
-    """
-    alone = np.empty((len(selected), 2))
-    for level in range(len(selected)):
-        ours, theirs = selected[level], rival[level]
-        differ = right = 0
-        for case in range(len(success)):
-            differ += ours[case] != theirs[case]
-            right += (ours[case] != theirs[case]) & (ours[case] == (success[case] > 0))
-        alone[level, 0], alone[level, 1] = right, differ - right
-    return alone
+@kernel(error_model="numpy", _nrt=False)
+def _sum(selected: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    samples, rows, levels = sums.shape
+    for sample in range(samples):
+        for row in range(rows):
+            chooser = row if selected.shape[1] > 1 else 0
+            own = row if values.shape[1] > 1 else 0
+            for level in range(levels):
+                total = 0.0
+                for case in range(values.shape[2]):
+                    value = values[sample, own, case]
+                    total = add(total, value if selected[sample, chooser, level, case] else 0.0)
+                sums[sample, row, level] = total
 
 
-@kernel(error_model="numpy")
-def rates_by_group(
-    selected: np.ndarray, success: np.ndarray, codes: np.ndarray, rates: np.ndarray
-) -> None:
-    """Fill `rates`, models × counts × groups, with the selection rate and the success ratio.
-
-    Each row of `codes` puts every case in a group. A rate of nobody is NaN.
-    """
-    groups = rates.shape[2]
-    for model in range(selected.shape[0]):
-        for level in range(selected.shape[1]):
-            chosen, tally = selected[model, level], np.zeros((groups, 3))
-            for column in range(len(codes)):
-                for case in range(len(success)):
-                    tally[codes[column, case], 0] += 1
-                    tally[codes[column, case], 1] += chosen[case]
-                    tally[codes[column, case], 2] += chosen[case] * success[case]
-            for group in range(groups):
-                rates[model, level, group, 0] = tally[group, 1] / tally[group, 0]
-                rates[model, level, group, 1] = tally[group, 2] / tally[group, 1]
-
-
-@kernel(fastmath=_SUMS)
-def correlation(a: np.ndarray, b: np.ndarray) -> float:
-    """Pearson's r, taken as 0 where either side is constant."""
-    cases = len(a)
-    sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0.0
-    for case in range(cases):
-        x, y = _less(a[case], a[0]), _less(b[case], b[0])
-        sum_a, sum_b = sum_a + x, sum_b + y
-        sum_aa, sum_bb, sum_ab = sum_aa + x * x, sum_bb + y * y, sum_ab + x * y
-    spread = (sum_aa - sum_a * sum_a / cases) * (sum_bb - sum_b * sum_b / cases)
-    return (sum_ab - sum_a * sum_b / cases) / math.sqrt(spread) if spread > 0 else 0.0
-
-
-@kernel(fastmath=False)
-def _less(value: float, origin: float) -> float:
-    """A subtraction that the compiler may not regroup, so that a constant gives exact zeros."""
-    return value - origin
-
-
-@kernel
-def correlations(
-    scores: np.ndarray, success: np.ndarray, develop: int, in_log_odds: np.ndarray
+def right_alone(
+    selected: np.ndarray, rival: np.ndarray, success: np.ndarray, cases: int
 ) -> np.ndarray:
-    """Each model's correlation of prediction and success: in development, then in evaluation."""
-    found = np.empty((len(scores), 2))
-    for model in range(len(scores)):
-        predicted = sigmoid(scores[model]) if in_log_odds[model] else scores[model]
-        found[model, 0] = correlation(predicted[:develop], success[:develop])
-        found[model, 1] = correlation(predicted[develop:], success[develop:])
+    """Of the first `cases`, how many only `selected` decides rightly, and how many only `rival`.
+
+    The two counts are the last axis.
+    """
+    differ, ones = selected != rival, np.ones((len(selected), 1, cases))
+    either = sums_over_selected(differ, ones)
+    differ &= selected == success[:, :, None]
+    ours = sums_over_selected(differ, ones)
+    return np.stack([ours, either - ours], axis=3)
+
+
+@kernel(error_model="numpy", _nrt=False)
+def _count_by_group(
+    selected: np.ndarray, success: np.ndarray, codes: np.ndarray, tally: np.ndarray
+) -> None:
+    """Add to `tally`, samples × rows × counts × groups × (cases, selected, selected successes).
+
+    Each row of a sample's `codes` puts every case in a group.
+    """
+    samples, rows, levels, cases = selected.shape
+    for sample in range(samples):
+        for row in range(rows):
+            for level in range(levels):
+                for column in range(codes.shape[1]):
+                    for case in range(cases):
+                        group = codes[sample, column, case]
+                        chosen = selected[sample, row, level, case]
+                        tally[sample, row, level, group, 0] += 1
+                        tally[sample, row, level, group, 1] += chosen
+                        tally[sample, row, level, group, 2] += chosen & success[sample, row, case]
+
+
+def rates_by_group(
+    selected: np.ndarray, success: np.ndarray, codes: np.ndarray, groups: int
+) -> np.ndarray:
+    """Samples × rows × counts × groups × (selection rate, success ratio). That of nobody is NaN."""
+    tally = np.zeros((*selected.shape[:3], groups, 3), np.int64)
+    _count_by_group(selected, success, np.ascontiguousarray(codes), tally)
+    with np.errstate(invalid="ignore"):
+        return tally[..., 1:] / tally[..., :-1]
+
+
+def correlation(a: np.ndarray, b: np.ndarray, is_log_odds: bool = False) -> np.ndarray:
+    """Pearson's r, as samples × rows. It is 0 where either side is constant.
+
+    If `a` is in log odds, this is the correlation of its chances.
+    """
+    found = np.empty(a.shape[:2])
+    _correlate(np.ascontiguousarray(a), np.ascontiguousarray(b), is_log_odds, found)
     return found
+
+
+@kernel(error_model="numpy", _nrt=False)
+def _correlate(a: np.ndarray, b: np.ndarray, is_log_odds: bool, found: np.ndarray) -> None:
+    samples, rows, cases = a.shape
+    for sample in range(samples):
+        for row in range(rows):
+            other = row if b.shape[1] > 1 else 0
+            # From the first case, so that a constant gives exact zeros.
+            first_a, first_b = a[sample, row, 0], b[sample, other, 0]
+            first_a = chance(first_a) if is_log_odds else first_a
+            sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0.0
+            for case in range(cases):
+                x, y = a[sample, row, case], b[sample, other, case] - first_b
+                x = (chance(x) if is_log_odds else x) - first_a
+                sum_a, sum_b = add(sum_a, x), add(sum_b, y)
+                sum_aa, sum_bb, sum_ab = add(sum_aa, x * x), add(sum_bb, y * y), add(sum_ab, x * y)
+            spread = (sum_aa - sum_a * sum_a / cases) * (sum_bb - sum_b * sum_b / cases)
+            shared = sum_ab - sum_a * sum_b / cases
+            found[sample, row] = shared / math.sqrt(spread) if spread > 0 else 0.0
 
 
 def paired_p_values(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -146,7 +175,8 @@ def paired_p_values(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """
     total, fewer = (first + second).astype(int), np.minimum(first, second).astype(int)
     z = np.maximum(total - 2 * fewer - 1, 0) / np.sqrt(np.maximum(total, 1))
-    p_values = np.vectorize(math.erfc, otypes=[float])(z / math.sqrt(2))
+    tails = map(math.erfc, (z / math.sqrt(2)).ravel().tolist())
+    p_values = np.fromiter(tails, float, z.size).reshape(z.shape)
     few = total < MCNEMAR_FROM
     p_values[few] = _EXACT[total[few], fewer[few]]
     return p_values
@@ -158,20 +188,3 @@ _EXACT = np.minimum(
     ),
     1,
 )
-
-
-@cache
-def taylor_russell(validity: float, base_rate: float, selection_ratio: float) -> float:
-    """The share of the selected who succeed (Taylor and Russell, 1939), by Sheppard's integral."""
-    h, k = _NORMAL.inv_cdf(base_rate), _NORMAL.inv_cdf(selection_ratio)
-    half = math.asin(validity) / 2
-    angles = half * (_NODES + 1)
-    density = np.exp(-(h * h + k * k - 2 * h * k * np.sin(angles)) / (2 * np.cos(angles) ** 2))
-    excess = half * float(_WEIGHTS @ density) / (2 * math.pi)
-    return min(1.0, base_rate + excess / selection_ratio)
-
-
-@cache
-def criterion_gain(validity: float, selection_ratio: float) -> float:
-    """The mean criterion of the selected, in standard deviations (Brogden, 1949)."""
-    return validity * _NORMAL.pdf(_NORMAL.inv_cdf(selection_ratio)) / selection_ratio

@@ -10,11 +10,11 @@ import numpy as np
 from ....shared.specs.simulation import SimulationSpec, share_of
 from ...kind import JobContext, Unit
 from ...report.wording import counted
-from . import lanes, network, regression, selection
+from . import network, regression, selection
 from .battery import Battery, BatteryDraw, StatedBattery
 from .measures import utility
 from .moments import Moments, merge
-from .network import Backpropagation, TrainingSet
+from .network import SIDE_BY_SIDE, Backpropagation, TrainingSet
 from .sampling import Streams
 
 SCORE_MEASURES = ("validity", "squared_validity", "development_validity", "d")
@@ -59,7 +59,7 @@ def describe(battery: Battery, spec: SimulationSpec) -> str:
 def units(job: JobContext[SimulationSpec]) -> list[Unit]:
     spec, battery = job.spec, job.prepared_as(StatedBattery).battery
     first, end = spec.first_replication, spec.first_replication + spec.replications
-    step = lanes.WIDTH * math.ceil(spec.replications / lanes.WIDTH / _MOST_UNITS_A_SIZE)
+    step = SIDE_BY_SIDE * math.ceil(spec.replications / SIDE_BY_SIDE / _MOST_UNITS_A_SIZE)
     rows = battery.count + len(battery.pairs) + spec.hidden[0] + 2 * len(spec.selection_ratios)
     return [
         Unit(
@@ -87,8 +87,8 @@ def run_studies(job: JobContext[SimulationSpec], size: int, start: int, stop: in
 def _batch(battery: Battery, size: int) -> tuple[int, int]:
     """How many replications to hold at once, and how many numbers a case then has in memory."""
     width = battery.count + 2
-    count = max(1, min(lanes.WIDTH, _BATCH_VALUES // (size * width)))
-    return count, width * max(count, lanes.WIDTH // 8)
+    count = max(1, min(SIDE_BY_SIDE, _BATCH_VALUES // (size * width)))
+    return count, width * max(count, SIDE_BY_SIDE // 8)
 
 
 class PlannedStudy:
@@ -136,39 +136,40 @@ class PlannedStudy:
         return (values - seen.mean(axis=1, keepdims=True)) / seen.std(axis=1, keepdims=True)
 
     def _train(self, samples: list[BatteryDraw], replications: Sequence[int]) -> np.ndarray:
-        training, size, lessons = self._training, self._size, []
-        for number, sample in zip(replications, samples, strict=True):
-            rng = self._streams("weights", size, number)
-            start = network.starting_weights(
-                rng, self._battery.count, self._spec.hidden[0], training
-            )
-            inputs = network.scaled_inputs(self._standard(sample.predictors), size, training)
-            # The output lies between 0 and 1, so it learns the criterion's percentile.
-            percentiles = (sample.observed.argsort().argsort() + 0.5) / size
-            lessons.append(TrainingSet(inputs, percentiles, start))
-        order = network.presentation_order(self._streams("order", size), size)
-        return network.train(lessons, order, self._spec.iterations[0], training, self._on_progress)
+        training, size, count = self._training, self._size, self._battery.count
+        standard = np.array([self._standard(sample.predictors) for sample in samples])
+        # The output lies between 0 and 1, so it learns the criterion's percentile.
+        ranks = np.array([sample.observed.argsort().argsort() for sample in samples])
+        rngs = [self._streams("weights", size, number) for number in replications]
+        starts = network.starting_weights(rngs, count, self._spec.hidden[0], training)
+        inputs = network.scaled_inputs(standard, standard, training)
+        lessons = TrainingSet(inputs, (ranks[:, None] + 0.5) / size, starts)
+        iterations = self._spec.iterations[0]
+        order = network.presentation_order(self._streams("order", size), size, iterations)
+        return network.train(lessons, order, iterations, training, self._on_progress)
 
     def _scores(self, sample: BatteryDraw, new: BatteryDraw, weights: np.ndarray) -> np.ndarray:
         """Models × cases: the study's, and then the new applicants."""
-        battery, size, outcome = self._battery, self._size, sample.observed[None]
+        battery, size, outcome = self._battery, self._size, sample.observed[None, None]
         predictors = np.hstack([sample.predictors, new.predictors])
-        standard = self._standard(predictors)
+        standard = self._standard(predictors)[None]
+        seen = standard[..., :size]
 
         def least_squares(terms: np.ndarray) -> np.ndarray:
-            fit = regression.least_squares(regression.with_intercept(terms[:, :size]), outcome)
-            return regression.affine(fit, terms)[0]
+            fit = regression.least_squares(regression.with_intercept(terms[..., :size]), outcome)
+            return regression.affine(fit, terms)[0, 0]
 
-        inputs = network.scaled_inputs(standard, size, self._training)
+        inputs = network.scaled_inputs(standard, seen, self._training)
         scores = {
             "unit_weights": battery.unit_weights @ predictors,
             "ols": least_squares(standard),
-            "ridge": regression.affine(regression.ridge(standard[:, :size], outcome), standard)[0],
-            "network": network.log_odds(weights, inputs, self._training),
+            "ridge": regression.affine(regression.ridge(seen, outcome), standard)[0, 0],
+            "network": network.log_odds(weights[None], inputs, self._training)[0, 0],
             "ceiling": battery.expected_criterion(predictors),
         }
         if len(battery.pairs):
-            scores["moderated"] = least_squares(np.vstack([standard, battery.products(standard)]))
+            products = battery.products(standard[0])[None]
+            scores["moderated"] = least_squares(np.hstack([standard, products]))
         return np.array([scores[model] for model in models_of(battery)])
 
     def _judge_scores(
@@ -176,8 +177,8 @@ class PlannedStudy:
     ) -> np.ndarray:
         # Measurement error is independent of every score, so its effect need not be sampled.
         attenuation = math.sqrt(1 - self._battery.criterion_error)
-        validity = attenuation * np.array([selection.correlation(row, new.true) for row in unseen])
-        apparent = [selection.correlation(row.copy(), sample.observed) for row in seen]
+        validity = attenuation * selection.correlation(unseen[None], new.true[None, None])[0]
+        apparent = selection.correlation(seen[None], sample.observed[None, None])[0]
         d = np.full(len(unseen), np.nan)
         if self._battery.has_groups:
             minority, majority = np.split(unseen, [self._is_minority.sum()], axis=1)
@@ -191,13 +192,16 @@ class PlannedStudy:
         count, places, succeed = len(new.true), self._selected, self._succeed
         # Ties go to the earlier case, so the groups must not stand one after the other.
         order = self._lottery
-        chosen = selection.select(scores.take(order, axis=1), places)
+        chosen = selection.select(scores.take(order, axis=1)[None], places)
         criterion = (new.true[order] - new.true.mean()) / new.true.std()
-        total = partial(selection.sums_over_selected, chosen)
-        successes = selection.select(criterion[None], succeed)[0].astype(float)
+
+        def total(values: np.ndarray) -> np.ndarray:
+            return selection.sums_over_selected(chosen, values[None, None])[0]
+
+        successes = selection.select(criterion[None, None], succeed)[0, 0]
         accepted = np.stack([total(success) for success in successes], axis=1)
         rejected = count - succeed[:, None] - (places - accepted)
-        minority, hired = self._is_minority.sum(), total(self._is_minority[order].astype(float))
+        minority, hired = self._is_minority.sum(), total(self._is_minority[order])
         measures = [
             utility(self._spec, total(criterion) / places, places / count)[:, None],
             accepted / places,

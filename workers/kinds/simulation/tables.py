@@ -1,5 +1,7 @@
 """The job's CSV tables."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,8 @@ from .design import FACTORS, OF_MANY_PREDICTORS, REGRESSIONS
 from .estimates import Estimates
 from .measures import DECISIONS, utility
 from .sampling import Group, count_of
-from .selection import criterion_gain, selected_count, taylor_russell
+from .selection import selected_count
+from .theory import criterion_gain, taylor_russell
 
 MODELS = ("ols", "network", "ceiling", "logistic", "quadratic")
 
@@ -61,29 +64,28 @@ def make_tables(estimates: Estimates, groups: list[Group]) -> dict[str, pd.DataF
 
 def cells(estimates: Estimates) -> pd.DataFrame:
     design, spec = estimates.design, estimates.design.spec
-    table = estimates.table(
-        FACTORS, _CELL_MEASURES + (_ACHIEVED if design.is_generated else _OWN_MEASURES)
-    )
+    names = _CELL_MEASURES + (_ACHIEVED if design.is_generated else _OWN_MEASURES)
+    table = estimates.key_columns(FACTORS) | estimates.columns(FACTORS, names)
     for name in _COUNTS:
         table[name] = np.rint(table[name] * spec.replications).astype(int)
         table[f"{name}_se"] *= spec.replications
-    parts = zip(table["sample_size"].tolist(), table["split"].tolist(), strict=True)
-    applicants = [size - count_of(split, size) for size, split in parts]
-    selected = list(map(selected_count, table["selection_ratio"].tolist(), applicants))
-    table = table.assign(replications=spec.replications, applicants=applicants, selected=selected)
+    size, split, validity, rate, ratio = (
+        table[name].tolist()
+        for name in ("sample_size", "split", "validity", "base_rate", "selection_ratio")
+    )
+    applicants = np.subtract(size, list(map(count_of, split, size)))
+    selected = np.array(list(map(selected_count, ratio, applicants.tolist())))
+    table |= {"replications": spec.replications, "applicants": applicants, "selected": selected}
+    order = list(table)
     if design.is_generated:
-        validity, rate, ratio = (
-            table[name] for name in ("validity", "base_rate", "selection_ratio")
-        )
-        gain = np.array(list(map(criterion_gain, validity, ratio)))
         is_linear = table["form"] == "linear"
         success = list(map(taylor_russell, validity, rate, ratio))
-        place = list(table.columns).index("success_ratio_ols")
-        table.insert(place, "taylor_russell", np.where(is_linear, success, np.nan))
-        place = list(table.columns).index("utility_ols")
-        expected = utility(spec, gain, ratio.to_numpy())
-        table.insert(place, "utility_theory", np.where(is_linear, expected, np.nan))
-    return table.reindex(columns=list(dict.fromkeys([*_FIRST_COLUMNS, *table.columns])))
+        gain = np.array(list(map(criterion_gain, validity, ratio)))
+        table["taylor_russell"] = np.where(is_linear, success, np.nan)
+        table["utility_theory"] = np.where(is_linear, utility(spec, gain, np.array(ratio)), np.nan)
+        order.insert(order.index("success_ratio_ols"), "taylor_russell")
+        order.insert(order.index("utility_ols"), "utility_theory")
+    return pd.DataFrame({name: table[name] for name in [*_FIRST_COLUMNS, *order]})
 
 
 def factors(estimates: Estimates) -> pd.DataFrame:
@@ -91,30 +93,37 @@ def factors(estimates: Estimates) -> pd.DataFrame:
     design = estimates.design
     names = [f"{name}_{model}" for name in ("hit_rate", "success_ratio") for model in design.models]
     names += ["correlation_ols", "correlation_network", "difference"]
-    parts = []
-    for factor in FACTORS[1 if design.is_generated else 2 :]:
-        part = estimates.table([factor], names).rename(columns={factor: "level"})
-        part.insert(1, "factor", factor)
-        parts.append(part.astype({"level": float}))
-    return pd.concat(parts, ignore_index=True)
+    shown = FACTORS[1 if design.is_generated else 2 :]
+    keys = [
+        (form, factor, float(level))
+        for factor in shown
+        for form, level in product(design.levels["form"], design.levels[factor])
+    ]
+    labels = dict(zip(("form", "factor", "level"), map(list, zip(*keys, strict=True)), strict=True))
+    parts = [estimates.columns([factor], names) for factor in shown]
+    figures = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return pd.DataFrame(labels | figures)
 
 
 def _decisions(estimates: Estimates) -> pd.DataFrame:
-    parts = []
-    for model in estimates.design.models:
-        part = estimates.table(FACTORS, [f"{name}_{model}" for name in DECISIONS])
-        part.columns = [name.replace(f"_{model}", "") for name in part.columns]
-        part.insert(len(FACTORS), "model", model)
-        parts.append(part)
-    return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
+    design = estimates.design
+    columns = estimates.key_columns(FACTORS, repeats=len(design.models))
+    columns["model"] = np.take(design.models, np.tile(range(len(design.models)), design.cells))
+    for name in DECISIONS:
+        found = estimates.columns(FACTORS, [f"{name}_{model}" for model in design.models])
+        for end in ("", "_se"):
+            by_model = [found[f"{name}_{model}{end}"] for model in design.models]
+            columns[name + end] = np.column_stack(by_model).ravel()
+    return pd.DataFrame(columns)
 
 
 def _replications(estimates: Estimates) -> pd.DataFrame:
     spec = estimates.design.spec
-    numbers = pd.DataFrame({"replication": spec.first_replication + np.arange(spec.replications)})
-    table = numbers.merge(estimates.keys(["form", "sample_size"]), how="cross")
-    wins = estimates.wins.reshape(-1, 2)
-    return table.assign(network_wins=wins[:, 0], ols_wins=wins[:, 1])
+    by, wins = ("form", "sample_size"), estimates.wins.reshape(-1, 2)
+    numbers, places = np.divmod(np.arange(len(wins)), len(wins) // spec.replications)
+    keys = {name: column.take(places) for name, column in estimates.key_columns(by).items()}
+    counts = {"network_wins": wins[:, 0], "ols_wins": wins[:, 1]}
+    return pd.DataFrame({"replication": spec.first_replication + numbers} | keys | counts)
 
 
 def _groups(estimates: Estimates, groups: list[Group]) -> pd.DataFrame:

@@ -2,15 +2,23 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from . import network, regression, selection
 from .design import Design
+from .logistic import logistic
 from .network import Backpropagation, TrainingSet
-from .sampling import Draw, Population, SplitSample, Streams, count_of
+from .regression import affine, with_intercept
+from .sampling import Population, Streams, count_of
+from .splitting import DrawBatch, SamplePart
+
+_IN_LOG_ODDS = ("logistic", "network")
+_STRAIGHT = ("ols", "logistic", "ridge", "unit_weights")
+_LARGEST_KEPT_BYTES = 30 * 2**20
+_VALUES_AT_ONCE = 250_000  # samples are judged a few at a time, to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -46,9 +54,6 @@ class Trial:
         self._training = Backpropagation.of(design.spec)
         self._forms = design.levels["form"]
         self._networks = list(product(self._spec.hidden, self._spec.iterations))
-        models = [*design.rivals, *["network"] * len(self._networks)]
-        self._in_odds = np.isin(models, ["logistic", "network"])
-        self._order = cache(lambda cases: network.presentation_order(streams("order"), cases))
         self.applicants = np.array([size - count_of(split, size) for split in self._spec.splits])
         self.selected = np.array(
             [
@@ -58,36 +63,43 @@ class Trial:
         )
 
     def run(self, replications: Sequence[int]) -> Counts:
-        counts = self._blank_counts(len(replications))
-        draws = [
-            self._population.draw(partial(self._streams, number), self._size)
-            for number in replications
-        ]
-        places = list(product(range(len(replications)), range(len(self._forms))))
-        for row, form in places:
-            counts.validity[row, form] = _achieved_validity(draws[row][form])
+        # Once glibc has freed a block of this size, it keeps smaller ones for the next array.
+        # Getting each one's pages from the system anew would take a fifth of the time.
+        np.empty(_LARGEST_KEPT_BYTES, np.uint8)
+        design, population = self._design, self._population
+        draws = DrawBatch(
+            [
+                draw
+                for number in replications
+                for draw in population.draw(partial(self._streams, number), self._size)
+            ]
+        )
+        samples = list(product(replications, self._forms))
+        counts = self._blank_counts(len(samples))
+        if draws.truth is not None:
+            for index, values in enumerate((draws.truth, draws.predictors)):
+                counts.validity[:, index] = selection.correlation(values, draws.criterion)[:, 0]
+        rates, terms = len(design.base_rates), design.predictors + 1
+        at_once = max(1, _VALUES_AT_ONCE // (self._size * (rates + terms) + rates * terms**2))
         for split, share in enumerate(self._spec.splits):
-            streams = [
-                partial(self._streams, replications[row], self._forms[form], share)
-                for row, form in places
-            ]
-            samples = [
-                SplitSample.split(stream("split"), draws[row][form], self._size, share)
-                for (row, form), stream in zip(places, streams, strict=True)
-            ]
-            weights = list(self._train(samples, streams))
-            for index, place in enumerate(places):
-                own = [trained[index] for trained in weights]
-                self._judge(samples[index], own, counts, (*place, split))
+            streams = [partial(self._streams, *sample, share) for sample in samples]
+            seen, unseen = draws.split([stream("split") for stream in streams], self._size, share)
+            weights = list(self._train(seen, streams))
+            for first in range(0, len(samples), at_once):
+                some = slice(first, first + at_once)
+                own = [trained[some] for trained in weights]
+                self._judge(seen[some], unseen[some], own, counts, (some, split))
                 self._on_progress()
-        return counts
+        lead = (len(replications), len(self._forms))
+        return Counts(*(each.reshape(*lead, *each.shape[1:]) for each in vars(counts).values()))
 
-    def _blank_counts(self, replications: int) -> Counts:
+    def _blank_counts(self, samples: int) -> Counts:
+        """With one axis for the replication and the form."""
         design = self._design
-        lead = (replications, *design.shape("form", "split", "base_rate"))
+        lead = (samples, *design.shape("split", "base_rate"))
         models, ratios = len(design.rivals) + len(self._networks), self.selected.shape[1]
         return Counts(
-            validity=np.zeros((*lead[:2], 2)),
+            validity=np.zeros((samples, 2)),
             successes=np.zeros(lead),
             one_class=np.zeros(lead),
             correlation=np.zeros((*lead, models, 2)),
@@ -97,92 +109,87 @@ class Trial:
             groups=np.zeros((*lead, models, ratios, design.groups, 2)),
         )
 
-    def _train(
-        self, samples: list[SplitSample], streams: Sequence[Streams]
-    ) -> Iterator[np.ndarray]:
+    def _train(self, seen: SamplePart, streams: Sequence[Streams]) -> Iterator[np.ndarray]:
         """For each of the design's networks, weights by sample and base rate."""
-        training, develop = self._training, samples[0].develop
-        inputs = [self._network_inputs(sample)[:, :develop] for sample in samples]
-        outcomes = [sample.draw.success.take(sample.people[:develop], axis=1) for sample in samples]
+        training, (_, predictors, cases) = self._training, seen.standard.shape
+        inputs = network.scaled_inputs(seen.standard, seen.standard, training)
+        order = network.presentation_order(
+            self._streams("order"), cases, max(self._spec.iterations)
+        )
         for hidden in self._spec.hidden:
-            starts = [
-                network.starting_weights(stream("weights", hidden), len(own), hidden, training)
-                for stream, own in zip(streams, inputs, strict=True)
-            ]
-            lessons = [
-                TrainingSet(own, success, start)
-                for own, by_rate, start in zip(inputs, outcomes, starts, strict=True)
-                for success in by_rate
-            ]
+            rngs = [stream("weights", hidden) for stream in streams]
+            starts = network.starting_weights(rngs, predictors, hidden, training)
+            lessons = TrainingSet(inputs, seen.success, starts)
             for iterations in self._spec.iterations:
-                order = self._order(develop)
-                trained = network.train(lessons, order, iterations, training, self._on_progress)
-                yield trained.reshape(len(samples), -1, trained.shape[1])
+                yield network.train(lessons, order, iterations, training, self._on_progress)
 
-    def _network_inputs(self, sample: SplitSample) -> np.ndarray:
-        return network.scaled_inputs(sample.standard, sample.develop, self._training)
-
-    def _scores(
-        self, sample: SplitSample, success: np.ndarray, weights: list[np.ndarray]
-    ) -> Iterator[np.ndarray]:
-        """For each base rate, models × cases. Where development has one class, all cases tie."""
-        standard, develop = sample.standard, sample.develop
-        squares = standard[self._population.curved] ** 2
-        squares -= squares[:, :develop].mean(axis=1, keepdims=True)
-        curved = np.concatenate([standard, squares])
-        design = regression.with_intercept(standard[:, :develop])
-        seen = np.ascontiguousarray(success[:, :develop])
-        lines = regression.least_squares(design, seen)
-        curves = regression.least_squares(regression.with_intercept(curved[:, :develop]), seen)
-        inputs, truth = self._network_inputs(sample), sample.draw.truth
-        known = [] if truth is None else [truth[sample.people]]
-        fits = [] if self._design.is_generated else [regression.ridge, regression.unit_weights]
-        steadier = [regression.affine(fit(design[:-1], seen), standard) for fit in fits]
-        for rate, successes in enumerate(seen.sum(axis=1).tolist()):
-            if successes in (0, develop):
-                blank = np.zeros(self._size)
-                yield np.array(
-                    [*[blank] * len(self._design.regressions), *known, *[blank] * len(weights)]
-                )
-                continue
-            yield np.array(
-                [
-                    regression.affine(lines[rate : rate + 1], standard)[0],
-                    regression.affine(regression.logistic(design, seen[rate])[None], standard)[0],
-                    regression.affine(curves[rate : rate + 1], curved)[0],
-                    *(scores[rate] for scores in steadier),
-                    *known,
-                    *(network.log_odds(each[rate], inputs, self._training) for each in weights),
-                ]
-            )
+    def _fits(
+        self,
+        standard: list[np.ndarray],
+        success: np.ndarray,
+        weights: list[np.ndarray],
+    ) -> Iterator[tuple[str, np.ndarray, list[np.ndarray]]]:
+        """Each model that learns: its name, its coefficients, and both parts as it takes them."""
+        design = with_intercept(standard[0])
+        yield "ols", regression.least_squares(design, success), standard
+        yield "logistic", logistic(design, success), standard
+        squares = [np.square(part[:, self._population.curved]) for part in standard]
+        mean = squares[0].mean(axis=2, keepdims=True)
+        curved = [
+            np.concatenate([part, square - mean], axis=1)
+            for part, square in zip(standard, squares, strict=True)
+        ]
+        yield "quadratic", regression.least_squares(with_intercept(curved[0]), success), curved
+        if not self._design.is_generated:
+            yield "ridge", regression.ridge(standard[0], success), standard
+            yield "unit_weights", regression.unit_weights(standard[0], success), standard
+        inputs = [network.scaled_inputs(part, standard[0], self._training) for part in standard]
+        for each in weights:
+            yield "network", each, inputs
 
     def _judge(
-        self, sample: SplitSample, weights: list[np.ndarray], counts: Counts, place: tuple[int, ...]
+        self,
+        seen: SamplePart,
+        unseen: SamplePart,
+        weights: list[np.ndarray],
+        counts: Counts,
+        place: tuple[slice, int],
     ) -> None:
-        develop, draw, rivals = sample.develop, sample.draw, len(self._design.rivals)
-        success = draw.success.take(sample.people, axis=1).astype(float)
-        criterion = draw.criterion[sample.people[develop:]]
-        criterion -= criterion.mean()
-        counts.successes[place] = success[:, develop:].sum(axis=1)
-        counts.one_class[place] = success[:, :develop].sum(axis=1) % develop == 0
-        for rate, scores in enumerate(self._scores(sample, success, weights)):
-            cell, unseen = (*place, rate), success[rate, develop:]
-            selected = selection.select(scores[:, develop:].copy(), self.selected[place[-1]])
-            counts.accepted[cell] = selection.sums_over_selected(selected, unseen)
+        design, wanted = self._design, self.selected[place[1]]
+        success = [part.success.astype(float) for part in (seen, unseen)]
+        criterion = unseen.criterion - unseen.criterion.mean(axis=2, keepdims=True)
+        is_one_class = success[0].sum(axis=2) % success[0].shape[2] == 0
+        counts.successes[place], counts.one_class[place] = success[1].sum(axis=2), is_one_class
+
+        def count(model: int, selected: np.ndarray) -> None:
+            cell = (*place, slice(None), model)
+            counts.accepted[cell] = selection.sums_over_selected(selected, success[1])
             counts.criterion[cell] = selection.sums_over_selected(selected, criterion)
-            for index, own in enumerate(selected[rivals:]):
-                alone = selection.right_alone(own, selected[0], unseen[: sample.different])
-                counts.alone[(*cell, index)] = alone
-            counts.correlation[cell] = selection.correlations(
-                scores, success[rate], develop, self._in_odds
-            )
-            if draw.groups is not None:
-                codes = draw.groups.take(sample.people[develop:], axis=1)
-                selection.rates_by_group(selected, unseen, codes, counts.groups[cell])
+            if unseen.groups is not None:
+                counts.groups[cell] = selection.rates_by_group(
+                    selected, unseen.success, unseen.groups, design.groups
+                )
 
-
-def _achieved_validity(draw: Draw) -> tuple[float, float]:
-    if draw.truth is None:
-        return 0.0, 0.0
-    correlation = partial(selection.correlation, draw.criterion)
-    return correlation(draw.truth), correlation(draw.predictors[0])
+        if unseen.truth is not None:
+            count(design.rivals.index("ceiling"), selection.select(unseen.truth, wanted))
+        ends = selection.ends_of(unseen.standard, wanted) if design.predictors == 1 else None
+        by_ols, networks = None, 0
+        for name, fit, parts in self._fits([seen.standard, unseen.standard], success[0], weights):
+            fit = np.where(is_one_class[..., None], 0, fit)  # so that all cases tie
+            is_network, cuts = name == "network", None
+            score = partial(network.log_odds, training=self._training) if is_network else affine
+            scores = [score(fit, part) for part in parts]
+            if ends is not None and name in _STRAIGHT:
+                cuts = selection.cuts_of_lines(fit, ends)
+            selected = selection.select(scores[1], wanted, cuts)
+            model = len(design.rivals) + networks if is_network else design.rivals.index(name)
+            count(model, selected)
+            for part, predicted in enumerate(scores):
+                found = selection.correlation(predicted, success[part], name in _IN_LOG_ODDS)
+                counts.correlation[(*place, slice(None), model, part)] = found
+            if by_ols is None:
+                by_ols = selected
+            if is_network:
+                alone = selection.right_alone(selected, by_ols, unseen.success, unseen.different)
+                counts.alone[(*place, slice(None), networks)] = alone
+                networks += 1
