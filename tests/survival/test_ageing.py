@@ -59,12 +59,26 @@ def test_age_in_whole_years_advances_in_a_quarterly_panel():
     assert study.ageing.gains[0] == pytest.approx(np.arange(8) / 4)
 
 
-def test_a_birth_date_foresees_retirement():
+def dated_study(column):
     people = staff()
     frame = people.assign(gone=people["gone"].where(people["gone"] <= TODAY))
-    study = prepared(frame, id="id", start="hired", end="gone", as_of="2024-12-31").data
+    frame["age"] = (TODAY - people["born"]) // YEAR
+    frame["age_at_exit"] = (frame["gone"].fillna(TODAY) - people["born"]) // YEAR
+    options = {"id": "id", "start": "hired", "end": "gone", "as_of": "2024-12-31"}
+    return prepared(frame[["id", "hired", "gone", "x", column]], include=[column], **options).data
+
+
+@pytest.mark.parametrize("column", ["born", "age"])
+def test_dates_foresee_retirement(column):
+    study = dated_study(column)
     stay = chance_to_stay(study, 36)
-    age = ((TODAY - people["born"]) / YEAR).iloc[stay.index].to_numpy()
-    assert ageing_names(study) == ["born"]
+    age = ((TODAY - staff()["born"]) / YEAR).iloc[stay.index].to_numpy()
+    assert ageing_names(study) == [column]
     assert stay[age > 63].mean() < 0.25
     assert stay[(age > 58) & (age < 61)].mean() == pytest.approx(np.exp(-0.15), abs=0.06)
+
+
+def test_an_age_that_stopped_at_the_exit_gives_no_age_at_hire():
+    study = dated_study("age_at_exit")
+    assert study.encoder.columns == ["x", "age_at_exit"]
+    assert study.ageing is None

@@ -155,5 +155,7 @@ def with_changes(
         own = own_values(source, changed)
         if source.code is None and source.has_history:
             changed.numbers[:, source.numbers[2]] += np.nan_to_num(values - own)
+        if source.is_age:
+            changed.numbers[:, source.numbers[1]] += values - own
         own[:] = values
     return changed

@@ -14,9 +14,10 @@ from ...histories.spells import Histories, Layout, Spells, count_people
 from ...histories.timeline import Timeline
 from ...histories.unfinished import mend
 from ...people.groups import MISSING, SMALLEST_GROUP
-from ...people.vocabulary import LABELS
+from ...people.vocabulary import LABELS, is_named_for_age
 from ...stats.arrays import LARGEST, golden_ratio_hash, starts_of_runs
 from ..hazards import Features
+from .hiring_age import age_at_hire, is_age_today
 from .inflation import inflation_of
 
 OTHER, BLANK, FIRST_LABEL = 0, 1, 2  # a category's codes; OTHER is for rare and unseen labels
@@ -42,6 +43,7 @@ class Source:
     code: int | None = None  # its column among the codes
     growth: float = 0.0  # of a number's log for each unit of `Spells.anchor`, if it inflates
     base: float = 0.0  # the anchor at whose level its values are then restated
+    is_age: bool = False  # today's, beside dates of hire; its second column is the age at hire
 
     def deflator(self, anchor: np.ndarray) -> np.ndarray:
         return np.exp(self.growth * (self.base - anchor))
@@ -112,6 +114,8 @@ class Encoder:
             if source.code is not None:
                 codes[source.code] = values
             made = [values, *history] if source.code is None else history
+            if source.is_age:
+                made.append(age_at_hire(values, layout, spells))
             if source.growth:
                 least, deflator = _ROUNDING * np.abs(values), source.deflator(spells.anchor)
                 made = [np.where(np.abs(each) < least, 0, each) * deflator for each in made]
@@ -193,6 +197,9 @@ def fit_encoder(
             values = read_source(source, table, layout, some)
             if growth := inflation_of(values, some.anchor, some_timeline):
                 source = replace(source, growth=growth, base=float(histories.spells.anchor.max()))
+        if layout.shape == "dates" and source.form == "number" and is_named_for_age(name):
+            ages = read_source(source, table, layout, spells)
+            source = replace(source, is_age=is_age_today(ages, layout, spells))
         sources[name] = source
 
     ordered = [sources[name] for name in table.names if name in sources]
@@ -203,6 +210,8 @@ def fit_encoder(
     for source in ordered:
         is_coded = source.form == "category"
         count = _WIDTHS.get(source.form, _WIDTHS["number"])[source.has_history]
+        if source.is_age:
+            count += 1
         columns = list(range(numbers, numbers + count))
         placed.append(replace(source, numbers=columns, code=codes if is_coded else None))
         numbers, codes = numbers + count, codes + int(is_coded)

@@ -87,7 +87,11 @@ _NEW_IN_HAZARDS: dict[str, Any] = {"is_last_unmarked": (bool, False), "calendar"
 _NEW_IN_ENSEMBLE: dict[str, Any] = {"near_weights": (list[float], None), "near_intervals": (int, 0)}
 _MEMBERS_2 = list_of(_MEMBER | record("shift baseline aged gains", **_TREES))
 _ENSEMBLE_2 = create_model("Record", __base__=_ENSEMBLE, members=_MEMBERS_2, **_NEW_IN_ENSEMBLE)
-_NEW_IN_SOURCE: dict[str, Any] = {"growth": (float, 0.0), "base": (float, 0.0)}
+_NEW_IN_SOURCE: dict[str, Any] = {
+    "growth": (float, 0.0),
+    "base": (float, 0.0),
+    "is_age": (bool, False),
+}
 _SOURCE_2 = create_model("Record", __base__=_SOURCE, **_NEW_IN_SOURCE)
 _ENCODER_2 = record(sources=list_of(_SOURCE_2), settled_period=float | None)
 _FORECASTER_2 = create_model(

@@ -6,11 +6,12 @@ from ....histories import Histories, Spells
 from ....histories.calendar import DAYS_A_YEAR
 from ...hazards import Ageing, Features, TimeGrid
 from ..calendar_model import CalendarAxis
-from ..encoding import Encoder
+from ..encoding import Encoder, Source, own_values
 
 _MOST_PAIRS = 5000
 _TOLERANCE = 0.05  # of a year's gain, which leap days and rounding disturb
 _LEAST_SHARE = 0.9  # of the values, that must agree
+_STRAYS = 0.01  # the share of dates that may be mistakes
 
 
 def ageing_of(
@@ -25,16 +26,21 @@ def ageing_of(
         paces = _steady_paces(histories.spells, features.numbers, columns, round(axis.a_year))
         times = grid.knots[:-1]
     else:
-        # A date after the hire was not known then, and the time since it would tell who stayed.
-        paces = {
-            each.numbers[0]: axis.step / DAYS_A_YEAR
-            for each in encoder.sources
-            if each.form == "years before" and not (features.numbers[:, each.numbers[0]] < 0).any()
-        }
+        columns = [
+            each.numbers[-1] for each in encoder.sources if _is_years_at_hire(each, features)
+        ]
+        paces = dict.fromkeys(columns, axis.step / DAYS_A_YEAR)
         times = (grid.knots[:-1] + grid.knots[1:]) / 2
     if not paces:
         return None
     return Ageing(np.array(list(paces)), np.outer(list(paces.values()), times).astype(np.float32))
+
+
+def _is_years_at_hire(source: Source, features: Features) -> bool:
+    """A date after the hire was not known then, and the time since it would tell who stayed."""
+    if source.form != "years before":
+        return source.is_age
+    return bool((own_values(source, features) < 0).mean() <= _STRAYS)
 
 
 def _steady_paces(
