@@ -12,7 +12,7 @@ from sklearn.metrics import mutual_info_score
 from muster.shared.errors import UserError
 from muster.shared.specs.parsing import parse_spec
 from muster.workers.kinds.transmission import plan, shuffles, sifting
-from muster.workers.kinds.transmission.kernel import Dataset
+from muster.workers.kinds.transmission.kernel import Dataset, cost, shortlist
 
 
 def noise(rows, features, states=3, classes=3, seed=0):
@@ -107,6 +107,11 @@ def test_nor_do_they_when_sifting_is_cut(run_job, monkeypatch):
     whole = dict(run_job("transmission", frame, **options))
     assert "q7 + q8 + q9" in whole["findings"]["features"].tolist()
 
+    # Shortlists answer every search without some features, or are too short to answer any.
+    monkeypatch.setattr(sifting, "_is_long", lambda data, order: order == 3)
+    monkeypatch.setattr(plan, "_SHORT_UNIT_STEPS", 5000)
+    monkeypatch.setattr(plan, "_MOST_UNITS", 3)
+    monkeypatch.setattr(cost, "_SCREEN_SET_UP", 0)
     peeled, view_of = [], sifting.Dataset
 
     def note(codes, classes):
@@ -114,12 +119,11 @@ def test_nor_do_they_when_sifting_is_cut(run_job, monkeypatch):
         return view_of(codes, classes)
 
     monkeypatch.setattr(sifting, "Dataset", note)
-    monkeypatch.setattr(sifting, "_is_long", lambda data, order: order == 3)
-    monkeypatch.setattr(plan, "_SHORT_UNIT_STEPS", 5000)
-    monkeypatch.setattr(plan, "_MOST_UNITS", 3)
-    for name, table in dict(run_job("transmission", frame, **options)).items():
-        pd.testing.assert_frame_equal(table, whole[name], check_exact=True)
-    assert any(peeled)
+    for lucky, is_searched_again in ((1000, False), (1e-9, True)):
+        monkeypatch.setattr(shortlist, "_LUCKY", lucky)
+        for name, table in dict(run_job("transmission", frame, **options)).items():
+            pd.testing.assert_frame_equal(table, whole[name], check_exact=True)
+        assert any(peeled) == is_searched_again
 
 
 def test_default_permutations_stop_at_the_budget_and_say_so(run_job, monkeypatch):

@@ -1,6 +1,6 @@
 """The transmission job: search, permute, grow, sift, model, report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +8,10 @@ from ....shared.specs.transmission import TransmissionSpec
 from ...kind import FitResults, Results, Stage
 from ...models.files import write_model
 from ...models.selection.coding import Answers
+from ...models.selection.elastic_net import warm_up_descent
 from ...models.selection.model import SelectionModel
 from ...models.selection.norms import Norms
+from .kernel import warm_up_scores, warm_up_screen
 from .model_report import quality
 from .preparation import prepare
 from .report import write_report
@@ -19,7 +21,11 @@ from .scores import score_name
 from .study import TransmissionJob, TransmissionStudy
 from .validation import validation_tables
 
-__all__ = ["finish", "fit_results", "prepare", "stages"]
+__all__ = ["finish", "fit_results", "prepare", "stages", "warm_ups"]
+
+
+def warm_ups(spec: TransmissionSpec) -> list[Callable[[], object]]:
+    return [warm_up_screen, warm_up_scores, *([warm_up_descent] if spec.holdout else [])]
 
 
 def stages(job: TransmissionJob) -> Iterator[Stage]:

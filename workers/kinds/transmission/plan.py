@@ -78,14 +78,18 @@ def subset_count(data: Dataset, order: int) -> int:
 
 
 def total_steps(data: Dataset, plan: SearchPlan, keep: int) -> int:
-    bases = min(keep, math.comb(data.features, plan.order))
-    bases *= 1 + plan.permutations * plan.permutes_growth
-    grown = range(plan.order + 1, plan.max_order + 1)
     return (
         _steps(data, plan.order, 0)
         + _permuted_steps(data, min(plan.order, plan.tested_order), plan.permutations)
-        + sum(growth_cost(data, order, bases=bases) for order in grown)
+        + growth_steps(data, plan, keep)
     )
+
+
+def growth_steps(data: Dataset, plan: SearchPlan, keep: int) -> int:
+    bases = min(keep, math.comb(data.features, plan.order))
+    bases *= 1 + plan.permutations * plan.permutes_growth
+    grown = range(plan.order + 1, plan.max_order + 1)
+    return sum(growth_cost(data, order, bases=bases) for order in grown)
 
 
 def cut(count: int, steps: int, unit_steps: int = UNIT_STEPS) -> list[range]:

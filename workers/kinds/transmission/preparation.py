@@ -19,9 +19,10 @@ from ...people.leaks import KnownOutcome
 from ...people.resampling import one_row_each
 from ...people.roles import Roles, assign_roles, ruled_on
 from .applicants import check_correctable, read_applicants
-from .kernel import STEPS_PER_SECOND, Dataset
+from .estimate import search_seconds
+from .kernel import Dataset
 from .outcome import ClassifiedRows, Outcomes, code_target, read_outcomes
-from .plan import SearchPlan, make_plan, subset_count, total_steps
+from .plan import SearchPlan, make_plan, subset_count
 from .scores import score
 from .study import FEW_HELD_OUT, TransmissionJob, TransmissionStudy
 
@@ -257,7 +258,8 @@ def _work(data: Dataset, study: TransmissionStudy, spec: TransmissionSpec) -> st
         work += f"; the best {spec.keep:,} grown to order {plan.max_order}"
     if plan.permutations:
         work += f"; {plan.permutations:,} permutations up to order {plan.tested_order}"
-    seconds = total_steps(data, plan, spec.keep) / STEPS_PER_SECOND
+    views = [data.against(classes) for classes in study.target.views(study.searched.classes)]
+    seconds = search_seconds(views, plan, spec.keep)
     cost = f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{max(seconds, 1):.0f} s"
     work += f": roughly {cost} of one core."
     if study.cv_repeats:

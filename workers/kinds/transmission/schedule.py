@@ -1,10 +1,9 @@
 """Which units share a stage.
 
-A stage lasts as long as its longest unit. So the fits that need no search go beside the search, and
-the shuffles, which nothing but the report waits for, keep idle workers busy in the later stages.
+A stage lasts as long as its longest unit. So all the long work that waits for nothing shares the
+first: the search, the shuffles, and the fits that need no search. The later stages are short.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from ...kind import Stage, Unit
@@ -25,18 +24,10 @@ def job_stages(job: TransmissionJob, study: TransmissionStudy) -> Iterator[Stage
     peeling = peeling_steps(job, study)
     shuffle_parts, shuffles = shuffle_units(job, study)
     merges, searches = merge_units(study), search_units(study) + next(peeling, [])
-    # Each stage that has fits takes an even share of the shuffles, and so does sifting.
-    names = ["sift"]
-    if has_model_stages:
-        names += ["folds", "candidates", "models"]
-    if has_model_stages and not shuffle_parts:
-        names.append("search")
-    shares = defaultdict(list, {name: shuffles[at :: len(names)] for at, name in enumerate(names)})
-    # A small sample's folds are long, so they wait for the first stage with long work of its own.
-    starts_early = has_model_stages or bool(shuffle_parts) or not shuffles
-    early, late = (fits, []) if starts_early else ([], fits)
+    # Shuffles that are searched in parts are finished in a later stage.
+    first, later = (shuffle_parts, shuffles) if shuffle_parts else (shuffles, [])
 
-    yield Stage("search", [*early, *shuffle_parts, *shares["search"], *searches])
+    yield Stage("search", [*fits, *first, *searches])
     if merges:
         yield Stage("merge", [*next(peeling, []), *merges])
     for stage in growth_stages(job, study):
@@ -45,12 +36,11 @@ def job_stages(job: TransmissionJob, study: TransmissionStudy) -> Iterator[Stage
         yield Stage(f"peel {number}", units)
 
     sift = Unit(sift_subsets, memory=search_memory(study.data))
-    yield Stage("sift", [*late, sift, *shares["sift"]])
+    yield Stage("sift", [sift, *later])
     if has_model_stages:
-        yield Stage("folds", [*shares["folds"], *fold_units(job, study)])
-        own = [*trial_units(job, study), *gain_units(study)]
-        yield Stage("candidates", [*shares["candidates"], *own])
-        yield Stage("models", [*model_units(job, study), *shares["models"]])
+        yield Stage("folds", fold_units(job, study))
+        yield Stage("candidates", [*trial_units(job, study), *gain_units(study)])
+        yield Stage("models", model_units(job, study))
     elif len(study.held_out):
         yield Stage("confirm", gain_units(study))
     if len(study.held_out) and (units := validation_units(job, study)):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import reduce
 from typing import cast
 
@@ -10,11 +11,18 @@ import numpy as np
 from ....shared.work import GpuPath
 from ...kind import Stage, Unit
 from . import kernel
-from .kernel import Dataset, Top, growth_cost, merge
+from .findings import is_searched
+from .kernel import Dataset, Shortlist, Top, growth_cost, merge
 from .plan import SearchPlan, cut, rank_runs, search_memory
 from .study import TransmissionJob, TransmissionStudy
 
 _FEW_PARTS = 3
+
+
+@dataclass(frozen=True)
+class SearchedPart:
+    top: Top
+    shortlist: Shortlist  # for sifting
 
 
 def search_units(study: TransmissionStudy) -> list[Unit]:
@@ -49,15 +57,14 @@ def growth_stages(job: TransmissionJob, study: TransmissionStudy) -> Iterator[St
         yield Stage(f"grow to {order}", units)
 
 
-def search_part(job: TransmissionJob, order: int, ranks: list[int]) -> Top:
-    return kernel.search(
-        job.prepared_as(TransmissionStudy).data,
-        order,
-        keep=job.spec.keep,
-        rank_by=job.spec.rank_by,
-        ranks=range(*ranks),
-        device=cast(kernel.Device, job.device),
-    )
+def search_part(job: TransmissionJob, order: int, ranks: list[int]) -> SearchedPart:
+    data, spec = job.prepared_as(TransmissionStudy).data, job.spec
+    run, device = range(*ranks), cast(kernel.Device, job.device)
+    if spec.rank_by == "standardised" and is_searched(data, order):
+        found = kernel.search_and_list(data, order, keep=spec.keep, ranks=run, device=device)
+        return SearchedPart(*found)
+    top = kernel.search(data, order, keep=spec.keep, rank_by=spec.rank_by, ranks=run, device=device)
+    return SearchedPart(top, Shortlist.empty())
 
 
 def merge_search(job: TransmissionJob) -> list[Top]:
@@ -97,5 +104,5 @@ def search_at_once(job: TransmissionJob, data: Dataset, plan: SearchPlan) -> lis
 
 
 def _merged(job: TransmissionJob, order: int) -> Top:
-    parts = job.results_of(search_part, order=order)
+    parts = (part.top for part in job.results_of(search_part, order=order))
     return reduce(lambda *two: merge(two, keep=job.spec.keep), parts)

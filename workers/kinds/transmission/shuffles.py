@@ -65,12 +65,18 @@ def shuffle_units(job: TransmissionJob, study: TransmissionStudy) -> tuple[list[
     is_cut = steps(size) > LONG_UNIT_STEPS
     if is_cut:
         size = _SHUFFLES_A_CUT_SEARCH
+        blocks = [
+            range(plan.permutations)[at : at + size] for at in range(0, plan.permutations, size)
+        ]
+    else:
+        # A power of two shares out evenly among the usual numbers of cores.
+        count = 2 ** round(math.log2(max(plan.permutations / size, 1)))
+        blocks = sorted(cut(plan.permutations, count, 1), key=len, reverse=True)
 
     gpu = False if is_cut else GpuPath.SEARCH  # after a cut search, only growth is left
-    parts, wholes, memory = [], [], search_memory(data, size)
-    for start in range(0, plan.permutations, size):
-        block = [start, min(start + size, plan.permutations)]
-        count = block[1] - start
+    parts, wholes, memory = [], [], search_memory(data, len(blocks[0]))
+    for own in blocks:
+        start, count, block = own.start, len(own), [own.start, own.stop]
         for order in orders if is_cut else []:
             cost = search_cost(data, order, permutations=count)
             later = cost * (plan.permutations - block[1]) // count

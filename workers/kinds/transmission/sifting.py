@@ -1,7 +1,8 @@
 """Sifting as units. Its long searches are cut into parts, and what each finds decides the next.
 
 So they go in rounds: one unit peels as far as the searches made so far allow and says which it
-wants next, and many units make those.
+wants next, and many units make those. Most searches without some features need not be made,
+since the shortlist of the one before has the answer.
 """
 
 import itertools
@@ -29,9 +30,9 @@ from .findings import (
     sift,
     union,
 )
-from .kernel import Dataset, Top, merge, search_cost
+from .kernel import Dataset, Shortlist, Top, merge, search_cost
 from .plan import UNIT_STEPS, rank_runs, search_memory
-from .search import best_subsets, search_at_once
+from .search import SearchedPart, best_subsets, search_at_once, search_part
 from .study import TransmissionJob, TransmissionStudy
 
 
@@ -49,7 +50,7 @@ class PeelRound:
 
 
 class _RecordedSearches:
-    """Makes short searches itself, and takes long ones from earlier units or notes the want."""
+    """Answers from earlier searches if it can. Else it makes a short one, or wants a long one."""
 
     def __init__(self, job: TransmissionJob, study: TransmissionStudy) -> None:
         self.views = views_of(study, study.searched)
@@ -57,6 +58,8 @@ class _RecordedSearches:
         rounds = [*job.results_of(peel_ahead), *job.results_of(peel)]
         self.made = [each for earlier in rounds for each in earlier.made]
         self.known = len(self.made)
+        # For a view and an order: the features of its latest search, and that search's shortlist.
+        self._listed: dict[tuple[int, int], tuple[np.ndarray, Shortlist]] = {}
 
     def __call__(self, data: Dataset, order: int, features: np.ndarray) -> np.ndarray | None:
         dropped = np.setdiff1d(np.arange(data.features), features).tolist()
@@ -64,15 +67,38 @@ class _RecordedSearches:
         for search, subsets in self.made:
             if search == asked:
                 return subsets
-        if not _is_long(data, order):
-            subsets = best_among(data, order, features)
-        elif parts := list(self._job.results_of(search_view, **vars(asked))):
-            subsets = features[merge(parts, keep=POOL).subsets]
-        else:
-            self.wanted.append(asked)
+        top = self._from_parts(asked, features) or self._from_shortlist(asked, features)
+        if top is None:
+            if _is_long(data, order):
+                self.wanted.append(asked)
+                return None
+            top, shortlist = kernel.search_and_list(data.among(features), order, keep=POOL)
+            self._listed[asked.view, order] = features, shortlist
+        self.made.append((asked, features[top.subsets]))
+        return features[top.subsets]
+
+    def _from_parts(self, asked: PeelSearch, features: np.ndarray) -> Top | None:
+        parts = list(self._job.results_of(search_view, **vars(asked)))
+        if not parts:
             return None
-        self.made.append((asked, subsets))
-        return subsets
+        shortlist = Shortlist.joined([part.shortlist for part in parts])
+        self._listed[asked.view, asked.order] = features, shortlist
+        return merge((part.top for part in parts), keep=POOL)
+
+    def _from_shortlist(self, asked: PeelSearch, features: np.ndarray) -> Top | None:
+        data, name = self.views[asked.view], (asked.view, asked.order)
+        if not asked.view and name not in self._listed:
+            parts = self._job.results_of(search_part, order=asked.order)
+            if shortlists := [part.shortlist for part in parts]:
+                self._listed[name] = np.arange(data.features), Shortlist.joined(shortlists)
+        if name not in self._listed:
+            return None
+        searched, shortlist = self._listed[name]
+        without = np.flatnonzero(~np.isin(searched, features)).tolist()
+        top = kernel.best_listed(
+            data.among(searched), asked.order, shortlist, keep=POOL, without=without
+        )
+        return top and Top(np.searchsorted(features, searched[top.subsets]), top.scores)
 
 
 def views_of(study: TransmissionStudy, sample: CodedRows) -> list[Dataset]:
@@ -115,13 +141,14 @@ def peeling_steps(job: TransmissionJob, study: TransmissionStudy) -> Iterator[li
 
 def search_view(
     job: TransmissionJob, view: int, order: int, dropped: list[int], ranks: list[int]
-) -> Top:
+) -> SearchedPart:
     """Its subsets number the features that remain."""
     study = job.prepared_as(TransmissionStudy)
     classes = study.target.views(study.searched.classes)[view]
     data = Dataset(np.delete(study.searched.codes, dropped, axis=1), classes)
     device = cast(kernel.Device, job.device)
-    return kernel.search(data, order, keep=POOL, ranks=range(*ranks), device=device)
+    found = kernel.search_and_list(data, order, keep=POOL, ranks=range(*ranks), device=device)
+    return SearchedPart(*found)
 
 
 def peel_ahead(job: TransmissionJob, order: int) -> PeelRound:

@@ -97,6 +97,12 @@ class ElasticNet:
         return 0.0
 
 
+def warm_up_descent() -> None:
+    """Compile the kernel, or load it from the cache."""
+    inputs = Inputs(np.ones((1, 1), np.float32), np.zeros((0, 1), np.intp), 1)
+    ElasticNet(inputs, np.ones((1, 1)), "number", l1_ratio=0).solve(1.0)
+
+
 @kernel(fastmath=True, error_model="numpy", _nrt=False)
 def _descend(
     columns: np.ndarray,

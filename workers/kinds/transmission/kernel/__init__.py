@@ -29,6 +29,9 @@ Growth. Each base gains its one best feature, as in Chambless and Scarborough's 
 duplicates are dropped fewer than `keep` may remain. Bases that already hold every feature give an
 empty `Top`.
 
+Fewer features. `search_and_list` also gives a `Shortlist`, and those of a search's parts can be
+joined. From it `best_listed` can usually tell, at once, what a search without some features keeps.
+
 Devices. `device="cuda"` screens an exhaustive search in Triton, and returns the CPU's very result.
 A search that the CPU would do sooner, or whose codes would take gigabytes, runs on the CPU instead.
 
@@ -38,8 +41,18 @@ A wrong argument raises `ValueError`.
 from .cost import STEPS_PER_SECOND, growth_cost, search_cost
 from .dataset import MAX_STATES, Dataset
 from .exact import Measures, RankBy, measure
-from .searches import Device, grow, grow_permuted, search, search_permuted
+from .searches import (
+    Device,
+    best_listed,
+    grow,
+    grow_permuted,
+    search,
+    search_and_list,
+    search_permuted,
+)
+from .shortlist import Shortlist
 from .top import Top, merge
+from .warm_up import warm_up_scores, warm_up_screen
 
 __all__ = [
     "MAX_STATES",
@@ -48,13 +61,18 @@ __all__ = [
     "Device",
     "Measures",
     "RankBy",
+    "Shortlist",
     "Top",
+    "best_listed",
     "grow",
     "grow_permuted",
     "growth_cost",
     "measure",
     "merge",
     "search",
+    "search_and_list",
     "search_cost",
     "search_permuted",
+    "warm_up_scores",
+    "warm_up_screen",
 ]

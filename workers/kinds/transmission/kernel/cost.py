@@ -1,7 +1,7 @@
 """How much work a search is, as a count that depends on the data's shape and on no clock.
 
-The same count decides whether to screen or to score every subset exactly. Its weights are what each
-step was measured to take in nanoseconds, so it is usually within a factor of two.
+The same count decides whether to screen or to score every subset exactly. Its weights are roughly
+nanoseconds with AVX-512. Plans rest on them, so they do not follow the machine.
 """
 
 import math
@@ -31,9 +31,9 @@ class Strategy(NamedTuple):
     screened: bool
 
 
-def search_cost(data: Dataset, order: int, *, permutations: int = 0) -> int:
-    """Return the steps in `search` over all ranks, or in `search_permuted` if `permutations`."""
-    subsets = math.comb(data.features, order)
+def search_cost(data: Dataset, order: int, *, permutations: int = 0, subsets: int = 0) -> int:
+    """Return the steps in `search`, or in `search_permuted`, over all ranks or so many."""
+    subsets = subsets or math.comb(data.features, order)
     return plan_search(data, order, subsets, max(permutations, 1), keep=1).steps
 
 

@@ -26,7 +26,7 @@ class Dataset:
             raise ValueError("features must be rows × features, not empty, with one target a row")
         self.rows: int = features.shape[0]
         self.features: int = features.shape[1]
-        self.columns: Codes = np.stack([_renumber(column) for column in features.T])
+        self.columns: Codes = _renumber(features.T)
         self.states: NDArray[np.int64] = self.columns.max(axis=1).astype(np.int64) + 1
         self._aim_at(target)
 
@@ -40,8 +40,15 @@ class Dataset:
         other._aim_at(target)
         return other
 
+    def among(self, features: NDArray[np.integer]) -> "Dataset":
+        """Only these features, with the same target."""
+        other = copy.copy(self)
+        other.features = len(features)
+        other.columns, other.states = self.columns[features], self.states[features]
+        return other
+
     def _aim_at(self, target: NDArray[np.integer]) -> None:
-        self.target: Codes = _renumber(target)
+        self.target: Codes = _renumber(target[None])[0]
         self.classes: int = int(self.target.max()) + 1
         self._sorted_target = np.sort(target)
 
@@ -56,7 +63,7 @@ class Dataset:
             raise ValueError("targets must be permutations × rows, and not empty")
         if (np.sort(targets, axis=1) != self._sorted_target).any():
             raise ValueError("each of the targets must be a permutation of the target")
-        return np.stack([_renumber(target) for target in targets])
+        return _renumber(targets)
 
     def subsets(self, subsets: ArrayLike) -> NDArray[np.int32]:
         """Check a table of subsets, one a row, and sort each row."""
@@ -69,13 +76,18 @@ class Dataset:
         return subsets
 
 
-def _renumber(column: NDArray[np.integer]) -> Codes:
-    if column.dtype.kind not in "iub":
-        raise ValueError(f"codes must be integers, not {column.dtype}")
-    column = column.astype(np.int64)
-    if column.min() < 0 or column.max() >= 1 << 16:
-        column = np.unique(column, return_inverse=True)[1]
-    counts = np.bincount(column)
-    if np.count_nonzero(counts) > MAX_STATES:
+def _renumber(columns: NDArray[np.integer]) -> Codes:
+    """Each row of the array is a column of codes."""
+    if columns.dtype.kind not in "iub":
+        raise ValueError(f"codes must be integers, not {columns.dtype}")
+    if columns.min() < 0 or columns.max() >= MAX_STATES:
+        columns = np.stack([np.unique(column, return_inverse=True)[1] for column in columns])
+    width = int(columns.max()) + 1
+    if width > MAX_STATES:
         raise ValueError(f"a column may have at most {MAX_STATES} states")
-    return np.argsort(np.argsort(-counts, kind="stable")).astype(np.uint8)[column]
+    codes = np.array(columns, np.uint8, order="C")
+    counts = np.stack([np.bincount(column, minlength=width) for column in codes])
+    numbers = np.argsort(np.argsort(-counts, kind="stable")).astype(np.uint8)
+    for column, own in zip(codes, numbers, strict=True):
+        column[:] = own.take(column)
+    return codes

@@ -30,15 +30,19 @@ class BitScreen:
         self._found = np.empty(0, np.float32)
 
     def pools(self, targets: Codes, order: int, ranks: range) -> Iterator[Candidates]:
+        return map(ArrayPool, self.bounds(targets, order, ranks))
+
+    def bounds(self, targets: Codes, order: int, ranks: range) -> Iterator[Bounds]:
+        """Each target's, which last until the next are drawn."""
         features = self._data.features
         if order == 1:
             everything = self._bounds(targets, *self._tasks(np.empty((1, 0), np.int32)), features)
-            return (ArrayPool(bounds[ranks.start : ranks.stop]) for bounds in everything)
+            return (bounds[ranks.start : ranks.stop] for bounds in everything)
 
         # Sum whole runs of last features, and trim the first and last runs afterwards.
         prefixes, lefts, before, after = pair_runs(ranks, features, order)
         runs = self._bounds(targets, prefixes, lefts, before + len(ranks) + after, rising=True)
-        return (ArrayPool(bounds[before : before + len(ranks)]) for bounds in runs)
+        return (bounds[before : before + len(ranks)] for bounds in runs)
 
     def extensions(self, target: Codes, bases: Int32s) -> Bounds:
         """Return a bound for each base (down) with each feature added (across)."""

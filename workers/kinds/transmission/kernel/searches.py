@@ -20,6 +20,7 @@ from .exact import RankBy, measure_against
 from .null import Floats, Integers
 from .ranks import unrank
 from .screen import BitScreen
+from .shortlist import ListingScreen, Shortlist
 from .top import Top, best, merge
 
 Subsets = NDArray[np.int32]
@@ -51,6 +52,34 @@ def search_permuted(
 ) -> list[Top]:
     """Return what `search` would for each row of `targets`, a permutation of the target."""
     return _search(data, data.shuffles(targets), order, keep, rank_by, ranks, device)
+
+
+def search_and_list(
+    data: Dataset, order: int, *, keep: int, ranks: range | None = None, device: Device = "cpu"
+) -> tuple[Top, Shortlist]:
+    """`search` by the standardised score, and a shortlist, which only the CPU's screen can fill."""
+    ranks = _checked_ranks(data, order, ranks)
+    if device != "cpu" or not plan_search(data, order, len(ranks), 1, keep).screened:
+        return search(data, order, keep=keep, ranks=ranks, device=device), Shortlist.empty()
+    screen = ListingScreen(data, order, len(ranks))
+    (top,) = search_with(
+        screen, data, data.target[None], order, keep=keep, rank_by="standardised", ranks=ranks
+    )
+    return top, screen.shortlist
+
+
+def best_listed(
+    data: Dataset, order: int, shortlist: Shortlist, *, keep: int, without: Sequence[int]
+) -> Top | None:
+    """What the search would keep if it lacked those features. None if the list cannot tell."""
+    subsets = unrank(shortlist.ranks, data.features, order)
+    is_allowed = ~np.isin(subsets, without).any(axis=1)
+    subsets, pool = subsets[is_allowed], ArrayPool(shortlist.bounds[is_allowed])
+    if len(subsets) < keep:
+        return None
+    score = partial(_scores, data, data.target, "standardised")
+    top = _improve(_nothing(order), pool, lambda places: subsets[places], score, keep)
+    return top if top.scores[-1] > shortlist.floor else None
 
 
 def grow(
@@ -112,12 +141,7 @@ def _search(
     device: Device,
 ) -> list[Top]:
     _check(rank_by, order=order, keep=keep)
-    total = math.comb(data.features, order)
-    ranks = range(total) if ranks is None else ranks
-    if total >= 1 << 63:
-        raise ValueError(f"{data.features} features have too many subsets of {order} to number")
-    if ranks.step != 1 or ranks.start < 0 or ranks.stop > total:
-        raise ValueError(f"ranks must be a run within range({total})")
+    ranks = _checked_ranks(data, order, ranks)
     if device not in get_args(Device):
         raise ValueError(f"device must be one of {get_args(Device)}")
 
@@ -210,6 +234,16 @@ def _scores(data: Dataset, target: Codes, rank_by: RankBy, subsets: Subsets) -> 
 
 def _nothing(order: int) -> Top:
     return Top(np.empty((0, order), np.int32), np.empty(0))
+
+
+def _checked_ranks(data: Dataset, order: int, ranks: range | None) -> range:
+    total = math.comb(data.features, order)
+    ranks = range(total) if ranks is None else ranks
+    if total >= 1 << 63:
+        raise ValueError(f"{data.features} features have too many subsets of {order} to number")
+    if ranks.step != 1 or ranks.start < 0 or ranks.stop > total:
+        raise ValueError(f"ranks must be a run within range({total})")
+    return ranks
 
 
 def _check(rank_by: RankBy, **counts: int) -> None:
