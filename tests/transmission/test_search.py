@@ -186,10 +186,10 @@ def test_occams_printed_figures(search, outside):
         ({"y": pd.date_range("2020-01-01", periods=100)}, {}, "holds dates"),
         ({"q0": 1, "q1": None}, {}, "no column is left"),
         ({}, {"target": "yy"}, "did you mean 'y'"),
-        ({}, {"order": 3, "max_order": 2}, "cannot be below order"),
-        ({}, {"event": "q0"}, "event needs a horizon"),
+        ({}, {"order": 3, "max_order": 2}, "cannot be below `order`"),
+        ({}, {"event": "q0"}, "`event` needs a `horizon`"),
         ({}, {"horizon": 9}, "reaches the horizon"),
-        ({}, {"holdout": 1}, "holdout cannot be 1"),
+        ({}, {"holdout": 1}, "`holdout` cannot be 1"),
         ({}, {"holdout": 0.2, "groups": {"a": ["y"]}}, "none of the columns in the group"),
     ],
 )
