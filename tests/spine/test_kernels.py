@@ -12,6 +12,9 @@ from numba.core import config
 
 from muster.shared import kernel_cache, kernels, startup
 from muster.shared.locks import try_lock
+from muster.shared.work import Run
+from muster.workers.runtime.context import Host
+from muster.workers.runtime.execute import Executor
 
 SOURCES = {
     "__init__.py": "",
@@ -147,3 +150,18 @@ def test_a_cached_kernel_runs_without_what_compiling_needs(install, monkeypatch)
     code = "import sys, sums.outer; print(sums.outer.total(2), 'numba.np.linalg' in sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=install.folder.parent)
     assert printed.split() == [b"7", b"False"]
+
+
+def test_an_idle_process_runs_a_kinds_warm_ups_and_goes_on_past_one_that_fails(muster, monkeypatch):
+    done = []
+
+    def warm_ups(spec):
+        return [lambda: 1 / 0, lambda: done.append(spec.units)]
+
+    monkeypatch.setattr("tests.probe.warm_ups", warm_ups, raising=False)
+    monkeypatch.setenv("MUSTER_KINDS", muster.environment["MUSTER_KINDS"])
+    client = muster.client()
+    job = client.submit("probe", units=3)
+    Executor(client.store, Host("test", print)).warm_up(Run(job.id, 1))
+    assert done == [3]
+    assert job.status().state == "queued"

@@ -33,9 +33,11 @@ def serve(name: str, device: str) -> None:
     def tell(report: TaskReport) -> None:
         print(json.dumps(report.encode()), file=reports)
 
-    executor = Executor(Store(Settings.load()), Host(name, tell, device))
+    executor = None
     while True:
         order, *run = orders.get().split()
+        # Not sooner: a process that is started ahead must leave it to the driver to refuse a store.
+        executor = executor or Executor(Store(Settings.load()), Host(name, tell, device))
         if order == WARM_UP:
             executor.warm_up(Run(run[0], int(run[1])))
             print(file=reports)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ....shared.specs.plan import PlanSpec
 from ...kind import Prepared, Results, Stage, Unit
+from ...models.hazards import trees
 from ...models.retention.fitting import memory
 from ...models.retention.fitting.stages import model_stages
 from . import units
@@ -21,7 +22,8 @@ def prepare(job: PlanJob) -> Prepared:
 
 
 def warm_ups(spec: PlanSpec) -> list[Callable[[], object]]:
-    return compilers()
+    # Moves are learnt by trees, whatever the model of exits.
+    return [*trees.compilers(), *compilers()]
 
 
 def stages(job: PlanJob) -> Iterator[Stage]:
