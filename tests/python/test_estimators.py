@@ -183,7 +183,7 @@ def test_no_rows_stay_on_disk_or_in_the_model(tmp_path, monkeypatch):
         (lambda X, y, _: RetentionModel().fit(X, y[1:]), "300 rows, but y has 299"),
         (lambda X, y, _: RetentionModel().fit(X, y.assign(left=y["months"] + 1)), "'left'"),
         (lambda X, y, _: RetentionModel().fit(X[:20], y[:20]), "at least 30 people"),
-        (lambda X, y, _: RetentionModel(model="tree").fit(X, y), "model cannot be 'tree'"),
+        (lambda X, y, _: RetentionModel(model="tree").fit(X, y), "`model` cannot be 'tree'"),
         (lambda X, y, _: RetentionModel(n_jobs=0).fit(X, y), "n_jobs cannot be 0"),
         (lambda X, y, _: RetentionModel(exclude="teem").fit(X, y), "did you mean 'team'"),
         (lambda X, y, _: TransmissionSelector().fit(X, y), "need a horizon"),

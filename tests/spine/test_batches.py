@@ -118,7 +118,7 @@ def test_a_submitted_sweep_goes_on_past_a_job_that_fails(muster):
     [
         ("--each seed", "KEY=A,B"),
         ("--each sed=1,2", "did you mean 'seed'"),
-        ("--each seed=1,x", "seed cannot be 'x'"),
+        ("--each seed=1,x", "`seed` cannot be 'x'"),
         ("--each seed=1,2 --seed 3", "both"),
     ],
 )
