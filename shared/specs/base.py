@@ -48,7 +48,7 @@ class Spec(BaseModel):
     kind: ClassVar[str]
     # The module of its units, named by a string so that submitting imports no numerics.
     code: ClassVar[str]
-    hints: ClassVar[FormHints] = FormHints(labels={"name": "A name for this job"})
+    hints: ClassVar[FormHints] = FormHints(labels={"name": "Name of the job"})
 
     name: str | None = Field(
         None, description="A label that `status` shows, and that commands take in place of the id."
