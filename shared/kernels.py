@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
@@ -33,7 +33,7 @@ class Kernel(CPUDispatcher):
         self._cache = KernelCache(py_func)
 
     def compile(self, sig: Any) -> Any:
-        codegen = self.targetctx.codegen()
+        codegen = cast(Any, self.targetctx).codegen()
         is_compiled = sig in self.overloads or self._cache.holds(sig, codegen)
         path = None if is_compiled else self._cache.lock_path(sig, codegen)
         # While another process compiles this one, compile others. Not from within a kernel that

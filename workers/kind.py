@@ -48,7 +48,11 @@ class JobContext(Protocol[SpecT]):
         ...
 
     def prepared_as(self, kind: type[T]) -> T:
-        """The `data` that `prepare` returned."""
+        """The `data` that `prepare` returned.
+
+        If the type has `is_shared: ClassVar = True`, a process decodes it once for all its units,
+        which must then change nothing in it.
+        """
         ...
 
     def results_of(self, function: Callable[..., T], **arguments: Any) -> Iterator[T]:

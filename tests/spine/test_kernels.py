@@ -115,7 +115,9 @@ def test_a_read_only_install_is_read_and_what_it_lacks_is_kept_elsewhere(install
 
 
 def held(total):
-    return try_lock(total._cache.lock_path((int64,), total.targetctx.codegen()))
+    lock = try_lock(total._cache.lock_path((int64,), total.targetctx.codegen()))
+    assert lock
+    return lock
 
 
 def test_a_process_compiles_other_kernels_while_it_waits_and_then_takes_what_is_there(

@@ -55,6 +55,7 @@ class OpenJob:
         self.plan = cache(stored.work.plan)
         self.input = cache(stored.input)
         self.result = lru_cache(maxsize=16)(stored.work.result)
+        self.shared: dict[type, Any] = {}
 
 
 class StoredContext(JobContext[Any]):
@@ -87,9 +88,10 @@ class StoredContext(JobContext[Any]):
         return self.preparation.data
 
     def prepared_as(self, kind: type[T]) -> T:
-        if kind not in self._typed:
-            self._typed[kind] = as_type(kind, self.prepared)
-        return self._typed[kind]
+        typed = self._opened.shared if getattr(kind, "is_shared", False) else self._typed
+        if kind not in typed:
+            typed[kind] = as_type(kind, self.prepared)
+        return typed[kind]
 
     def results_of(self, function: Callable[..., T], **arguments: Any) -> Iterator[T]:
         name, kind = name_of(function), get_type_hints(function).get("return", Any)
