@@ -14,8 +14,6 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ...shared.table import Column
 
@@ -170,6 +168,11 @@ def joined(ties: list[np.ndarray]) -> np.ndarray:
 
 def components(first: np.ndarray, second: np.ndarray, rows: int) -> np.ndarray:
     """For each row, the first that these pairs connect it with."""
+    if (first == second).all():  # the usual case, which need not wait 0.1 s for these imports
+        return np.arange(rows)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(rows, rows))
     labels = connected_components(graph, directed=False)[1]
     return np.unique(labels, return_index=True)[1][labels]
