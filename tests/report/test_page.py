@@ -162,3 +162,9 @@ def test_an_axis_with_little_room_still_has_two_ticks():
         low, width = rng.normal() * 10 ** rng.uniform(-2, 5), 10 ** rng.uniform(-2, 5)
         ticks = AxisScale.of(Axis(), [[low, low + width]]).ticks_within(17)
         assert len({tick.label for tick in ticks}) > 1
+
+
+def test_a_report_names_its_data_without_the_folder():
+    page = page_of()
+    assert "2024" in page
+    assert "/hr/" not in page

@@ -13,7 +13,7 @@ from . import Block, Grid, LineChart, Plot, Report, RowChart
 from .drawing import draw_lines, draw_rows
 from .grids import LaidGrid, lay_out
 from .options import NamedOptions
-from .sources import data_name, other_inputs
+from .sources import data_name, other_inputs, without_folders
 
 _RUNNING_HEAD = 90  # characters
 
@@ -77,7 +77,7 @@ def _appendix(report: Report, summary: dict[str, Any], spec: type[Spec]) -> dict
     ]
     options = [
         (labels_of(spec).get(name, name), name, in_words(value))
-        for name, value in summary["spec"].items()
+        for name, value in without_folders(summary).items()
         if value not in (None, [], {}) and name not in report.unused_options
     ]
     return {

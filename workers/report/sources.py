@@ -25,5 +25,15 @@ def other_inputs(summary: dict[str, Any]) -> dict[str, str]:
     }
 
 
+def without_folders(summary: dict[str, Any]) -> dict[str, Any]:
+    """The options, with files by name alone: a report is handed on, and a path names its owner."""
+    named: dict[str, Any] = summary["spec"] | other_inputs(summary)
+    if isinstance(named.get("data"), str):
+        named["data"] = _name(named["data"])
+    if named.get("join"):
+        named["join"] = [_name(each) for each in named["join"]]
+    return named
+
+
 def _name(source: str) -> str:
     return source if is_url(source) else PurePath(source).name

@@ -190,7 +190,8 @@ def _main_drivers(outlook: Outlook, evidence: Evidence, drivers: pd.DataFrame) -
     main = named_drivers(drivers)
     if not evidence.ranks_hold or main.empty:
         return []
-    named = [f"{row.feature} ({row.direction})" for row in main.itertuples()]
+    ways = zip(main["feature"], main["direction"], strict=True)
+    named = [f"{name} ({way})" for name, way in ways]
     leaving = f"exits{outlook.marked_words}" if outlook.marked else "leaving"
     contrary = [
         f"Taken by itself, {name} looks different: {evidence.contrary[name]}."
