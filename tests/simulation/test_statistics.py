@@ -64,10 +64,12 @@ def test_sigmoid():
     np.testing.assert_allclose(sigmoid(np.array([-1e300, 1e300])), [0, 1], atol=1e-20)
 
 
-@pytest.mark.parametrize("levels", [1, 3, 10**9])
-def test_ties_go_to_the_earlier_case(levels):
-    scores = np.random.default_rng(0).integers(levels, size=(3, 101)).astype(float)
-    counts = np.array([1, 25, 50, 100])
+@pytest.mark.parametrize("cases", [101, 3001])
+@pytest.mark.parametrize("levels", [1, 3, 4000, 10**9])
+def test_ties_go_to_the_earlier_case(levels, cases):
+    scores = np.random.default_rng(0).integers(levels, size=(30, cases)).astype(float)
+    scores[::3] **= 20  # far from evenly spread
+    counts = np.array([1, 25, cases // 2, cases - 1])
     places = np.argsort(np.argsort(-scores, kind="stable"))
     assert (selection.select(scores[None], counts) == (places[:, None] < counts[:, None])).all()
 

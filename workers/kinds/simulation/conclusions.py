@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...people.impact import FOUR_FIFTHS
 from ...report.wording import counted
 from . import payoff
 from .design import OWN_FORM
 from .estimates import Estimates
 from .network import Backpropagation
 from .sampling import ApplicantFile
-from .tables import is_sizeable
 
 # The paper's significant cells, by form and sample size. OLS won one of them.
 PAPER_COUNTS = {("curvilinear", 500): 6, ("curvilinear", 5000): 56}
@@ -166,10 +164,13 @@ class Conclusions:
     def _adverse_impact(self) -> list[str]:
         if not (self.own and self.own.protected):
             return []
-        audit = self.audit
-        is_watched = audit["by"].isin(self.own.protected) & is_sizeable(audit)
-        watched = audit.loc[is_watched & audit["model"].isin(["ols", "network"])]
-        if not (watched["impact_ratio"] < FOUR_FIFTHS).any():
+        from .group_table import below_four_fifths
+
+        low = below_four_fifths(self.audit)
+        watched = low.loc[
+            low["by"].isin(self.own.protected) & low["model"].isin(["ols", "network"])
+        ]
+        if watched.empty:
             return []
         row = watched.loc[watched["impact_ratio"].idxmin()]
         model = _OLS if row["model"] == "ols" else "the network"

@@ -1,7 +1,7 @@
 """One-hidden-layer networks, trained case by case by back propagation with momentum.
 
 After each case, every weight moves by `momentum * last move - rate * gradient` (Rumelhart, Hinton
-and Williams, 1986). The output node is a sigmoid. Up to `SIDE_BY_SIDE` networks train at once.
+and Williams, 1986). The output node is a sigmoid. Many networks train side by side.
 
 A network's weights are one vector: each hidden node's input weights and then its bias, and last
 the output node's weights and bias.
@@ -119,9 +119,10 @@ def train(
     stride = max(1, _WEIGHT_STEPS_PER_CALL // size)
     trained = np.repeat(lessons.weights * scales, each, axis=0)
     inputs, outcomes = lessons.inputs.astype(np.float32), lessons.outcomes.reshape(-1, count)
-    for first in range(0, len(trained), SIDE_BY_SIDE):
-        networks = np.arange(first, min(first + SIDE_BY_SIDE, len(trained)))
-        blocks = [networks[at : at + lanes.WIDTH] for at in range(0, len(networks), lanes.WIDTH)]
+    every = np.split(np.arange(len(trained)), range(lanes.WIDTH, len(trained), lanes.WIDTH))
+    # A block alone would wait on its own results, so an odd one joins a pair.
+    for group in np.array_split(range(len(every)), max(1, len(every) // 2)):
+        blocks = [every[index] for index in group]
         cases = lanes.zeros(count, len(blocks), predictors + 1)
         state = lanes.zeros(len(blocks), 2 * size + hidden + 1)
         for index, block in enumerate(blocks):

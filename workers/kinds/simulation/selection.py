@@ -16,6 +16,9 @@ from .regression import affine
 SIGNIFICANCE = 0.001
 MCNEMAR_FROM = 10  # discordant cases
 
+# Within these, searching for the cuts is quicker than sorting.
+_FEW_COUNTS, _MANY_CASES, _MOST_GUESSES = 6, 1000, 24
+
 
 @cache
 def selected_count(ratio: float, applicants: int) -> int:
@@ -30,13 +33,57 @@ def select(scores: np.ndarray, counts: np.ndarray, cuts: np.ndarray | None = Non
     which all models share, and models that rank alike decide alike. `cuts`, the lowest score that
     is selected at each count, saves a sort where it is known.
     """
-    if cuts is None:
-        cuts = np.sort(scores).take(-counts, axis=2)
     cases = scores.shape[2]
     rows = np.ascontiguousarray(scores).reshape(-1, cases)
-    selected = np.empty((len(rows), len(counts), cases), np.bool_)
-    _mark(rows, cuts.reshape(len(rows), -1), counts, selected)
-    return selected.reshape(*cuts.shape, cases)
+    cuts = _find_cuts(rows, counts) if cuts is None else cuts.reshape(len(rows), -1)
+    selected = np.empty((*cuts.shape, cases), np.bool_)
+    _mark(rows, cuts, counts, selected)
+    return selected.reshape(*scores.shape[:2], -1, cases)
+
+
+def _find_cuts(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    if len(counts) > _FEW_COUNTS or rows.shape[1] < _MANY_CASES:
+        return np.sort(rows).take(-counts, axis=1)
+    cuts, is_tied = np.empty((len(rows), len(counts))), np.zeros(len(rows), bool)
+    _search_cuts(rows, rows.min(axis=1), rows.max(axis=1), counts, cuts, is_tied)
+    if is_tied.any():
+        cuts[is_tied] = np.sort(rows[is_tied]).take(-counts, axis=1)
+    return cuts
+
+
+@kernel(error_model="numpy", _nrt=False)
+def _search_cuts(
+    scores: np.ndarray,
+    lowest: np.ndarray,
+    highest: np.ndarray,
+    counts: np.ndarray,
+    cuts: np.ndarray,
+    is_tied: np.ndarray,
+) -> None:
+    """Values that just `counts` of each row reach, by false position with the Illinois rule.
+
+    Where cases tie, or nearly, it gives the row up.
+    """
+    rows, cases = scores.shape
+    for row in range(rows):
+        for level in range(counts.shape[0]):
+            wanted, surplus, last = counts[level], 0, 0
+            low, high, over, under = lowest[row], highest[row], float(cases - wanted), float(wanted)
+            for _ in range(_MOST_GUESSES):
+                cut, surplus = low + (high - low) * over / (over + under), -wanted
+                for case in range(cases):
+                    surplus += scores[row, case] >= cut
+                cuts[row, level] = cut
+                if surplus > 0:
+                    low, over, under = cut, float(surplus), under / 2 if last > 0 else under
+                elif surplus < 0:
+                    high, under, over = cut, float(-surplus), over / 2 if last < 0 else over
+                else:
+                    break
+                last = surplus
+            if surplus:
+                is_tied[row] = True
+                break
 
 
 def ends_of(predictor: np.ndarray, counts: np.ndarray) -> np.ndarray:

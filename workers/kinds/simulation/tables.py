@@ -5,8 +5,6 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from ...people.groups import MISSING, SMALL_GROUPS
-from ...people.impact import SMALLEST_REFERENCE_SHARE
 from . import payoff
 from .design import FACTORS, OF_MANY_PREDICTORS, REGRESSIONS
 from .estimates import Estimates
@@ -58,7 +56,9 @@ def make_tables(estimates: Estimates, groups: list[Group]) -> dict[str, pd.DataF
         "replications": _replications(estimates),
     }
     if groups:
-        tables["groups"] = _groups(estimates, groups)
+        from .group_table import group_table  # slow to import, and seldom needed
+
+        tables["groups"] = group_table(estimates, groups)
     return {name: _tidy(table) for name, table in tables.items()}
 
 
@@ -124,33 +124,6 @@ def _replications(estimates: Estimates) -> pd.DataFrame:
     keys = {name: column.take(places) for name, column in estimates.key_columns(by).items()}
     counts = {"network_wins": wins[:, 0], "ols_wins": wins[:, 1]}
     return pd.DataFrame({"replication": spec.first_replication + numbers} | keys | counts)
-
-
-def _groups(estimates: Estimates, groups: list[Group]) -> pd.DataFrame:
-    models = pd.DataFrame({"model": estimates.design.models})
-    labels = pd.DataFrame(groups)
-    table = estimates.keys(FACTORS).merge(models, how="cross").merge(labels, how="cross")
-    rates = estimates.group_rates.reshape(-1, 2)
-    errors = np.sqrt(estimates.group_variances.reshape(-1, 2))
-    for index, name in enumerate(("selection_rate", "success_ratio")):
-        table[name], table[f"{name}_se"] = rates[:, index], errors[:, index]
-    case = [table.index // len(groups), table["by"]]
-    rate, error = table["selection_rate"], table["selection_rate_se"]
-    can_lead = is_sizeable(table)
-    highest = rate.where(can_lead & (rate > 0)).groupby(case).transform("max")
-    leads = can_lead & (rate == highest)
-    table["impact_ratio"] = rate / highest
-    # Groups compete for the same places, so take the bound that holds for any correlation.
-    bound = error + table["impact_ratio"] * error.where(leads).groupby(case).transform("max")
-    table["impact_ratio_se"] = (bound / highest).mask(leads & error.notna(), 0.0)
-    return table
-
-
-def is_sizeable(groups: pd.DataFrame) -> pd.Series:
-    """Whether a group is named and holds 2% of the people, so that its rate can be compared."""
-    return (groups["share"] >= SMALLEST_REFERENCE_SHARE) & ~groups["group"].isin(
-        [MISSING, SMALL_GROUPS]
-    )
 
 
 def _tidy(table: pd.DataFrame) -> pd.DataFrame:

@@ -133,7 +133,7 @@ class Trial:
         design = with_intercept(standard[0])
         yield "ols", regression.least_squares(design, success), standard
         yield "logistic", logistic(design, success), standard
-        squares = [np.square(part[:, self._population.curved]) for part in standard]
+        squares = [np.square(part.compress(self._population.curved, axis=1)) for part in standard]
         mean = squares[0].mean(axis=2, keepdims=True)
         curved = [
             np.concatenate([part, square - mean], axis=1)
