@@ -22,6 +22,7 @@ OWN_FORM = "applicants"
 # A unit's length: short where that is what lets many workers share a job.
 _SHORTEST_NANOSECONDS, _LONGEST_NANOSECONDS = 1e8, 7e8
 _ENOUGH_UNITS = 250
+_LAST_SHARE = 0.11  # of the work, in units a third as long
 _SMALL_BATCH_VALUES, _BATCH_VALUES = 2_000_000, 24_000_000
 
 
@@ -102,21 +103,21 @@ class Design:
         return 16 * self._values(size) * min(self.batch(size), self.spec.replications)
 
     def units(self) -> Iterator[dict[str, int]]:
-        """Each unit's arguments, the largest samples first so that short units come last."""
-        first = self.spec.first_replication
-        end = first + self.spec.replications
-        strata = sum(map(self._nanoseconds, self.spec.sample_sizes)) * len(self.levels["validity"])
-        length = strata * self.spec.replications / _ENOUGH_UNITS
-        length = min(max(length, _SHORTEST_NANOSECONDS), _LONGEST_NANOSECONDS)
-        for size in sorted(self.spec.sample_sizes, reverse=True):
+        """Each unit's arguments. The last are short, so that all workers finish together."""
+        spec, validities = self.spec, range(len(self.levels["validity"]))
+        start, end = spec.first_replication, spec.first_replication + spec.replications
+        work = sum(map(self._nanoseconds, spec.sample_sizes)) * len(validities) * spec.replications
+        length = min(max(work / _ENOUGH_UNITS, _SHORTEST_NANOSECONDS), _LONGEST_NANOSECONDS)
+        left = work
+        for size, validity in product(sorted(spec.sample_sizes, reverse=True), validities):
+            own = spec.replications * self._nanoseconds(size)
             batch = min(self.batch(size), self._filling)
-            batches = -(-self.spec.replications // batch)
-            pieces = math.ceil(self.spec.replications * self._nanoseconds(size) / length)
-            step = batch * -(-batches // pieces)
-            validities = range(len(self.levels["validity"]))
-            for validity, start in product(validities, range(first, end, step)):
-                stop = min(start + step, end)
-                yield {"validity": validity, "size": size, "start": start, "stop": stop}
+            pieces = math.ceil(own / (length / 3 if left < _LAST_SHARE * work else length))
+            step = batch * math.ceil(spec.replications / batch / pieces)
+            left -= own
+            for first in range(start, end, step):
+                stop = min(first + step, end)
+                yield {"validity": validity, "size": size, "start": first, "stop": stop}
 
     def _values(self, size: int) -> int:
         """About how many numbers one replication holds."""

@@ -6,10 +6,10 @@ import numpy as np
 
 from ....shared.kernels import kernel
 from .arithmetic import add, chance
-from .regression import FEW_TERMS
 
 LOGISTIC_RIDGE = 1e-3  # on the slopes, to keep a fit finite when the classes separate
 
+_FEW_TERMS = 24  # up to which plain sums are quicker than BLAS
 _NEWTON_STEPS = 200
 _SMALL_DECREMENT = 1e-6  # in log-likelihood, before a last full step
 
@@ -25,7 +25,7 @@ def logistic(design: np.ndarray, success: np.ndarray) -> np.ndarray:
     weights, residuals = np.empty((len(fits), cases)), np.empty(cases)
     for _ in range(_NEWTON_STEPS):
         _differentiate(design, success, fits, is_open, weights, residuals, gradients, hessians)
-        if terms > FEW_TERMS:
+        if terms > _FEW_TERMS:
             for fit in np.flatnonzero(is_open):
                 weighted = design[fit // outcomes] * np.sqrt(weights[fit])
                 hessians[fit] = weighted @ weighted.T
@@ -66,7 +66,7 @@ def _differentiate(
             for case in range(cases):
                 total = add(total, design[sample, term, case] * residuals[case])
             gradients[fit, term] = total
-            for other in range(term + 1 if terms <= FEW_TERMS else 0):
+            for other in range(term + 1 if terms <= _FEW_TERMS else 0):
                 total = 0.0
                 for case in range(cases):
                     product = design[sample, term, case] * design[sample, other, case]

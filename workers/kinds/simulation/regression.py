@@ -10,8 +10,8 @@ from ....shared.kernels import kernel
 
 # A penalty on the slopes that only settles collinear ones, as the minimum-norm solution would.
 LEAST_SQUARES_RIDGE = 1e-7
-FEW_TERMS = 8  # BLAS is slow to start on so few long rows
 
+_FEW_TERMS = 8  # BLAS is slow to start on so few long rows
 _RIDGE_PENALTIES = np.geomspace(1e-4, 100, 49)  # for each case
 
 
@@ -46,7 +46,7 @@ def with_intercept(predictors: np.ndarray) -> np.ndarray:
 def least_squares(design: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
     """`design` is from `with_intercept`."""
     terms = design.shape[1]
-    if terms <= FEW_TERMS:
+    if terms <= _FEW_TERMS:
         products = np.vecdot(design[:, None], design[:, :, None])
     else:
         products = design @ design.mT
