@@ -15,7 +15,9 @@ from ....shared.kernels import kernel
 from ...models.moves.aftermath import Aftermath
 
 # What is tallied for each future, step and group. The last three are sums of the people's values.
-HIRES, MOVES_IN, MOVES_OUT, EXITS, FTE_CHANGE, PAY_CHANGE, LEAVERS_PAY = range(7)
+# Numba would compile a kernel again for each plain constant, and each width of integer, that it is
+# given. So what kernels pass to each other is always an int64.
+HIRES, MOVES_IN, MOVES_OUT, EXITS, FTE_CHANGE, PAY_CHANGE, LEAVERS_PAY = np.arange(7)
 TALLIES = 7
 NO_BACKFILL = -1
 AT_ONCE = 32  # futures: enough to fill vectors, and few enough that their tallies stay in the cache
@@ -25,7 +27,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 _compiled: Any = kernel(**_OPTIONS)
 # With no wrappers for Python to call, these compile in half the time.
 _inlined: Any = kernel(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)
-_FATE, _DESTINATION, _DONOR = range(3)  # what a random number decides
+_NEXT_KEY, _FATE, _DESTINATION, _DONOR = np.array([-2, 0, 1, 2])  # what a random number decides
 
 
 class Prospects(NamedTuple):
@@ -164,7 +166,7 @@ def _follow(
         for future in range(futures):
             to_exit[future] = -np.log(to_exit[future])
             exit_step[future] = move_step[future] = 0
-        group = staff.group[person]
+        group = np.int64(staff.group[person])
         for step in range(min(steps, staff.last_step[person])):
             rate, odds = staff.rates[person, step], staff.odds[person, step]
             exits, moves = conditions.exits[group, step], conditions.moves[group, step]
@@ -180,10 +182,10 @@ def _follow(
                 if exit_step[future] > step and move_step[future] > step:
                     risen[future] += rise
         for future in range(futures):
-            leaves, moves_at = exit_step[future], move_step[future]
+            leaves, moves_at = np.int64(exit_step[future]), np.int64(move_step[future])
             if moves_at < leaves:
                 key = _mixed(conditions.seeds[future], person)
-                _move(staff, onward, tallies, person, future, 0, moves_at, key)
+                _move(staff, onward, tallies, person, future, np.int64(0), moves_at, key)
             elif leaves < steps:
                 _leave(
                     tallies, future, leaves, group, staff.fte[person], _pay(staff, person, leaves)
@@ -230,7 +232,7 @@ def _join(
     start: int,
     key: np.uint64,
 ) -> None:
-    group, fte, pay = donors.group[donor], donors.fte[donor], donors.pay[donor]
+    group, fte, pay = np.int64(donors.group[donor]), donors.fte[donor], donors.pay[donor]
     _tally(tallies, future, start, group, HIRES, fte, pay)
     to_exit, to_move = _uniforms(key, _FATE)
     to_exit = -np.log(to_exit)
@@ -261,7 +263,7 @@ def _move(
     key: np.uint64,
 ) -> None:
     """The rest of the career of someone who first moves in this step."""
-    steps, home = tallies.shape[1], people.group[person]
+    steps, home = tallies.shape[1], np.int64(people.group[person])
     group, fte, pay = home, people.fte[person], _pay(people, person, step - start)
     by_moves = 1.0
     destinations, is_moving = people.destinations[person], True
@@ -272,7 +274,7 @@ def _move(
         pay = by_moves * _pay(people, person, step - start + 1)
         group, is_moving = arrived, False
         _tally(tallies, future, step, group, MOVES_IN, fte, pay)
-        key = _mixed(key, -2)
+        key = _mixed(key, _NEXT_KEY)
         to_exit, to_move = _uniforms(key, _FATE)
         to_exit = -np.log(to_exit) / np.float32(onward.risk[home, group])
         odds = np.float32(onward.odds[group])
