@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from muster.workers.models.hazards.network import Examples, Hyperparameters
 from muster.workers.models.hazards.network.feed import Feed
+from muster.workers.models.hazards.network.layout import ParameterLayout
 from muster.workers.models.hazards.network.model import MaxoutNetwork, Parameters
 from muster.workers.models.hazards.network.ramps import Ramps
 from muster.workers.models.hazards.network.stepper import Stepper
@@ -85,10 +86,9 @@ def stepper_like(plain: PlainNetwork, batch: int, device: str) -> Stepper:
     """Muster's network, with the plain one's weights."""
     examples, horizons = plain.examples, plain.horizons
     ramps = Ramps.unchanged(examples.numbers.shape[1])
-    model = MaxoutNetwork(
-        plain.settings, np.array(examples.states), ramps, np.zeros(horizons), device
-    )
-    start = model.initial(np.random.default_rng(0))
+    layout = ParameterLayout(plain.settings, np.array(examples.states), ramps, np.zeros(horizons))
+    model = MaxoutNetwork(layout, device)
+    start = model.tensors(layout.initial(np.random.default_rng(0)))
     start |= {name: flat.to(device) for name, flat in plain.flat().items()}
     feed = Feed(examples, examples.spans(horizons), horizons, device)
     return Stepper(model, feed, start, batch=batch, frozen=False)

@@ -16,12 +16,22 @@ _NUMBER = re.compile(r"[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 # Also the separators of other locales, whose spreadsheets would start a new cell there.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _BATCH_ROWS = 65_536
+_MANY_TEXTS = 200  # from which Arrow is the quicker
 
 
 def _field(text: str) -> str:
     if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _fields(texts: pa.Array) -> pa.Array:
+    """`_field` of each. Only those that start with no letter or digit can be formulas."""
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    fields = pc.if_else(pc.match_substring_regex(texts, _NEEDS_QUOTES.pattern), quoted, texts)
+    is_doubtful = pc.match_substring_regex(texts, r"^[^\pL\pN]")
+    doubtful = pa.array(map(_field, texts.filter(is_doubtful).to_pylist()), pa.string())
+    return pc.replace_with_mask(fields, is_doubtful, doubtful)
 
 
 def _cell(value: Any) -> str:
@@ -49,7 +59,10 @@ def _strings(series: pd.Series) -> pa.Array:
         cells = zip(series, series.isna(), strict=True)
         return pa.array(["" if missing else _cell(value) for value, missing in cells], pa.string())
     codes, values = pd.factorize(series)
-    texts = pa.array([*map(_cell, values), ""], pa.string())
+    if len(values) >= _MANY_TEXTS and pd.api.types.infer_dtype(values) == "string":
+        texts = _fields(pa.array(np.append(np.asarray(values, object), ""), pa.string()))
+    else:
+        texts = pa.array([*map(_cell, values), ""], pa.string())
     return texts.take(np.where(codes < 0, len(values), codes))
 
 

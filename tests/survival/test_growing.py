@@ -58,6 +58,19 @@ def test_rows_outside_the_bag_move_as_they_are_predicted_and_teach_nothing():
     assert (grown(x, flipped, by_cell, growth, learnt)[1] == sums).all()
 
 
+def test_a_split_on_an_attained_value_needs_more_gain_with_less_credit():
+    x, cells, by_cell = lives()
+    firsts, hazard = np.flatnonzero(starts_of_runs(cells.row)), np.full(len(cells), 0.15)
+
+    def aged_splits(credit):
+        growth = replace(BOOSTING, leaves=30, aged_credit=credit)
+        grower = TreeGrower(x.T, by_cell.T, firsts, cells, hazard, len(cells), growth)
+        tree = grower.grow(np.random.default_rng(0))
+        return ((tree.column == 4) & (tree.left > 0)).sum()
+
+    assert aged_splits(1) > aged_splits(0.3) > aged_splits(0) == 0
+
+
 def test_a_forests_leaf_is_its_ratio_of_exits_seen_to_expected():
     x, cells, by_cell = lives()
     ratios = grown(x, cells, by_cell, Growth(rounds=1, leaves=20, least=25))[1]

@@ -233,13 +233,11 @@ def test_the_longest_tables_are_backtested_by_trees_alone(run_job, tmp_path, mon
     assert results.summary["backtest_concordance"] > 0.6
 
 
-def test_trees_that_refit_in_their_training_unit_forecast_the_same(run_job, monkeypatch):
-    study = "muster.workers.models.retention.fitting.study"
-    monkeypatch.setattr(f"{study}._FOLDS_UNDER", {})
-    at_once = run_job("survival", timed(200), **DURATIONS, model="boosted")
-    monkeypatch.setattr(f"{study}.TrainingPlan.refits_at_once", lambda plan, family: False)
-    later = run_job("survival", timed(200), **DURATIONS, model="boosted")
-    assert at_once.read("forecast.csv") == later.read("forecast.csv")
+def test_trees_whose_refit_stops_on_a_fold_forecast_much_the_same(run_job, monkeypatch):
+    tuned = run_job("survival", timed(600), **DURATIONS, model="boosted")["forecast"]
+    monkeypatch.setattr("muster.workers.models.retention.fitting.study._THINNED_ROWS", 100)
+    stopped = run_job("survival", timed(600), **DURATIONS, model="boosted")["forecast"]
+    assert 0.9 < tuned.set_index("row")["rmst"].corr(stopped.set_index("row")["rmst"]) < 1
 
 
 def test_a_job_reads_dates_as_of_the_day_of_its_submission(run_job):

@@ -14,6 +14,7 @@ from muster.workers.models.hazards import (
 )
 from muster.workers.models.hazards.ensemble import blend_weights
 from muster.workers.models.hazards.sample import logit
+from muster.workers.models.hazards.scaling import fit_scaling, scale
 from muster.workers.models.hazards.traversal import flatten, tree_sums
 from tests.survival.cases import careers
 
@@ -98,6 +99,17 @@ def test_the_walk_equals_lightgbm_where_numbers_age():
     nodes = flatten(booster.dump_model()["tree_info"], interval_feature=3)
     expected = [booster.predict(lines(np.full(900, k))) for k in range(13)]
     assert tree_sums(nodes, 30, x, 13, ageing) == pytest.approx(np.transpose(expected), abs=1e-9)
+
+
+def test_scaling_interpolates_normal_scores_and_marks_gaps():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.exponential(size=900), rng.integers(0, 3, 900), np.zeros((900, 2))])
+    x[::7, 0] = x[:, 3] = np.nan
+    scaling = fit_scaling(x.astype(np.float32), np.arange(900))
+    x = np.vstack([x, [[-np.inf, -1, 5, 2], [np.inf, np.nan, -5, 0]]]).astype(np.float32)
+    expected = np.transpose(list(map(np.interp, x.T, scaling["values"], scaling["scores"])))
+    expected = np.hstack([np.where(np.isnan(x), 0, expected), np.isnan(x[:, [0, 3]])])
+    assert scale(scaling, x) == pytest.approx(expected, abs=1e-6)
 
 
 def test_cox_agrees_with_lifelines():

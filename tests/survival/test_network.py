@@ -108,7 +108,7 @@ def test_the_second_phase_moves_all_but_the_embeddings():
     assert not np.array_equal(hazards_of(first, examples), hazards_of(both, examples))
 
 
-def test_numpy_predicts_what_torch_validated():
+def test_the_saved_weights_predict_what_was_validated():
     examples, _ = cohort(400)
     trained = fit(examples, replace(sized_to(300, 5), precision="float32", recalibrate=False))
     best = min(epoch.validation for epoch in trained.losses)

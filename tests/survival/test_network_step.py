@@ -12,12 +12,15 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from benchmarks.survival_panel import generate
 from benchmarks.survival_plain import HORIZONS, PlainNetwork, check_gradients, stepper_like
-from muster.workers.models.hazards.network import PAPER, sized_to
+from muster.workers.models.hazards.network import PAPER, plain_learner, sized_to
 from muster.workers.models.hazards.network.feed import Feed
+from muster.workers.models.hazards.network.layout import ParameterLayout
 from muster.workers.models.hazards.network.model import MaxoutNetwork
 from muster.workers.models.hazards.network.operations import _LookUpInAnyOrder, dropout, maxout
+from muster.workers.models.hazards.network.plain_learner import PlainLearner
 from muster.workers.models.hazards.network.ramps import Ramps
 from muster.workers.models.hazards.network.stepper import Stepper
+from muster.workers.models.hazards.network.torch_learner import TorchLearner
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +28,53 @@ def examples():
     return generate(600).examples
 
 
-def stepper_on(device, examples, settings):
+def layout_of(examples, settings):
     ramps = Ramps.fitted(examples.numbers, 3) if settings.ramps else Ramps.unchanged(53)
-    model = MaxoutNetwork(settings, examples.states, ramps, np.zeros(HORIZONS), device)
+    return ParameterLayout(settings, examples.states, ramps, np.full(HORIZONS, -2.0))
+
+
+def stepper_on(device, examples, settings):
+    layout = layout_of(examples, settings)
+    model = MaxoutNetwork(layout, device)
     feed = Feed(examples, examples.spans(HORIZONS), HORIZONS, device)
-    return Stepper(model, feed, model.initial(np.random.default_rng(0)), batch=32, frozen=False)
+    start = model.tensors(layout.initial(np.random.default_rng(0)))
+    return Stepper(model, feed, start, batch=32, frozen=False)
+
+
+@pytest.mark.parametrize("has_dropout", [False, True])
+def test_numpy_takes_the_steps_that_torch_does(examples, has_dropout, monkeypatch):
+    rng, rows = np.random.default_rng(0), len(examples.codes)
+    offsets = rng.normal(size=(rows, HORIZONS)).astype(np.float32)
+    entered = np.minimum(rng.integers(3, size=rows), examples.survived).astype(np.int32)
+    examples = replace(examples, offsets=offsets, entered=entered)
+    settings = replace(sized_to(500, 50), width=8, precision="float32", averaged_steps=3)
+    if has_dropout:  # Torch is given the masks that NumPy drew.
+        masks, draw = [], plain_learner._dropout_factors
+        monkeypatch.setattr(
+            plain_learner,
+            "_dropout_factors",
+            lambda *given: masks.append(draw(*given)) or masks[-1],
+        )
+        monkeypatch.setattr(
+            "muster.workers.models.hazards.network.model.dropout",
+            lambda x, share: x * torch.from_numpy(masks.pop(0)).mT if share else x,
+        )
+    else:
+        settings = replace(settings, dropout=(0.0, 0.0), input_dropout=0.0)
+    layout, spans = layout_of(examples, settings), examples.spans(HORIZONS)
+    ours, torchs = (
+        PlainLearner(layout, examples, spans),
+        TorchLearner(layout, examples, spans, "cpu"),
+    )
+    start, held = layout.initial(rng), np.arange(400, rows)
+    for learner in (ours, torchs):
+        learner.begin(start, batch=64, frozen=False)
+        learner.steps(np.arange(6 * 64).reshape(6, 64), seed=0)
+    assert ours.take_loss() == pytest.approx(torchs.take_loss(), 1e-4)
+    assert ours.validation_loss(held) == pytest.approx(torchs.validation_loss(held), 1e-4)
+    for name in ("table", "hidden", "fine"):
+        found, expected = ours.average()[name], torchs.average()[name]
+        assert np.linalg.norm(found - expected) < 0.002 * np.linalg.norm(expected - start[name])
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

@@ -43,3 +43,12 @@ def test_text_cannot_become_a_formula():
 def test_no_rows_and_a_row_of_nothing():
     assert write_csv(pd.DataFrame(columns=["a", "b"])) == b"a,b\n"
     assert write_csv(pd.DataFrame({"a": [np.nan, 1]})) == b'a\n""\n1\n'
+
+
+def test_a_column_of_many_texts_is_written_as_each_would_be_alone():
+    starts = ["", " ", "\u3000", "\x1c", "\t", "é", "7", '"', "a;", "a\n"]
+    texts = [start + rest for start in starts for rest in ["", "=1", "-1", "-a,b", "＠x", "b"]]
+    texts += [None, *(f"name {number}" for number in range(300))]
+    frame = pd.DataFrame({"text": texts, "n": 1})
+    alone = [write_csv(frame.iloc[[row]]).removeprefix(b"text,n\n") for row in range(len(texts))]
+    assert write_csv(frame) == b"text,n\n" + b"".join(alone)

@@ -17,7 +17,7 @@ import pyarrow as pa
 from ...shared.table.serials import pc
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
-_BATCH_CELLS = 200_000
+_BATCH_CELLS, _BATCH_TEXTS = 200_000, 500
 _CUT = "… [cut: too long for a cell]"
 # What XML cannot hold or would alter, and text that would be read as the escape for such.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
@@ -149,9 +149,10 @@ class _Book:
     def strings(self) -> Iterator[str]:
         yield f'<sst {_MAIN} uniqueCount="{len(self._texts)}">'
         texts = list(self._texts)
-        for start in range(0, len(texts), _BATCH_CELLS):
-            batch = map(_cell_text, texts[start : start + _BATCH_CELLS])
-            yield "".join(f'<si><t xml:space="preserve">{text}</t></si>' for text in batch)
+        opening, closing = '<si><t xml:space="preserve">', "</t></si>"
+        for start in range(0, len(texts), _BATCH_TEXTS):
+            batch = _cell_texts(texts[start : start + _BATCH_TEXTS])
+            yield opening + (closing + opening).join(batch) + closing
         yield "</sst>"
 
     def styles(self) -> Iterator[str]:
@@ -191,6 +192,14 @@ class _Book:
             if items:
                 yield f'<{tag} count="{len(items)}">{"".join(items)}</{tag}>'
         yield "</styleSheet>"
+
+
+def _cell_texts(texts: list[str]) -> Iterable[str]:
+    """All at once where none is long or unsafe, as is usual."""
+    whole = "".join(texts)
+    if whole.isprintable() and "_x" not in whole and 2 * max(map(len, texts)) <= MOST_CHARACTERS:
+        return escape("\n".join(texts)).split("\n")
+    return map(_cell_text, texts)
 
 
 def _cell_text(text: str) -> str:

@@ -45,9 +45,10 @@ def prepare(job: SurvivalJob) -> Prepared:
 
 
 def warm_ups(spec: SurvivalSpec) -> list[Callable[[], object]]:
-    from ...models.hazards.trees import compilers
+    from ...models.hazards import scaling, trees
 
-    return compilers() if spec.model in ("auto", "boosted", "forest") else []
+    growing = trees.compilers() if spec.model in ("auto", "boosted", "forest") else []
+    return [*growing, scaling.compile_kernel]
 
 
 def stages(job: SurvivalJob) -> Iterator[Stage]:

@@ -13,6 +13,7 @@ Member = dict[str, Any]
 
 _BLOCK = 32_768  # rows predicted at once
 _VOTES = 10
+_LAST_STEP = 0.001  # of Newton's method, which leaves an error of about its square
 
 
 class FitHost(Checkpoints, Protocol):
@@ -154,5 +155,8 @@ def shifts(
         hazard = expit(scores + shift[group])
         slope = np.bincount(group, cells.weight * (cells.exit - hazard), groups)
         curvature = np.bincount(group, cells.weight * hazard * (1 - hazard), groups)
-        shift += np.clip((slope - shift / spread**2) / (curvature + 1 / spread**2), -1, 1)
+        step = np.clip((slope - shift / spread**2) / (curvature + 1 / spread**2), -1, 1)
+        shift += step
+        if np.abs(step).max(initial=0) < _LAST_STEP:
+            break
     return shift

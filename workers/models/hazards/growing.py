@@ -28,6 +28,7 @@ class Growth:
     rows_a_tree: float = 1.0  # a share
     columns_a_tree: float = 1.0
     columns_a_node: float = 1.0  # of those
+    aged_credit: float = 1.0  # the share of its gain that counts, for columns by cell but the first
 
 
 class GrownTree(NamedTuple):
@@ -92,17 +93,18 @@ class TreeGrower:
         )
         width = len(self._sizes)
         columns = np.sort(rng.permutation(width)[: int(np.ceil(growth.columns_a_tree * width))])
-        allowed = np.ones((len(self._nodes), len(columns)), bool)
+        credit = np.where(columns > self._by_row.shape[1], growth.aged_credit, 1.0)
+        credit = np.tile(credit, (len(self._nodes), 1))
         if growth.columns_a_node < 1:
             some = np.arange(len(columns)) < growth.columns_a_node * len(columns)
-            allowed = rng.permuted(allowed & some, axis=1)
+            credit *= rng.permuted(np.tile(some, (len(credit), 1)), axis=1)
         penalty = max(growth.penalty / self._unit, 1.0)
         count = splitting.grow_tree(
             self._by_row,
             self._by_cell,
             columns.astype(np.uint32),
             np.append(0, np.cumsum(self._sizes[columns])).astype(np.uint32),
-            allowed,
+            credit,
             self._row_weights,
             self._running,
             self._stretches,

@@ -32,7 +32,7 @@ def fit_neural(
         model = {"scaling": fit_scaling(features.numbers, training)}
         settings = network.sized_to(len(training), features.numbers.shape[1] + len(features.states))
     if alone:
-        settings = network.as_part(settings)
+        settings = network.as_part(settings, len(training))
     # Part of an interval counts as all or none of it, with that part as the chance.
     # Other rows draw nothing, or their count would change the network's seed.
     nudge = np.zeros(len(features))

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ....shared.kernels import kernel
+
 _SHARES = np.array([0.002, 0.01, *np.linspace(0.03, 0.97, 27), 0.99, 0.998])
 _SCORES = np.array([NormalDist().inv_cdf(share) for share in _SHARES])
 _ENOUGH_ROWS = 20_000
+_PIECES, _HALVES = 32, (16, 8, 4, 2, 1)
 
 Scaling = dict[str, Any]
 
@@ -28,12 +31,40 @@ def fit_scaling(numbers: np.ndarray, rows: np.ndarray) -> Scaling:
 def scale(scaling: Scaling, numbers: np.ndarray) -> np.ndarray:
     """The scores, 0 where missing, then a mark for each column that had missing values."""
     count, gaps = numbers.shape[1], scaling["gaps"]
+    # A piece starts at each value. The first and the last are flat, and the rest is padding.
+    starts, scores, slopes = np.full((3, count, _PIECES), np.nan)
+    for column, values, own in zip(range(count), scaling["values"], scaling["scores"], strict=True):
+        pieces = slice(len(values) + 1)
+        starts[column, pieces] = np.append(values[0], values)
+        scores[column, pieces] = np.append(own[0], own)
+        slopes[column, pieces] = [0, *np.diff(own) / np.diff(values), 0]
     scaled = np.empty((len(numbers), count + len(gaps)), np.float32)
-    for start in range(0, len(numbers), 8192):
-        block = numbers[start : start + 8192].T.copy()
-        marks = np.isnan(block)
-        for column, values, scores in zip(block, scaling["values"], scaling["scores"], strict=True):
-            column[:] = np.interp(column, values, scores)
-        block[marks] = 0
-        scaled[start : start + 8192] = np.vstack([block, marks[gaps]]).T
+    _interpolate(np.require(numbers, np.float32, ["C", "W"]), starts, scores, slopes, scaled)
+    scaled[:, count:] = np.isnan(numbers[:, gaps])
     return scaled
+
+
+def compile_kernel() -> None:
+    numbers = np.zeros((1, 1), np.float32)
+    scale(fit_scaling(numbers, np.arange(1)), numbers)
+
+
+@kernel(_nrt=False, nogil=True)
+def _interpolate(
+    numbers: np.ndarray,
+    starts: np.ndarray,
+    scores: np.ndarray,
+    slopes: np.ndarray,
+    scaled: np.ndarray,
+) -> None:
+    """As `np.interp`, whose search mispredicts a branch at most of its steps."""
+    for row in range(len(numbers)):
+        for column in range(numbers.shape[1]):
+            value, piece = numbers[row, column], np.uint64(0)
+            for half in _HALVES:
+                piece += np.uint64(half) * np.uint64(
+                    starts[column, piece + np.uint64(half)] <= value
+                )
+            score, slope = scores[column, piece], slopes[column, piece]
+            score += slope * (value - starts[column, piece]) if slope else 0.0
+            scaled[row, column] = score if value == value else 0.0

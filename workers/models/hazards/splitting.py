@@ -16,7 +16,7 @@ MISSING = 0  # a bin
 HALF, LOW = 32, 2**32 - 1
 MOST_DEPTH = 24
 
-_PLAIN = {"_nrt": False, "error_model": "numpy"}
+_PLAIN = {"_nrt": False, "nogil": True, "error_model": "numpy"}
 
 
 @kernel(**_PLAIN)
@@ -73,7 +73,7 @@ def grow_tree(
     by_cell: np.ndarray,
     columns: np.ndarray,
     starts: np.ndarray,
-    allowed: np.ndarray,
+    credit: np.ndarray,
     row_weights: np.ndarray,
     running: np.ndarray,
     stretches: np.ndarray,
@@ -87,8 +87,8 @@ def grow_tree(
     """Splits the first `rows` stretches until `nodes` is full or none gains. Counts the nodes.
 
     `columns` counts through `by_row`'s and on through `by_cell`'s, in order. `starts` has their
-    places in a histogram, and `allowed` those that each node may use. A leaf's curvature is `least`
-    or more.
+    places in a histogram, and `credit` the share of each one's gain that counts in each node. A
+    leaf's curvature is `least` or more.
     """
     count, new, free, parents_slot = 1, 0, rows, 0
     nodes[0, _BEGIN], nodes[0, _END], nodes[0, _SLOT], nodes[0, _DEPTH] = 0, rows, 0, 0
@@ -105,7 +105,7 @@ def grow_tree(
             nodes[node, _SLOT] = count // 2 if node == smaller else parents_slot
             histogram = histograms[nodes[node, _SLOT]]
             gain = _best_split(
-                histogram, columns, starts, allowed[node], penalty, least, nodes[node]
+                histogram, columns, starts, credit[node], penalty, least, nodes[node]
             )
             gains[node] = gain if nodes[node, _DEPTH] < MOST_DEPTH else 0.0
 
@@ -175,7 +175,7 @@ def _best_split(
     histogram: np.ndarray,
     columns: np.ndarray,
     starts: np.ndarray,
-    allowed: np.ndarray,
+    credit: np.ndarray,
     penalty: float,
     least: int,
     node: np.ndarray,
@@ -185,12 +185,13 @@ def _best_split(
     for place in range(starts[0], starts[1]):
         total += histogram[place]
     node[SUM], node[LEFT] = total, 0
-    best = unsplit = float(total >> HALF) ** 2 / ((total & LOW) + penalty)
+    found, unsplit = 0.0, float(total >> HALF) ** 2 / ((total & LOW) + penalty)
     if total & LOW < 2 * least:
         return 0.0
     for each in range(len(columns)):
-        if not allowed[each]:
+        if credit[each] == 0:
             continue
+        best = unsplit + found / credit[each]
         start, missing = np.uint64(starts[each]), histogram[starts[each] + MISSING]
         for missing_left in range(2 if missing else 1):
             left = missing if missing_left else 0
@@ -205,10 +206,11 @@ def _best_split(
                 gain = float(left >> HALF) ** 2 * high + float(right >> HALF) ** 2 * low
                 if gain > best * (low * high):
                     best = gain / (low * high) * (1 + 1e-12)  # The first of equals stands.
+                    found = (best - unsplit) * credit[each]
                     node[COLUMN], node[BIN] = columns[each], place - start
                     # A value that was never missing here goes with the majority.
                     node[MISSING_LEFT] = missing_left > 0 if missing else low >= high
-    return best - unsplit
+    return found
 
 
 @kernel(**_PLAIN, no_cpython_wrapper=True)

@@ -63,7 +63,7 @@ def tree_sums(
     return np.cumsum(steps[:, :-1], axis=1)
 
 
-@kernel
+@kernel(nogil=True)
 def _walk(
     feature: np.ndarray,
     value: np.ndarray,

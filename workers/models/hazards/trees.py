@@ -18,6 +18,7 @@ from .traversal import INTERVAL, LEAF, tree_sums
 _MAX_ENTRIES = 10_000_000  # cells times features
 _MAX_CELLS = 8_000_000  # before they are thinned
 _FEW_ROWS = 3000  # which gain from short steps, each on half of them
+_MANY_ROWS = 40_000  # of which half are enough for a step
 _ROUNDS_A_CHECK = 3
 _PATIENCE = 1.8  # rounds without a lower validation loss, times the rate
 _FEW_STATES = 12
@@ -39,18 +40,15 @@ def fit_trees(
     """Unless `rounds` is given, boosting stops when the validation loss no longer falls."""
     training = subsample(training, _MAX_CELLS // sample.intervals, rng)
     features, cells = sample.features.take(training), sample.cells(training)
-    baseline = cells.baseline(sample.intervals)
+    baseline, people = cells.baseline(sample.intervals), sample.people[training]
     model: Trees = {"forest": forest, "baseline": baseline}
-    model["risks"], x = _fit_risks(features, cells, baseline, sample.people[training])
+    model["risks"], x = _fit_risks(features, cells, baseline, people)
     if sample.ageing and sample.intervals > 1:
         model |= {"aged": sample.ageing.columns, "gains": sample.ageing.gains}
     width = x.shape[1]
     limit = _MAX_ENTRIES // max(width, 32)
-    growth = (
-        _forest(cells, width)
-        if forest
-        else _boosting(cells, len(x), min(len(cells), limit) * width)
-    )
+    entries = min(len(cells), limit) * width
+    growth = _forest(cells, width) if forest else _boosting(cells, people, entries)
     cells = cells.subsample(limit, rng)
     learnt, is_stopped = len(cells), not forest and rounds is None
     if is_stopped:
@@ -99,18 +97,21 @@ def compilers() -> list[Callable[[], object]]:
     ]
 
 
-def _boosting(cells: Cells, rows: int, entries: int) -> Growth:
+def _boosting(cells: Cells, people: np.ndarray, entries: int) -> Growth:
     """The more `entries` there are, the fewer and longer the steps."""
     exits, rounds = int(cells.exit.sum()), int(np.clip(1e9 / max(entries, 1), 100, 800))
-    is_few = rows < _FEW_ROWS
+    is_few, leavers = len(people) < _FEW_ROWS, len(np.unique(people[cells.row[cells.exit]]))
     return Growth(
         rounds=rounds if is_few else min(rounds, 500),
         leaves=int(np.clip(exits**0.5 / 6, 4, 31)),
         least=float(np.clip(len(cells) / 200, 10, 200)) * exits / max(len(cells), 1),
         penalty=30.0,
         rate=max(22 / rounds, 0.06 if is_few else 0.1),
-        rows_a_tree=0.5 if is_few else 1.0,
+        rows_a_tree=0.5 if is_few or len(people) >= _MANY_ROWS else 1.0,
         columns_a_tree=0.6,
+        # In a panel all of a leaver's rows have their exit at one attained value, and boosting
+        # would take that for many exits there.
+        aged_credit=(max(leavers, 1) / max(exits, 1)) ** 0.5,
     )
 
 

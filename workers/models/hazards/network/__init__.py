@@ -8,10 +8,11 @@
     hazards = predict(trained.weights, codes, numbers)
 
 `PAPER` holds the paper's settings. `Trained` goes into a bundle as it is, and `predict` takes
-the weights as a bundle returns them. Only `train` imports torch, when it is called.
+the weights as a bundle returns them. Only `train` imports torch, for a GPU or the paper's network.
 
-`epochs` runs the loop, `stepper` takes one step, and `model` is the network itself, fed by `feed`
-and `ramps`. `inference` is its forward pass in NumPy.
+`epochs` runs the loop over the parameters of `layout`. On a CPU, `plain_learner` takes a small
+network's steps in NumPy. Otherwise `torch_learner` does, through `stepper`, `model` and `feed`.
+`inference` is the forward pass in NumPy.
 """
 
 import numpy as np

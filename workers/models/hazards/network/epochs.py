@@ -6,20 +6,18 @@ so that count is all the random state that a checkpoint needs.
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-import torch
 
 from .....shared.bundle import as_type
 from ..sample import expit, logit
 from .examples import Checkpoints, Epoch, Examples, Trained
-from .feed import Feed
 from .inference import Weights, predict
-from .model import MaxoutNetwork, as_array, survival_loss
+from .layout import FlatArrays, ParameterLayout
+from .plain_learner import PlainLearner, can_train
 from .ramps import Ramps
 from .settings import Hyperparameters
-from .stepper import Stepper
 
 _FIRMNESS = 25  # one horizon's own shift has a prior variance of 1 / 25
 
@@ -27,6 +25,31 @@ _LEG = 32  # steps between chances to checkpoint
 _RAMP_SAMPLE = 20_000  # rows from which quantiles are taken
 _CALIBRATION_SAMPLE = 50_000
 _START, _SAMPLE, _ORDER, _DROPOUT = range(4)  # the random streams
+
+
+class StepTaker(Protocol):
+    """The parameters, their moving average and the optimiser."""
+
+    def settled(self, start: FlatArrays, rows: np.ndarray, seed: int) -> FlatArrays:
+        """With batch norm's statistics taken from these rows."""
+        ...
+
+    def begin(self, start: FlatArrays, *, batch: int, frozen: bool) -> None:
+        """Start a phase."""
+
+    def steps(self, batches: np.ndarray, seed: int) -> None: ...
+
+    def take_loss(self) -> float:
+        """The sum over the steps since it was last taken."""
+        ...
+
+    def average(self) -> FlatArrays: ...
+
+    def validation_loss(self, rows: np.ndarray) -> float: ...
+
+    def state(self) -> FlatArrays: ...
+
+    def restore(self, state: FlatArrays) -> None: ...
 
 
 @dataclass
@@ -50,7 +73,7 @@ class TrainingLoop:
         seed: int,
         device: str,
     ) -> None:
-        self._settings, self._seed, self._device = settings, seed, device
+        self._settings, self._seed = settings, seed
         examples.check()
         self._examples = examples
         self._spans = spans = examples.spans(horizons)
@@ -58,8 +81,8 @@ class TrainingLoop:
         self._training = training[is_at_risk[training]].astype(np.int64)
         if not len(self._training):
             raise ValueError("no training row is at risk at any horizon")
-        validation = self._at_most(settings.validation_rows, validation[is_at_risk[validation]])
-        self._validation = torch.tensor(validation, dtype=torch.int64, device=device)
+        validation = validation[is_at_risk[validation]]
+        self._validation = self._at_most(settings.validation_rows, validation)
 
         ramps = Ramps.unchanged(examples.numbers.shape[1])
         if settings.ramps:
@@ -67,51 +90,50 @@ class TrainingLoop:
             ramps = Ramps.fitted(sample, settings.ramps)
         states = np.array(examples.states, np.int64)
         baseline = life_table_logits(spans[self._training], horizons)
-        self._model = MaxoutNetwork(settings, states, ramps, baseline, device)
-        self._feed = Feed(examples, spans, horizons, device)
+        self._layout = ParameterLayout(settings, states, ramps, baseline)
+        self._learner: StepTaker
+        if device == "cpu" and can_train(settings):
+            self._learner = PlainLearner(self._layout, examples, spans)
+        else:
+            from .torch_learner import TorchLearner
+
+            self._learner = TorchLearner(self._layout, examples, spans, device)
 
         self._batch = max(2, min(settings.batch, len(self._training)))  # Batch norm needs two.
         self._pass_steps = math.ceil(len(self._training) / self._batch)
         self._epoch_steps = min(self._pass_steps, settings.epoch_steps or self._pass_steps)
-        self._order, self._order_of_pass = torch.empty(0), -1
+        self._order, self._order_of_pass = np.empty(0), -1
         self._at = _Position()
         self._losses: list[Epoch] = []
-        self._best = self._model.initial(self._rng(_START))
+        self._best = self._layout.initial(self._rng(_START))
         if settings.batch_norm:
             # From variances of 1, its statistics would lag for longer than a small run's patience.
             rows = np.resize(self._at_most(self._batch, self._training), self._batch)
-            batch = self._feed.take(torch.tensor(rows, device=device))
-            torch.manual_seed(seed)
-            self._model.logits(self._best, batch, training=True, momentum=1.0)
+            self._best = self._learner.settled(self._best, rows, seed)
 
     def run(self, checkpoints: Checkpoints | None) -> Trained:
         saved = checkpoints.last_checkpoint() if checkpoints else None
         if saved:
             self._at = as_type(_Position, saved["position"])
             self._losses = as_type(list[Epoch], saved["losses"])
-            self._best = {
-                name: torch.tensor(array, device=self._device)
-                for name, array in saved["best"].items()
-            }
+            self._best = saved["best"]
         at, settings = self._at, self._settings
         while at.phase <= 1 + settings.frozen_phase:
-            stepper = Stepper(
-                self._model, self._feed, self._best, batch=self._batch, frozen=at.phase == 2
-            )
+            self._learner.begin(self._best, batch=self._batch, frozen=at.phase == 2)
             if saved:
-                stepper.restore(saved["stepper"])
+                self._learner.restore(saved["stepper"])
                 saved = None
             while at.epochs < settings.max_epochs and at.waited < settings.patience:
-                self._take_leg(stepper)
+                self._take_leg()
                 if at.steps % self._epoch_steps == 0:
-                    self._end_epoch(stepper)
+                    self._end_epoch()
                 if checkpoints and checkpoints.checkpoint_is_due:
-                    checkpoints.checkpoint(self._state(stepper))
+                    checkpoints.checkpoint(self._state())
             at.phase, at.epochs, at.waited = at.phase + 1, 0, 0
         return Trained(self._weights(), self._losses)
 
     def _weights(self) -> Weights:
-        weights = self._model.export(self._best)
+        weights = self._layout.export(self._best)
         if self._settings.recalibrate:
             rows = self._at_most(_CALIBRATION_SAMPLE, self._training)
             hazards = predict(weights, self._examples.codes[rows], self._examples.numbers[rows])
@@ -120,50 +142,39 @@ class TrainingLoop:
             weights["layers"][-1]["bias"] += calibrating_shifts(hazards, self._spans[rows])
         return weights
 
-    def _take_leg(self, stepper: Stepper) -> None:
-        at = self._at
-        torch.manual_seed(int(self._rng(_DROPOUT, at.steps).integers(2**63)))
+    def _take_leg(self) -> None:
+        at, batches = self._at, []
+        seed = int(self._rng(_DROPOUT, at.steps).integers(2**63))
         for _ in range(min(_LEG, self._epoch_steps - at.steps % self._epoch_steps)):
             number, place = divmod(at.steps, self._pass_steps)
             if number != self._order_of_pass:
                 # Batches have one size, so the last of a pass is filled from the first.
                 rows = self._rng(_ORDER, number).permutation(self._training)
-                batches = np.resize(rows, (self._pass_steps, self._batch))
-                self._order, self._order_of_pass = (
-                    torch.tensor(batches, device=self._device),
-                    number,
-                )
-            stepper.step(self._order[place])
+                self._order = np.resize(rows, (self._pass_steps, self._batch))
+                self._order_of_pass = number
+            batches.append(self._order[place])
             at.steps += 1
+        self._learner.steps(np.array(batches), seed)
 
-    def _end_epoch(self, stepper: Stepper) -> None:
-        at = self._at
-        training = stepper.loss.item() / self._epoch_steps
+    def _end_epoch(self) -> None:
+        at, learner = self._at, self._learner
+        training = learner.take_loss() / self._epoch_steps
         if not math.isfinite(training):
             raise FloatingPointError("the network's loss is no longer finite")
-        stepper.loss.zero_()
-        validation = self._validation_loss(stepper) if len(self._validation) else None
+        validation = learner.validation_loss(self._validation) if len(self._validation) else None
         self._losses.append(Epoch(len(self._losses) + 1, at.phase, training, validation))
         at.epochs += 1
         at.waited += 1
         if validation is None or validation < at.best_loss:
             at.waited, at.best_loss = 0, math.inf if validation is None else validation
-            self._best = {name: tensor.clone() for name, tensor in stepper.average.items()}
+            self._best = learner.average()
 
-    def _validation_loss(self, stepper: Stepper) -> float:
-        total = torch.zeros((), dtype=torch.float64, device=self._device)
-        for rows in self._validation.split(1024 if self._device == "cpu" else 32_768):
-            batch = self._feed.take(rows)
-            logits = self._model.logits(stepper.average, batch, training=False)
-            total += survival_loss(logits.mean(0), batch)
-        return total.item() / len(self._validation)
-
-    def _state(self, stepper: Stepper) -> dict[str, Any]:
+    def _state(self) -> dict[str, Any]:
         return {
             "position": asdict(self._at),
             "losses": [asdict(epoch) for epoch in self._losses],
-            "best": {name: as_array(tensor) for name, tensor in self._best.items()},
-            "stepper": stepper.state(),
+            "best": self._best,
+            "stepper": self._learner.state(),
         }
 
     def _at_most(self, limit: int | None, rows: np.ndarray) -> np.ndarray:

@@ -25,17 +25,35 @@ _LOGIT_LIMIT = 15  # keeps a float32 hazard from rounding to 1
 
 def predict(weights: Weights, codes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """Rows x horizons, float32: the chance to leave at each horizon, having stayed until it."""
-    ramps = Ramps(**weights["ramps"])
-    hazards = np.empty((len(codes), weights["layers"][-1]["bias"].shape[-1]), np.float32)
+    return 1 / (1 + np.exp(-logits(weights, codes, numbers).clip(-_LOGIT_LIMIT, _LOGIT_LIMIT)))
+
+
+def logits(weights: Weights, codes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    if (codes.max(axis=0, initial=0) >= weights["states"]).any():
+        raise ValueError("a code is past its category's count of states")
+    scores = np.empty((weights["layers"][-1]["bias"].shape[-1], len(codes)), np.float32)
     for start in range(0, len(codes), _BLOCK):
         rows = slice(start, start + _BLOCK)
-        if (codes[rows] >= weights["states"]).any():
-            raise ValueError("a code is past its category's count of states")
-        embedded = weights["table"].take(codes[rows][:, weights["columns"]] + weights["offsets"])
-        x = np.hstack([embedded, ramps.apply(numbers[rows])])
+        places = embedded_places(weights, codes[rows])
+        x = network_inputs(weights, weights["table"], places, numbers[rows])
         for layer in weights["layers"]:
-            x = x @ layer["matrix"]
-            x += layer["bias"]
-            x = reduce(np.maximum, np.split(x, layer["pieces"], axis=2))
-        hazards[rows] = 1 / (1 + np.exp(-x.mean(axis=0).clip(-_LOGIT_LIMIT, _LOGIT_LIMIT)))
-    return hazards
+            x = layer["matrix"].mT @ x
+            x += layer["bias"].mT
+            x = reduce(np.maximum, np.split(x, layer["pieces"], axis=1))
+        scores[:, rows] = x.mean(axis=0)
+    return scores.T
+
+
+def embedded_places(weights: Weights, codes: np.ndarray) -> np.ndarray:
+    """Embedded inputs x rows: where each lies in the table."""
+    places = codes.T.astype(np.intp, order="C")[weights["columns"]]
+    places += weights["offsets"][:, None]
+    return places
+
+
+def network_inputs(
+    weights: Weights, table: np.ndarray, places: np.ndarray, numbers: np.ndarray
+) -> np.ndarray:
+    """Inputs x rows."""
+    ramped = Ramps(**weights["ramps"]).apply(numbers).T
+    return np.vstack([table.take(places), ramped]) if len(places) else ramped

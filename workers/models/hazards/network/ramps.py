@@ -39,11 +39,12 @@ class Ramps:
         return cls(columns, low, high, np.array(means, np.float32), 2 / (high - low).clip(1e-30))
 
     def apply(self, numbers: np.ndarray) -> np.ndarray:
-        inputs = numbers.astype(np.float32, copy=False).take(self.columns, axis=1)
-        np.minimum(np.maximum(inputs, self.low, out=inputs), self.high, out=inputs)
-        inputs -= self.centre
-        inputs *= self.gain
-        return inputs
+        """Rows x inputs, of which each is one block of memory."""
+        inputs = numbers.T.astype(np.float32, order="C")[self.columns]
+        inputs.clip(self.low[:, None], self.high[:, None], out=inputs)
+        inputs -= self.centre[:, None]
+        inputs *= self.gain[:, None]
+        return inputs.T
 
 
 def _knots(ordered: np.ndarray, count: int) -> np.ndarray:

@@ -4,6 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
+BETAS, EPSILON = (0.9, 0.999), 1e-8  # Adam's
+LONG_ROWS = 60_000
+MOMENTS = ("mean", "square", "peak")  # that AMSGrad keeps
+
 
 @dataclass(frozen=True, kw_only=True)
 class Hyperparameters:
@@ -34,7 +38,7 @@ class Hyperparameters:
     max_epochs: int  # in a phase
     frozen_phase: bool  # whether a second phase follows, with the embeddings frozen
     recalibrate: bool  # at the end, shift the logits to expect the training rows' exits
-    precision: Literal["auto", "bfloat16", "float32"] = "auto"  # auto: bfloat16 if in hardware
+    precision: Literal["auto", "bfloat16", "float32"] = "auto"  # torch's; auto goes by hardware
 
     def __post_init__(self) -> None:
         if self.batch_norm and self.members > 1:
@@ -74,8 +78,8 @@ def sized_to(rows: int, features: int) -> Hyperparameters:
     network on narrower inputs, since the first layer is most of the work.
     """
     rows = max(rows, 1)
-    is_long, is_wide = rows >= 60_000, features > 150
-    batch = 512 if is_long else 256 if rows >= 4000 else 64
+    is_long, is_wide = rows >= LONG_ROWS, features > 150
+    batch = 512 if rows >= 8000 else 256 if rows >= 4000 else 64
     epoch_steps = 100
     return Hyperparameters(
         embedding_size=2 if is_wide else 4,
@@ -83,32 +87,33 @@ def sized_to(rows: int, features: int) -> Hyperparameters:
         penalty_per_state=0.01 * features / rows,  # The more features, the less each is trusted.
         ramps=3 if is_wide else 6,
         input_dropout=0.06 if is_long else 0.15,
-        members=1 if is_long else 2 if is_wide else 4,
+        members=1 if is_long else 2 if is_wide or rows >= 4000 else 4,
         width=64,
         pieces=2,
         dropout=(0.25, 0.25),
         batch_norm=False,
         smooth_horizons=True,
-        learning_rate=0.004,
+        learning_rate=0.007 if batch == 512 and not is_long else 0.004,
         embedding_rate=0.06,
         weight_decay=0.5 if is_long else 0.2,
         averaged_steps=2 * min(math.ceil(rows / batch), epoch_steps),
         batch=batch,
         epoch_steps=epoch_steps,
         validation_rows=20_000,
-        patience=3 if is_long else 4 if rows >= 4000 else 8,
+        patience=3 if batch == 512 else 4 if rows >= 4000 else 8,
         max_epochs=min(max(rows // 10_000, 16), 60) if is_long else 40,
         frozen_phase=False,
         recalibrate=True,
     )
 
 
-def as_part(settings: Hyperparameters) -> Hyperparameters:
-    """For one network of an ensemble, trained apart from the others on tens of thousands of rows.
+def as_part(settings: Hyperparameters, rows: int) -> Hyperparameters:
+    """For one network of an ensemble, trained apart from the others on thousands of rows.
 
     Alone, it has nobody with whom to share a step's fixed cost, so it takes fewer and longer steps.
+    On a long table it is also narrow, since three such do as well as one wide one, in its time.
     """
-    return replace(
+    part = replace(
         settings,
         members=1,
         batch=1024,
@@ -117,4 +122,17 @@ def as_part(settings: Hyperparameters) -> Hyperparameters:
         averaged_steps=60,
         patience=2,
         recalibrate=False,  # The shifts that `fit` gives each member do that.
+    )
+    if rows < LONG_ROWS:
+        return part
+    return replace(
+        part,
+        width=32,
+        dropout=(0.19, 0.19),
+        learning_rate=0.015,
+        weight_decay=0.3,
+        epoch_steps=40,
+        validation_rows=10_000,
+        patience=1,
+        max_epochs=20,
     )

@@ -13,8 +13,7 @@ from torch.optim.adam import adam
 
 from .feed import Feed
 from .model import MaxoutNetwork, Parameters, as_array, survival_loss
-
-_MOMENTS = ("mean", "square", "peak")  # AMSGrad's
+from .settings import BETAS, EPSILON, MOMENTS
 
 
 class Stepper:
@@ -38,7 +37,7 @@ class Stepper:
         if self.average is not self.parameters:
             self._state |= {f"{name} average": tensor for name, tensor in self.average.items()}
         for name in self._learnt:
-            self._state |= {f"{name} {kind}": torch.zeros_like(start[name]) for kind in _MOMENTS}
+            self._state |= {f"{name} {kind}": torch.zeros_like(start[name]) for kind in MOMENTS}
             self._state[f"{name} steps"] = torch.zeros_like(self.loss)
 
         self._run: Callable[[], None] = self._step
@@ -89,9 +88,9 @@ class Stepper:
                 lr=settings.embedding_rate if is_table else settings.learning_rate,
                 weight_decay=0.0 if is_table else settings.weight_decay,
                 decoupled_weight_decay=True,
-                beta1=0.9,
-                beta2=0.999,
-                eps=1e-8,
+                beta1=BETAS[0],
+                beta2=BETAS[1],
+                eps=EPSILON,
                 amsgrad=True,
                 maximize=False,
                 fused=True,

@@ -5,7 +5,7 @@ from .mixing import NEXT_YEAR
 from .study import SurvivalStudy
 
 _MB = 2**20
-_TORCH, _TREE_LIBRARIES, _SOLVER = 330 * _MB, 170 * _MB, 40 * _MB  # to load them
+_TORCH, _KERNELS, _SOLVER = 330 * _MB, 120 * _MB, 40 * _MB  # to load them
 _STUDY_COPIES = 2  # as it is stored, and as it is read
 _ROW, _CELL = 120, 110  # bytes, beside features
 _FLOAT = 4
@@ -14,7 +14,7 @@ _LINEAR_COLUMNS, _LINEAR_COPIES = 4, 3  # for each feature; of the design matrix
 
 
 def to_predict(study: SurvivalStudy) -> int:
-    return _study(study) + _TREE_LIBRARIES
+    return _study(study) + _KERNELS
 
 
 def to_fit(study: SurvivalStudy, family: str, rows: int) -> int:
@@ -22,17 +22,17 @@ def to_fit(study: SurvivalStudy, family: str, rows: int) -> int:
     exposure = study.sample.exposure
     cells_a_row = float((exposure.time.clip(max=intervals) - exposure.entry).clip(0).mean()) + 1
     if family in ("network", "paper"):
-        fit = _TORCH + 3 * _FLOAT * width * len(study.spells)
+        fit = (_TORCH if family == "paper" else _KERNELS) + 3 * _FLOAT * width * len(study.spells)
         if study.past_factors is not None:
             fit += _FLOAT * intervals * len(study.spells)
     elif family in ("boosted", "forest", NEXT_YEAR):
         rows = min(rows, _TREE_CELLS // intervals)
         matrix = min(3 * _FLOAT * width * rows * cells_a_row, _TREE_MATRIX)
-        fit = _TREE_LIBRARIES + matrix + rows * (2 * _FLOAT * width + _CELL * cells_a_row / 2)
+        fit = _KERNELS + matrix + rows * (2 * _FLOAT * width + _CELL * cells_a_row / 2)
     else:
         columns = _LINEAR_COLUMNS * width
         rows = min(rows, LINEAR_ENTRIES // (columns + intervals))
-        fit = _SOLVER + rows * (_LINEAR_COPIES * _FLOAT * columns + _CELL * cells_a_row)
+        fit = _KERNELS + _SOLVER + rows * (_LINEAR_COPIES * _FLOAT * columns + _CELL * cells_a_row)
     return int(_study(study) + fit)
 
 

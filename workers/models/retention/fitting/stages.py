@@ -44,14 +44,13 @@ def _training_units(study: SurvivalStudy) -> list[Unit]:
     rows = len(training.training_rows(study, 0))
     for family in plan.families:
         is_network = family in NETWORKS
-        if is_network and plan.refits:  # It stops on a fold of its own, and needs no tuned value.
+        if plan.refits and plan.refit_stops(family):
             everyone = len(study.informative(study.fold_of_all > 0))
             units += _fitting_units(study, training.refit, family, everyone)
         # A network has a unit, and so checkpoints, to itself. Quick fits share one.
         apart = is_network or len(study.spells) > _QUICK_ROWS
         for group in [[fold] for fold in folds] if apart else [folds]:
-            most = len(study.spells) if plan.refits_at_once(family) else rows
-            units += _fitting_units(study, training.train, family, most, folds=group)
+            units += _fitting_units(study, training.train, family, rows, folds=group)
     networks = [family for family in plan.backtest_families if family in NETWORKS]
     others = [family for family in plan.backtest_families if family not in NETWORKS]
     backtesting = []
@@ -61,7 +60,7 @@ def _training_units(study: SurvivalStudy) -> list[Unit]:
             need = max(memory.to_fit(study, family, rows) for family in families)
             arguments = {"back": back, "families": families}
             backtesting.append(_unit(backtests.fit_at, arguments, families, rows, need))
-    first = sum(unit.needs_process for unit in units)
+    first = sum(unit.arguments["family"] in NETWORKS for unit in units)
     units[first:first] = backtesting
     if study.causes:
         need = memory.to_fit(study, "boosted", study.spells.leavers)
@@ -73,8 +72,7 @@ def _refitting_units(job: SurvivalJob, study: SurvivalStudy) -> list[Unit]:
     chosen, units = job.result_of(training.blend).ahead.families, []
     rows = len(study.informative(study.fold_of_all >= 0))
     for family in study.plan.families:
-        is_done = family in NETWORKS or study.plan.refits_at_once(family)
-        if study.plan.refits and family in chosen and not is_done:
+        if study.plan.refits and family in chosen and not study.plan.refit_stops(family):
             units += _fitting_units(study, training.refit, family, rows)
     return units
 
@@ -104,7 +102,7 @@ def _unit(
         arguments,
         gpu=GpuPath.TRAINING if is_long else False,
         memory=need,
-        needs_process=any(family in NETWORKS for family in families),  # for torch's random stream
+        needs_process="paper" in families,  # for torch's random stream
     )
 
 

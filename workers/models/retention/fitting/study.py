@@ -12,7 +12,6 @@ from ....histories import Histories, Spells
 from ....histories.periods_ahead import steps_a_year
 from ....kind import JobContext
 from ...hazards import Ageing, Features, HazardSample, Member, ModelFamily, TimeGrid, fit
-from ...hazards.network import sized_to
 from ..calendar_counts import offsets_of
 from ..calendar_model import CalendarAxis
 from ..encoding import Encoder
@@ -31,8 +30,10 @@ _USUAL_WIDTH = 24  # columns; a wider row counts as more than one against those 
 # More folds give a steadier blend and test, which matters less the more rows there are.
 _FOLDS_UNDER = {10_000: FOLDS, _SMALL: 3, 50_000: 2}
 _NETWORK_ROWS, _NETWORK_LEAVERS = 4000, 400
+_NETWORK_LEAVERS_A_COLUMN = 25  # with fewer it overfits, and adds nothing to the blend
+_THINNED_ROWS = 60_000  # trees learn from a sample of so many
 _ROWS_FOR_PARTS = 30_000  # with fewer, folds give units enough, and networks are quicker together
-_MOST_PARTS = 3  # as accurate as four side by side, for no more work
+_PARTS = 3
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,11 @@ class TrainingPlan:
     backtest_steps: int  # the origin of backtest.csv; 0 if there is none
     a_year: int  # in steps, within the horizons
     has_offsets: bool  # whether models train under the calendar's offsets
+    trees_are_thinned: bool  # so that they would gain nothing from the rows of one more fold
 
-    def refits_at_once(self, family: str) -> bool:
-        """With one fold, the trees' refit need wait for no other unit, and so follows in theirs."""
-        return family == "boosted" and self.refits and self.folds == 1
+    def refit_stops(self, family: str) -> bool:
+        """Whether its refit stops on a fold of its own, and so need wait for no tuned value."""
+        return family in NETWORKS or (family == "boosted" and self.trees_are_thinned)
 
     @property
     def record_horizon(self) -> int:
@@ -121,9 +123,8 @@ class SurvivalStudy:
 
     def parts(self, family: str, rows: int) -> int:
         """How many units share a fit on this many rows: each trains one network of an ensemble."""
-        if family != "network" or rows < _ROWS_FOR_PARTS:
-            return 1
-        return min(sized_to(rows, self.width).members, _MOST_PARTS)
+        is_shared = family == "network" and rows >= _ROWS_FOR_PARTS and self.plan.refits
+        return _PARTS if is_shared else 1
 
     @property
     def test_rows(self) -> np.ndarray:
@@ -155,7 +156,8 @@ def plan_training(
         families = ["boosted", "logistic"] if work < _LARGE else ["boosted"]
         if work < _SMALL:
             families.extend(("forest", "cox"))
-        if rows >= _NETWORK_ROWS and known.leavers >= _NETWORK_LEAVERS:
+        enough = max(_NETWORK_LEAVERS, _NETWORK_LEAVERS_A_COLUMN * columns)
+        if rows >= _NETWORK_ROWS and known.leavers >= enough:
             families.insert(0, "network")
         if shape == "panel" and a_year < horizons:
             families.append(NEXT_YEAR)
@@ -168,6 +170,7 @@ def plan_training(
         backtest_steps=origins[0] if origins else 0,
         a_year=a_year,
         has_offsets=shape != "durations" and spec.preset != "paper",
+        trees_are_thinned=rows >= _THINNED_ROWS,
     )
 
 

@@ -13,7 +13,7 @@ from ...hazards.sample import expit
 from .backtests import forward_trials
 from .exit_kinds import CAUSE_ROWS, fit_kinds
 from .mixing import NEXT_YEAR, Mix, ScoredCells, choose_mix
-from .study import FOLDS, HELD_OUT, NETWORKS, SurvivalJob, SurvivalStudy, fit_family
+from .study import FOLDS, HELD_OUT, SurvivalJob, SurvivalStudy, fit_family
 
 _VALIDATION_ROWS = 20_000
 # These keep a few validation exits from undoing the level that training has found.
@@ -36,7 +36,6 @@ class FoldFit:
     fold: int
     members: list[Member]  # of equal weight
     logits: np.ndarray  # rows × intervals, for the fold's own people, who only tuned it
-    refitted: Member | None = None  # see `TrainingPlan.refits_at_once`
 
 
 def train(job: SurvivalJob, family: str, folds: list[int], part: int | None) -> list[FoldFit]:
@@ -45,10 +44,7 @@ def train(job: SurvivalJob, family: str, folds: list[int], part: int | None) -> 
     for fold in folds:
         training, validation = training_rows(study, fold), _validation(job, study, fold)
         member = _fit_part(job, family, training, validation, job.rng("train", family, fold), part)
-        scores, refitted = logits(member, study.features.take(validation)), None
-        if study.plan.refits_at_once(family):
-            refitted = _refit(job, family, None, member["tuned"])
-        fitted.append(FoldFit(fold, [member], scores, refitted))
+        fitted.append(FoldFit(fold, [member], logits(member, study.features.take(validation))))
     return fitted
 
 
@@ -101,13 +97,9 @@ def blend(job: SurvivalJob) -> Blend:
 
 
 def refit(job: SurvivalJob, family: str, part: int | None) -> Member:
-    """With everyone, at the settings that validation chose. A network still needs its fold."""
-    tuned = None if family in NETWORKS else job.result_of(blend).tuned[family]
-    return _refit(job, family, part, tuned)
-
-
-def _refit(job: SurvivalJob, family: str, part: int | None, tuned: float | None) -> Member:
+    """With everyone, at the settings that validation chose, unless it stops on a fold."""
     study = job.prepared_as(SurvivalStudy)
+    tuned = None if study.plan.refit_stops(family) else job.result_of(blend).tuned[family]
     stops = study.fold_of_all == 0 if tuned is None else np.zeros(len(study.spells), bool)
     if tuned and family in ("boosted", NEXT_YEAR):
         tuned *= _REFIT_TREES
@@ -151,10 +143,7 @@ def forecasting_ensemble(job: SurvivalJob) -> Ensemble:
     if not job.prepared_as(SurvivalStudy).plan.refits:
         return tested_ensemble(job)
     chosen = job.result_of(blend)
-    members = {}
-    for family in chosen.ahead.families:
-        at_once = job.result_of(train, family=family)[0].refitted
-        members[family] = [at_once] if at_once else list(job.results_of(refit, family=family))
+    members = {each: list(job.results_of(refit, family=each)) for each in chosen.ahead.families}
     return chosen.ahead.ensemble(members, chosen.shift)
 
 
