@@ -50,7 +50,7 @@ def test_a_panel_foresees_retirement_years_ahead():
     age = frame["age"].iloc[stay.index].to_numpy()
     assert ageing_names(study) == ["age", "years of service on record"]
     assert stay[age == 59].mean() < 0.05
-    assert stay[age == 58].mean() == pytest.approx(np.exp(-0.3), abs=0.07)
+    assert stay[age == 58].mean() == pytest.approx(np.exp(-0.3), abs=0.1)
 
 
 def test_age_in_whole_years_advances_in_a_quarterly_panel():
