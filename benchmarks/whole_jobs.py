@@ -3,7 +3,7 @@
     python -m benchmarks.whole_jobs [--earlier CHECKOUT] [--data FOLDER] [--only PART ...]
 
 A figure is the median of the runs, for which the checkouts take turns. The earlier checkout's first
-jobs are timed once, as are the sizes. It needs a quiet machine, and under ten minutes on two cores.
+jobs are timed once, as are the sizes. It needs a quiet machine.
 """
 
 import argparse
