@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ Scale = dict[str, float]
 
 MOST_STEPS = 16
 _FEWEST_STEPS = 3
+_REMEMBERED = 256  # labels, each of which a column's reading looks at many times
 # A scale may have a slip or two, in a few rows, beside this many steps.
 _MOST_SLIPS, _SHARE_OF_SLIPS, _STEPS_BESIDE_SLIPS = 2, 0.03, 4
 _NUMBER = r"(?P<number>-?[0-9]{1,2})"
@@ -25,6 +27,7 @@ _NUMBERED = [
 _LATIN_ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 
 
+@lru_cache(_REMEMBERED)
 def _plain(label: str) -> str:
     """As the lists of words spell it."""
     bare = _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", label.casefold()))
@@ -39,6 +42,7 @@ def _split_number(label: str) -> tuple[float, str] | None:
     return None
 
 
+@lru_cache(_REMEMBERED)
 def is_no_answer(label: str) -> bool:
     """`Don't know`, `9 - Refused`, `Don't know / not applicable` and their like."""
     numbered = _split_number(label)

@@ -80,7 +80,8 @@ def write_csv(frame: pd.DataFrame) -> bytes:
         ]
         lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
         # A row of one empty cell must not look like a blank line.
-        parts.append("".join((line or '""') + "\n" for line in lines.to_pylist()).encode())
+        lines = pc.binary_join_element_wise(pc.if_else(pc.equal(lines, ""), '""', lines), "", "\n")
+        parts.append(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()].to_pybytes())
     return b"".join(parts)
 
 

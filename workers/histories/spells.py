@@ -9,7 +9,7 @@ import numpy as np
 from ...shared.errors import UserError
 from ...shared.specs.survival import HistorySpec, Shape
 from ...shared.table import Groups, Table
-from ..stats.arrays import last_of_run, starts_of_runs
+from ..stats.arrays import distinct_codes, last_of_run, starts_of_runs
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Spells:
 
     @property
     def leavers(self) -> int:
-        return len(np.unique(self.person[self.exited]))
+        return len(distinct_codes(self.person[self.exited]))
 
     def served(self, *, panel: bool) -> np.ndarray:
         """Where in the models' time a forecast for someone who is there now begins."""

@@ -43,7 +43,8 @@ def read_durations(table: Table, layout: Layout) -> Histories:
         column = table.flag_column(layout.event)
         # Where only exits are filled in, a blank is "no".
         if (flags.known & ~exited).any() and not blanks_are_staff(column):
-            rows = np.intersect1d(rows, usable_rows(table, flags.known, column.name, notes))
+            usable = usable_rows(table, flags.known, column.name, notes)
+            rows = np.intersect1d(rows, usable, assume_unique=True)
     people = read_people(table, layout)
     rows = rows[np.lexsort((exited[rows], time[rows], people.codes[rows]))]
     if layout.id:

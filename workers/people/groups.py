@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...shared.table import Column, Groups
+from ..stats.arrays import distinct_codes
 from ..stats.bands import band_cuts
 from . import vocabulary
 
@@ -136,7 +137,7 @@ def told_apart(labels: list[str]) -> list[str]:
 def head_counts(codes: np.ndarray, count: int, people: np.ndarray | None = None) -> np.ndarray:
     """How many people have each of `count` codes. `people` has each row's, if some have several."""
     if people is not None:
-        codes = np.unique(people.astype(np.int64) * count + codes) % count
+        codes = distinct_codes(people.astype(np.int64) * count + codes) % count
     return np.bincount(codes, minlength=count)
 
 

@@ -85,7 +85,7 @@ class _Book:
     """The texts and styles that sheets share, each with its number."""
 
     def __init__(self) -> None:
-        self._texts: dict[str, int] = {}
+        self._texts: list[str] = []
         self._styles = {CellStyle("General"): 0}
 
     def sheet(self, sheet: Worksheet) -> Iterator[str | pa.Buffer]:
@@ -140,18 +140,18 @@ class _Book:
         """How each cell opens, and the numbers that follow."""
         style = self._styles.setdefault(column.style, len(self._styles))
         if column.labels is not None:
-            numbers = [self._texts.setdefault(each, len(self._texts)) for each in column.labels]
-            return f'<c s="{style}" t="s"><v>', pa.array(numbers, pa.int32()).take(column.values)
+            numbers = pc.add(column.values, len(self._texts))
+            self._texts += column.labels
+            return f'<c s="{style}" t="s"><v>', numbers
         if pa.types.is_boolean(column.values.type):
             return f'<c s="{style}" t="b"><v>', column.values.cast(pa.int8())
         return f'<c s="{style}"><v>', column.values
 
     def strings(self) -> Iterator[str]:
         yield f'<sst {_MAIN} uniqueCount="{len(self._texts)}">'
-        texts = list(self._texts)
         opening, closing = '<si><t xml:space="preserve">', "</t></si>"
-        for start in range(0, len(texts), _BATCH_TEXTS):
-            batch = _cell_texts(texts[start : start + _BATCH_TEXTS])
+        for start in range(0, len(self._texts), _BATCH_TEXTS):
+            batch = _cell_texts(self._texts[start : start + _BATCH_TEXTS])
             yield opening + (closing + opening).join(batch) + closing
         yield "</sst>"
 

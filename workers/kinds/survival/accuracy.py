@@ -10,6 +10,7 @@ from ....shared.table.writing import frame_of
 from ...models.retention.hazard_model import rmst_of
 from ...people.groups import SMALLEST_GROUP, members_of
 from ...people.impact import audited_groups
+from ...stats.arrays import distinct_codes
 from ...stats.association import auroc
 from ...stats.concordance import Concordance, concordance
 from ...stats.intervals import wilson
@@ -64,7 +65,7 @@ class Followed:
         actual = np.average(~self.left_by(horizon), weights=weights)
         # A person's rows at one horizon overlap, so only every so many are fresh evidence.
         count = np.count_nonzero(weights) / (horizon if self.panel else 1)
-        count = max(count, len(np.unique(self.person[weights > 0])))
+        count = max(count, len(distinct_codes(self.person[weights > 0])))
         low, high = wilson(np.array(actual), np.array(count))
         predicted = self.stay[self.reach >= horizon, horizon - 1].mean()
         return {"predicted": predicted, "actual": actual, "low": float(low), "high": float(high)}
@@ -103,7 +104,7 @@ def groups_table(followed: Followed, columns: dict[str, Groups], horizon: int) -
     for name, groups in columns.items():
         for label, members in members_of(audited_groups(groups, followed.person)).items():
             own = followed.take(members)
-            if (people := len(np.unique(own.person))) < SMALLEST_GROUP:
+            if (people := len(distinct_codes(own.person))) < SMALLEST_GROUP:
                 continue
             if (c := own.concordance()) and (shares := own.compare(horizon)):
                 found = {"concordance": c.c, "low": c.low, "high": c.high, "horizon": horizon}
@@ -124,7 +125,7 @@ def causes_table(
         for cause, label in enumerate(causes.labels):
             risk = predicted[cause, :, horizon - 1]
             left = followed.left_by(horizon) & (causes.codes == cause)
-            is_told = len(np.unique(followed.person[left & (weights > 0)])) >= SMALLEST_GROUP
+            is_told = len(distinct_codes(followed.person[left & (weights > 0)])) >= SMALLEST_GROUP
             if is_told and (area := auroc(risk, left, weights)) is not None:
                 mean, actual = (
                     risk[followed.reach >= horizon].mean(),

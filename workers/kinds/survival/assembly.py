@@ -6,21 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ....shared.table import Groups
 from ....shared.table.writing import frame_of
 from ...kind import Results
 from ...models.files import write_model
 from ...models.retention.fitting.study import SurvivalStudy
 from ...models.retention.fitting.training import Blend
 from ...models.retention.forecaster import Forecast, RetentionForecaster
-from ...models.retention.outlook import Outlook, headline_horizon, stay_table
+from ...models.retention.outlook import Outlook, headline_horizon
 from ...people.groups import taken
-from ...stats.concordance import Concordance
-from . import accuracy, tables
-from .accuracy import Followed
+from ...stats.arrays import distinct_codes
+from . import tables
 from .backtesting import OriginRecord, backtest_table
 from .drivers import FeatureImportance, drivers_table
 from .headline import Evidence, accuracy_ahead
+from .held_out import HeldOutAccuracy
 from .past import WhatHappened
 from .plain_rates import contrary_rates
 from .report import write_report
@@ -32,9 +31,7 @@ class UnitResults:
     blend: Blend
     model: RetentionForecaster
     forecast: Forecast
-    test_stay: np.ndarray  # from each held-out row's time 0
-    watched_stay: np.ndarray  # from when each was first watched
-    test_by_cause: np.ndarray
+    held_out: HeldOutAccuracy
     origins: list[OriginRecord]
     drivers: list[FeatureImportance]
     effects: pd.DataFrame
@@ -43,9 +40,8 @@ class UnitResults:
 
 
 def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generator) -> Results:
-    histories, panel = study.histories, study.is_panel
+    histories, held_out = study.histories, computed.held_out
     test, current = study.spells.take(study.test_rows), study.spells.take(study.current_rows)
-    causes = computed.model.causes
     headline = headline_horizon(histories.step, study.horizons)
     record = track_record(computed.origins, study.plan.record_horizon) if computed.origins else None
     deepest = next((o for o in computed.origins if o.back == study.plan.backtest_steps), None)
@@ -53,32 +49,15 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
     model, carried = computed.model, study.for_report.carried
     outlook = Outlook.of(model, histories, current, computed.forecast, by, carried, rng)
 
-    lasted = test.time - test.entry
-    followed = Followed(computed.watched_stay, lasted, test.exited, test.reach, test.person, panel)
-    metrics = accuracy.metrics_table(followed)
-    measured = [int(horizon) for horizon in metrics["horizon"]]
-    judged_at = min(measured, key=lambda horizon: abs(horizon - headline), default=1)
-    audited = taken(study.by | study.protected, study.test_rows)
-    test_forecast = stay_table(histories, test, computed.test_stay, with_period=panel)
-    files = outlook.tables | computed.past.tables
+    files = outlook.tables | computed.past.tables | held_out.tables
     files |= {
-        "test_forecast": test_forecast.sort_values("row", ignore_index=True),
-        "metrics": metrics,
-        "calibration": accuracy.calibration_table(followed, sorted({judged_at, *measured[-1:]})),
         "drivers": drivers_table(computed.drivers),
         "effects": computed.effects,
         "models": _models_table(computed.blend),
     }
-    if audited:
-        files["groups"] = accuracy.groups_table(followed, audited, judged_at)
     if study.protected:
         protected = taken(study.protected, study.current_rows)
         files["impact"] = tables.flags_table(outlook.risk, protected)
-    if study.causes:
-        own = Groups(study.causes.codes[study.test_rows], causes)
-        files["exit_metrics"] = accuracy.causes_table(
-            followed, own, computed.test_by_cause, measured
-        )
     if computed.losses:
         files["losses"] = pd.DataFrame(computed.losses)
     if record and deepest:
@@ -87,17 +66,17 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         if record.groups:
             files["track_record_groups"] = record.group_table
 
-    calendar, concordance = model.hazards.calendar, followed.concordance()
+    calendar = model.hazards.calendar
     evidence = Evidence(
-        concordance=concordance,
+        concordance=held_out.concordance,
         backtest=deepest.concordance if deepest else None,
-        people=len(np.unique(study.spells.person)),
-        test_people=len(np.unique(test.person)),
-        test_leavers=len(np.unique(test.person[test.exited])),
-        judged_at=judged_at,
+        people=len(distinct_codes(study.spells.person)),
+        test_people=len(distinct_codes(test.person)),
+        test_leavers=len(distinct_codes(test.person[test.exited])),
+        judged_at=held_out.judged_at,
         record=record,
         calendar_factor=float(calendar.factors(headline).mean()) if calendar else 1.0,
-        ranking=_ranking_of_held_out(study, followed, computed.test_by_cause, concordance),
+        ranking=held_out.ranking,
         contrary=contrary_rates(study, computed.drivers, computed.effects),
     )
     figures = _figures(study, computed, evidence) | outlook.figures | computed.past.figures
@@ -109,18 +88,6 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         figures,
         write_model(model),
     )
-
-
-def _ranking_of_held_out(
-    study: SurvivalStudy, followed: Followed, by_cause: np.ndarray, of_all: Concordance | None
-) -> Concordance | None:
-    """With competing exits it is Wolbers's: one who left in another way never leaves in this."""
-    if not (study.causes and study.causes.is_last_unmarked):
-        return of_all
-    is_marked = study.for_report.marked_exits(study.spells.take(study.test_rows))
-    time = np.where(followed.exited & ~is_marked, followed.time.max(initial=0), followed.time)
-    stay = 1 - by_cause[:-1].sum(axis=0)
-    return replace(followed, stay=stay, time=time, exited=is_marked).concordance()
 
 
 def _models_table(blend: Blend) -> pd.DataFrame:

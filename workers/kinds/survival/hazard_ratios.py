@@ -12,7 +12,7 @@ from ...histories.calendar import DAYS_A_YEAR
 from ...models.hazards import Features
 from ...models.retention.encoding import Encoder, Source, own_values
 from ...people.groups import MISSING, SMALLEST_GROUP, head_counts
-from ...stats.arrays import golden_ratio_hash
+from ...stats.arrays import distinct_codes, golden_ratio_hash
 from ...stats.cox import fit_cox
 from ...stats.intervals import Z_90
 from .tables import levels_of
@@ -64,7 +64,7 @@ def adjusted_ratios(
         entry, time, exited = spells.origin, spells.origin + 1, exited & (spells.time == 1)
 
     order = {name: place for place, name in enumerate(ranked)}
-    room = min(len(np.unique(spells.person[exited])) // _LEAVERS_A_TERM, MOST_TERMS)
+    room = min(len(distinct_codes(spells.person[exited])) // _LEAVERS_A_TERM, MOST_TERMS)
     design, chosen, repeating, crowded_out = _CoxDesign(len(rows)), [], [], []
     for source in sorted(encoder.sources, key=lambda each: order.get(each.name, len(order))):
         if design.width >= room:

@@ -1,7 +1,7 @@
 """The survival job's stages: train, blend, test and refit, and forecast."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,18 +24,12 @@ from ...models.retention.hazard_model import BLOCK, DECIMALS, Staff, Typical
 from ...models.retention.outlook import headline_horizon
 from .backtesting import follow_origin
 from .drivers import FeatureImportance, measure_drivers, typical_values
+from .held_out import HeldOutAccuracy, HeldOutForecast, judge_held_out
 from .past import past_units, what_happened
 from .tables import exit_rates_table
 
 _TEST_ROWS = 25_000  # in a unit
 _EFFECTS, _EFFECTS_A_UNIT = 40, 10  # drivers whose levels go in effects.csv
-
-
-@dataclass(frozen=True)
-class HeldOutForecast:
-    stay: np.ndarray  # rows × horizons, from each row's time 0
-    watched: np.ndarray  # likewise, from when each was first watched
-    by_cause: np.ndarray  # causes × rows × horizons
 
 
 def prepare(job: SurvivalJob) -> Prepared:
@@ -68,10 +62,11 @@ def stages(job: SurvivalJob) -> Iterator[Stage]:
             *(_report_unit(study, follow_origin, back=back) for back in study.plan.origins),
         ],
     )
-    starts = range(0, max(len(study.current_rows), 1), BLOCK)
-    units = [_report_unit(study, forecast, start=start) for start in starts]
     starts = range(0, max(min(len(study.encoder.sources), _EFFECTS), 1), _EFFECTS_A_UNIT)
+    units = [_report_unit(study, judge)]
     units += [_report_unit(study, exit_rates, start=start) for start in starts]
+    starts = range(0, max(len(study.current_rows), 1), BLOCK)
+    units += [_report_unit(study, forecast, start=start) for start in starts]
     yield Stage("forecast", units)
 
 
@@ -109,6 +104,10 @@ def test(job: SurvivalJob, start: int) -> HeldOutForecast:
     )
 
 
+def judge(job: SurvivalJob) -> HeldOutAccuracy:
+    return judge_held_out(job.prepared_as(SurvivalStudy), list(job.results_of(test)))
+
+
 def forecast(job: SurvivalJob, start: int) -> Forecast:
     study = job.prepared_as(SurvivalStudy)
     rows = study.current_rows[start : start + BLOCK]
@@ -124,14 +123,11 @@ def finish(job: SurvivalJob) -> Results:
         return results_without_model(workforce, what_happened(job))
     study = job.prepared_as(SurvivalStudy)
     chosen = job.result_of(blend)
-    tests = list(job.results_of(test))
     computed = UnitResults(
         blend=chosen,
         model=_with_reasons(job),
         forecast=Forecast.join(list(job.results_of(forecast))),
-        test_stay=np.concatenate([part.stay for part in tests]),
-        watched_stay=np.concatenate([part.watched for part in tests]),
-        test_by_cause=np.concatenate([part.by_cause for part in tests], axis=1),
+        held_out=job.result_of(judge),
         origins=list(job.results_of(follow_origin)),
         drivers=job.result_of(explain),
         effects=pd.concat(job.results_of(exit_rates), ignore_index=True),

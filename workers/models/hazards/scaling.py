@@ -31,17 +31,22 @@ def fit_scaling(numbers: np.ndarray, rows: np.ndarray) -> Scaling:
 def scale(scaling: Scaling, numbers: np.ndarray) -> np.ndarray:
     """The scores, 0 where missing, then a mark for each column that had missing values."""
     count, gaps = numbers.shape[1], scaling["gaps"]
-    # A piece starts at each value. The first and the last are flat, and the rest is padding.
-    starts, scores, slopes = np.full((3, count, _PIECES), np.nan)
-    for column, values, own in zip(range(count), scaling["values"], scaling["scores"], strict=True):
-        pieces = slice(len(values) + 1)
-        starts[column, pieces] = np.append(values[0], values)
-        scores[column, pieces] = np.append(own[0], own)
-        slopes[column, pieces] = [0, *np.diff(own) / np.diff(values), 0]
+    if len(scaling["values"]) != count:
+        raise ValueError("the scaling is of another count of columns")
     scaled = np.empty((len(numbers), count + len(gaps)), np.float32)
-    _interpolate(np.require(numbers, np.float32, ["C", "W"]), starts, scores, slopes, scaled)
+    _interpolate(np.require(numbers, np.float32, ["C", "W"]), *_pieces(scaling), scaled)
     scaled[:, count:] = np.isnan(numbers[:, gaps])
     return scaled
+
+
+def _pieces(scaling: Scaling) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Columns x pieces: starts, scores and slopes. The first and the last are flat."""
+    starts, scores = np.full((2, len(scaling["values"]), _PIECES), np.nan)
+    for column, (values, own) in enumerate(zip(scaling["values"], scaling["scores"], strict=True)):
+        starts[column, 1 : len(values) + 1], scores[column, 1 : len(values) + 1] = values, own
+    scores[:, 0] = scores[:, 1]
+    slopes = np.diff(scores, append=np.nan) / np.diff(starts, append=np.nan)
+    return starts, scores, np.where(np.isnan(slopes), 0, slopes)
 
 
 def compile_kernel() -> None:

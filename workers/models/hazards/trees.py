@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...stats.arrays import golden_ratio_hash, starts_of_runs, subsample
+from ...stats.arrays import distinct_codes, golden_ratio_hash, starts_of_runs, subsample
 from .growing import GrownTree, Growth, TreeGrower
 from .sample import TINY, Ageing, Cells, Features, HazardSample, expit, logit
 from .traversal import INTERVAL, LEAF, tree_sums
@@ -100,7 +100,7 @@ def compilers() -> list[Callable[[], object]]:
 def _boosting(cells: Cells, people: np.ndarray, entries: int) -> Growth:
     """The more `entries` there are, the fewer and longer the steps."""
     exits, rounds = int(cells.exit.sum()), int(np.clip(1e9 / max(entries, 1), 100, 800))
-    is_few, leavers = len(people) < _FEW_ROWS, len(np.unique(people[cells.row[cells.exit]]))
+    is_few, leavers = len(people) < _FEW_ROWS, len(distinct_codes(people[cells.row[cells.exit]]))
     return Growth(
         rounds=rounds if is_few else min(rounds, 500),
         leaves=int(np.clip(exits**0.5 / 6, 4, 31)),
@@ -165,7 +165,7 @@ def _fit_risks(
     count = features.numbers.shape[1]
     x = np.empty((len(features), count + len(features.states)), np.float32)
     x[:, :count] = features.numbers
-    prior = _PRIOR_EXITS * len(people) / len(np.unique(people))
+    prior = _PRIOR_EXITS * len(people) / len(distinct_codes(people))
     risks, part = [], (5 * golden_ratio_hash(people)).astype(np.intp)
     for column, states in enumerate(features.states):
         codes = features.codes[:, column].astype(np.intp)

@@ -8,6 +8,7 @@ from .....shared.table import Groups, Table
 from ....histories import Histories, Spells
 from ....histories.spells import count_people
 from ....people.groups import SMALLEST_GROUP
+from ....stats.arrays import distinct_codes
 
 _MAX_CAUSES = 6
 _OTHER = "other"
@@ -25,7 +26,9 @@ def read_causes(table: Table, histories: Histories) -> Causes | None:
     marked = spells.exited
     if layout.event:
         marked = marked & table.flags(layout.event, must_occur=False).yes[spells.last_row]
-    counts = [len(np.unique(spells.person[rows])) for rows in (marked, spells.exited & ~marked)]
+    counts = [
+        len(distinct_codes(spells.person[rows])) for rows in (marked, spells.exited & ~marked)
+    ]
     is_split = min(counts) >= SMALLEST_GROUP
     if not is_split:
         if counts[1]:

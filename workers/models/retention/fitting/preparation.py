@@ -14,6 +14,7 @@ from ....histories.tenure import in_steps
 from ....kind import Prepared
 from ....people.findings import Role
 from ....report.wording import listed
+from ....stats.arrays import distinct_codes
 from ...hazards import TimeGrid
 from ..calendar_counts import PastPeriods
 from ..calendar_model import CalendarAxis
@@ -195,7 +196,7 @@ def stratified_group_folds(
     spells: Spells, among: np.ndarray, folds: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Each row's fold, or -1 outside `among`. A person has one fold, and leavers spread evenly."""
-    people = np.unique(spells.person[among])
+    people = distinct_codes(spells.person[among])
     has_left = np.isin(people, spells.person[among & spells.exited])
     fold = np.full(spells.person.max() + 1, -1, np.int8)
     fold[people[np.lexsort((rng.random(len(people)), ~has_left))]] = np.arange(len(people)) % folds
@@ -209,7 +210,7 @@ def _shortfall(histories: Histories, among: np.ndarray, where: str) -> str | Non
         raise UserError(
             f"a panel needs two periods in a row, and {layout.period or layout.start!r} has none"
         )
-    people = len(np.unique(spells.person[among]))
+    people = len(distinct_codes(spells.person[among]))
     leavers = spells.take(among).leavers
     if not leavers:
         why = {
