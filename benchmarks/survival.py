@@ -1,7 +1,7 @@
 """Times the survival job's parts against plain torch and lifelines, and the whole against FIFE.
 
     python -m benchmarks.survival
-    python -m benchmarks.survival --fife PYTHON [--fife-network] [--rows 345000]
+    python -m benchmarks.survival --fife PYTHON [--fife-network] [--rows 345000 15000]
 
 PYTHON belongs to an environment with `fife==1.6.2 lightgbm==4.5.0`, and for FIFE's network also
 `tensorflow-cpu==2.15.1 'pandas<2.3' shap==0.44.1`. The parts are timed in CPU seconds on one
@@ -114,7 +114,7 @@ def fife_rows(python: str, models: list[str], rows: int) -> Iterator[Row]:
     yield Row(f"Held-out c, {size}", best.name, f"{best.c:.3f}", f"{ours.c:.3f}", None, "no lower")
     for what, field, unit, target in [
         ("Time to that c", "seconds", "s", "2×"),
-        ("The same, CPU time", "cpu_seconds", "s", ""),
+        ("The same, CPU time", "cpu_seconds", "s", "2×"),
         ("The same, peak memory", "gigabytes", "GB", "2×"),
     ]:
         theirs, mine = getattr(fastest, field), getattr(ours, field)
@@ -126,12 +126,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Time the survival job against its peers.")
     parser.add_argument("--fife", metavar="PYTHON", help="the interpreter of FIFE's environment")
     parser.add_argument("--fife-network", action="store_true", help="run its network too")
-    parser.add_argument("--rows", type=int, default=345_000, help="of the panel that FIFE gets")
+    parser.add_argument(
+        "--rows", type=int, nargs="+", default=[345_000, 15_000], help="of the panels for FIFE"
+    )
     arguments = parser.parse_args()
     parts = [network_rows(), concordance_rows(), tree_rows()]
     if arguments.fife:
         models = ["trees", "network"] if arguments.fife_network else ["trees"]
-        parts.append(fife_rows(arguments.fife, models, arguments.rows))
+        parts += [fife_rows(arguments.fife, models, rows) for rows in arguments.rows]
     print_table(chain(*parts))
 
 
