@@ -71,6 +71,13 @@ def test_a_split_on_an_attained_value_needs_more_gain_with_less_credit():
     assert aged_splits(1) > aged_splits(0.3) > aged_splits(0) == 0
 
 
+def test_hazards_below_the_unit_of_the_sums_still_count():
+    rows, hazard = np.arange(200_000), np.full(200_000, 5e-5)
+    cells = Exposure(0.0 * rows, np.ones(len(rows)), rows < 20).cells(1)
+    grower = TreeGrower([], [cells.interval], rows, cells, hazard, len(rows), Growth(1, 2, 1.0))
+    assert grower.grow(np.random.default_rng(0)).value == pytest.approx([2], rel=0.01)
+
+
 def test_a_forests_leaf_is_its_ratio_of_exits_seen_to_expected():
     x, cells, by_cell = lives()
     ratios = grown(x, cells, by_cell, Growth(rounds=1, leaves=20, least=25))[1]

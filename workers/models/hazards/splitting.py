@@ -47,6 +47,7 @@ def start_tree(
     Weights are in the integers' units. The likelihood is logistic, or else Poisson.
     """
     bagged, others, total = 0, len(row_weights), 0
+    slopes = curvatures = 0.0  # Only their sums are rounded, or rare exits would be misjudged.
     for row in range(len(row_weights)):
         begin, end = firsts[row], firsts[row + 1]
         if row_weights[row] > 0:
@@ -56,9 +57,9 @@ def start_tree(
             for cell in range(np.uint64(begin), np.uint64(end)):
                 stay = 1 / (1 + odds[cell])
                 weight, hazard = weights[cell] * row_weights[row], 1 - stay
-                curvature = hazard * stay if is_logistic else hazard
-                total += np.int64(np.rint(weight * (hazard - exits[cell]))) << HALF
-                total += np.int64(weight * curvature + 0.5)
+                slopes += weight * (hazard - exits[cell])
+                curvatures += weight * (hazard * stay if is_logistic else hazard)
+                total = (np.int64(slopes) << HALF) + np.int64(curvatures)
                 running[cell + np.uint64(1)] = total
         else:
             others -= 1
@@ -216,7 +217,7 @@ def _best_split(
 @kernel(**_PLAIN, no_cpython_wrapper=True)
 def _divide(
     node: np.ndarray, by_row: np.ndarray, by_cell: np.ndarray, stretches: np.ndarray, free: int
-) -> tuple[int, int]:
+) -> tuple[np.int64, np.int64]:
     """The left child's stretches take its parent's place, and the right's go from `free` on."""
     column, width = np.uint64(node[COLUMN]), np.uint64(by_row.shape[1])
     # As unsigned, `MISSING` less 1 is past every bin.

@@ -1,6 +1,7 @@
 """About how many bytes a unit takes at its peak, beyond an idle process."""
 
 from ...hazards.linear import MAX_ENTRIES as LINEAR_ENTRIES
+from ...hazards.trees import MAX_CELLS as TREE_CELLS
 from .mixing import NEXT_YEAR
 from .study import SurvivalStudy
 
@@ -9,7 +10,6 @@ _TORCH, _KERNELS, _SOLVER = 330 * _MB, 120 * _MB, 40 * _MB  # to load them
 _STUDY_COPIES = 2  # as it is stored, and as it is read
 _ROW, _CELL = 120, 110  # bytes, beside features
 _FLOAT = 4
-_TREE_CELLS, _TREE_MATRIX = 8_000_000, 100 * _MB  # the bounds to which trees thin their data
 _LINEAR_COLUMNS, _LINEAR_COPIES = 4, 3  # for each feature; of the design matrix
 
 
@@ -26,9 +26,8 @@ def to_fit(study: SurvivalStudy, family: str, rows: int) -> int:
         if study.past_factors is not None:
             fit += _FLOAT * intervals * len(study.spells)
     elif family in ("boosted", "forest", NEXT_YEAR):
-        rows = min(rows, _TREE_CELLS // intervals)
-        matrix = min(3 * _FLOAT * width * rows * cells_a_row, _TREE_MATRIX)
-        fit = _KERNELS + matrix + rows * (2 * _FLOAT * width + _CELL * cells_a_row / 2)
+        rows = min(rows, TREE_CELLS // intervals)
+        fit = _KERNELS + rows * (4 * _FLOAT * width + _CELL * cells_a_row / 2)
     else:
         columns = _LINEAR_COLUMNS * width
         rows = min(rows, LINEAR_ENTRIES // (columns + intervals))
