@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ....shared.specs.plan import PlanSpec
 from ...kind import Prepared, Results, Stage, Unit
-from ...models.hazards import trees
+from ...models.hazards import ensemble
 from ...models.retention.fitting import memory
 from ...models.retention.fitting.stages import model_stages
 from . import units
@@ -23,7 +23,7 @@ def prepare(job: PlanJob) -> Prepared:
 
 def warm_ups(spec: PlanSpec) -> list[Callable[[], object]]:
     # Moves are learnt by trees, whatever the model of exits.
-    return [*trees.compilers(), *compilers()]
+    return [*ensemble.warm_ups(with_trees=True), *compilers()]
 
 
 def stages(job: PlanJob) -> Iterator[Stage]:

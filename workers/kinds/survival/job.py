@@ -12,6 +12,7 @@ from ....shared.specs.survival import SurvivalSpec
 from ...histories import read_export
 from ...kind import FitResults, Prepared, Results, Stage, Unit
 from ...models.files import write_model
+from ...models.hazards import ensemble
 from ...models.hazards.sample import expit
 from ...models.retention.fitting import memory, training
 from ...models.retention.fitting.preparation import prepare_study
@@ -39,10 +40,7 @@ def prepare(job: SurvivalJob) -> Prepared:
 
 
 def warm_ups(spec: SurvivalSpec) -> list[Callable[[], object]]:
-    from ...models.hazards import scaling, trees
-
-    growing = trees.compilers() if spec.model in ("auto", "boosted", "forest") else []
-    return [*growing, scaling.compile_kernel]
+    return ensemble.warm_ups(with_trees=spec.model in ("auto", "boosted", "forest"))
 
 
 def stages(job: SurvivalJob) -> Iterator[Stage]:

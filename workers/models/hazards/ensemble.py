@@ -1,5 +1,6 @@
 """One way to fit and apply every family of model, and their blend."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, assert_never
 
@@ -82,6 +83,13 @@ def fit(
         scores = logits(member, sample.features.take(rows))[cells.row, cells.interval]
         member["shift"] = shifts(cells, scores, cells.interval, sample.intervals, spread=0.5)
     return member
+
+
+def warm_ups(*, with_trees: bool) -> list[Callable[[], object]]:
+    """A call of each family of kernels, the slowest to compile first."""
+    from . import scaling, trees
+
+    return [*(trees.compilers() if with_trees else []), scaling.compile_kernel]
 
 
 def predict(member: Member, features: Features) -> np.ndarray:

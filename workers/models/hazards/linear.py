@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from ...stats.arrays import golden_ratio_hash, subsample
-from .sample import Cells, Features, HazardSample, expit, logit
+from .sample import MAX_LINEAR_ENTRIES, Cells, Features, HazardSample, expit, logit
 from .scaling import fit_scaling, scale
 
 _BENDS = np.array([-1.0, 0.0, 1.0], np.float32)  # in normal scores
 _PENALTIES = (1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
-MAX_ENTRIES = 25_000_000  # of the design matrix
 _ROWS_FOR_AXES = 5000  # from which they are found
 _MANY_CELLS = 5000  # with fewer, neither those axes nor float32 would save any time
 _BLOCK = 32_768  # cells at a time, which stay in the processor's cache
@@ -39,7 +38,7 @@ def fit_linear(
     bent = [] if proportional else [j for j, v in enumerate(scaling["values"]) if len(v) > 4]
     model: Linear = {"proportional": proportional, "scaling": scaling, "bent": bent}
     width = features.numbers.shape[1] + len(_BENDS) * len(bent) + len(features.states)
-    training = subsample(training, MAX_ENTRIES // (width + sample.intervals), rng)
+    training = subsample(training, MAX_LINEAR_ENTRIES // (width + sample.intervals), rng)
     validation = subsample(validation, 20_000, rng)
     problem = _Problem(model, features.take(training), sample.cells(training), sample.intervals)
     if penalty is not None:

@@ -7,6 +7,8 @@ import numpy as np
 from ...stats.arrays import golden_ratio_hash
 
 TINY = 1e-6  # no hazard is nearer than this to 0 or 1
+# Fits take a sample of the rows, past these cells of trees and entries of a design matrix.
+MAX_TREE_CELLS, MAX_LINEAR_ENTRIES = 8_000_000, 25_000_000
 
 
 def logit(chance: np.ndarray) -> np.ndarray:

@@ -12,11 +12,10 @@ import numpy as np
 
 from ...stats.arrays import distinct_codes, golden_ratio_hash, starts_of_runs, subsample
 from .growing import GrownTree, Growth, TreeGrower
-from .sample import TINY, Ageing, Cells, Features, HazardSample, expit, logit
+from .sample import MAX_TREE_CELLS, TINY, Ageing, Cells, Features, HazardSample, expit, logit
 from .traversal import INTERVAL, LEAF, tree_sums
 
 _MAX_ENTRIES = 10_000_000  # cells times features
-MAX_CELLS = 8_000_000  # before they are thinned
 _FEW_ROWS = 3000  # which gain from short steps, each on half of them
 _MANY_ROWS = 40_000  # of which half are enough for a step
 _ROUNDS_A_CHECK = 3
@@ -38,7 +37,7 @@ def fit_trees(
     on_round: Callable[[], None] = lambda: None,
 ) -> Trees:
     """Unless `rounds` is given, boosting stops when the validation loss no longer falls."""
-    training = subsample(training, MAX_CELLS // sample.intervals, rng)
+    training = subsample(training, MAX_TREE_CELLS // sample.intervals, rng)
     features, cells = sample.features.take(training), sample.cells(training)
     baseline, people = cells.baseline(sample.intervals), sample.people[training]
     model: Trees = {"forest": forest, "baseline": baseline}

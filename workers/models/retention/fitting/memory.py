@@ -1,7 +1,6 @@
 """About how many bytes a unit takes at its peak, beyond an idle process."""
 
-from ...hazards.linear import MAX_ENTRIES as LINEAR_ENTRIES
-from ...hazards.trees import MAX_CELLS as TREE_CELLS
+from ...hazards.sample import MAX_LINEAR_ENTRIES, MAX_TREE_CELLS
 from .mixing import NEXT_YEAR
 from .study import SurvivalStudy
 
@@ -26,11 +25,11 @@ def to_fit(study: SurvivalStudy, family: str, rows: int) -> int:
         if study.past_factors is not None:
             fit += _FLOAT * intervals * len(study.spells)
     elif family in ("boosted", "forest", NEXT_YEAR):
-        rows = min(rows, TREE_CELLS // intervals)
+        rows = min(rows, MAX_TREE_CELLS // intervals)
         fit = _KERNELS + rows * (4 * _FLOAT * width + _CELL * cells_a_row / 2)
     else:
         columns = _LINEAR_COLUMNS * width
-        rows = min(rows, LINEAR_ENTRIES // (columns + intervals))
+        rows = min(rows, MAX_LINEAR_ENTRIES // (columns + intervals))
         fit = _KERNELS + _SOLVER + rows * (_LINEAR_COPIES * _FLOAT * columns + _CELL * cells_a_row)
     return int(_study(study) + fit)
 
