@@ -10,7 +10,11 @@ from muster.workers.histories.calendar import day_label, day_of, days_ahead
 from muster.workers.models.hazards import TimeGrid
 from muster.workers.models.retention.fitting.causes import read_causes
 from muster.workers.models.retention.forecaster import Forecast
-from muster.workers.models.retention.scheduled import unannounced_shares, with_scheduled_ends
+from muster.workers.models.retention.scheduled import (
+    unannounced_shares,
+    unannounced_variance,
+    with_scheduled_ends,
+)
 from tests.survival.cases import DATES, histories, prepared
 
 EXPORT = pd.Timestamp("2024-12-31")
@@ -173,6 +177,18 @@ def test_a_layoff_leaves_room_for_some_who_give_no_notice():
     assert unannounced_shares(stay, known).tolist() == [0.2]
 
 
+def test_the_more_exits_known_ends_replace_the_less_sure_are_the_rest():
+    stay = np.tile([0.9, 0.81], (1000, 1))
+    none, few, many = (
+        unannounced_variance(stay, np.where(np.arange(1000) < count, 1, np.inf))
+        for count in (0, 10, 300)
+    )
+    assert none.tolist() == [0, 0]
+    assert 0 < few[0] < 0.01
+    assert many[0] == pytest.approx((np.log(5) / 2) ** 2)
+    assert many[1] < many[0]
+
+
 def test_exits_that_the_event_does_not_mark_compete_with_it():
     frame = roster()
     kind = np.random.default_rng(1).choice(["Voluntary", "Fired", "Retired"], len(frame))
@@ -200,3 +216,12 @@ def test_the_grid_has_a_knot_at_a_cliff(rounded):
     time = rounded(np.minimum(lasts, rng.uniform(0, 12, 1500)))
     knots = TimeGrid.fitted(time, rounded(lasts) == time).knots
     assert np.abs(knots - 2).min() < 0.02
+
+
+def test_noise_gives_nobody_a_high_band_and_notices_are_explained(run_job):
+    frame = roster(notice=90, seed=3).assign(x=np.random.default_rng(0).normal(size=900))
+    results = run_job("survival", frame, **DATES, as_of="2024-12-31", model="cox")
+    headline = " ".join(results.summary["headline"])
+    assert "Do not rank" in headline
+    assert set(results["forecast"]["risk_band"]) == {"unproven"}
+    assert "Were they on top of those" in headline

@@ -12,7 +12,7 @@ from ....shared.table.writing import frame_of
 from ...models.retention.forecaster import CurrentStaff, RetentionForecaster
 from ...models.retention.hazard_model import DECIMALS
 from ...models.retention.issued import IssuedForecast
-from ...models.retention.outlook import HIGH_RISK, Outlook, band_of, rank_of, span_words
+from ...models.retention.outlook import HIGH_RISK, UNPROVEN, Outlook, band_of, rank_of, span_words
 from ...people.groups import SMALLEST_GROUP, members_of
 from ...people.impact import select
 from ...people.label_order import in_reading_order
@@ -247,6 +247,8 @@ def _movers(issued: IssuedForecast, fates: Fates, outlook: Outlook) -> pd.DataFr
     before = issued.risk
     then = {"risk": before, "risk_rank": rank_of(before), "risk_band": band_of(before)}
     now = outlook.tables["forecast"]
+    if (now["risk_band"] == UNPROVEN).any():
+        then["risk_band"][:] = UNPROVEN
     kept = {"id", "row", *outlook.carried, *then, "as_of"}
     now = now.loc[:, [name for name in now if name in kept]]
     frame = now.set_index("row", drop=False).loc[outlook.current.row[fates.place[is_in_both]]]
@@ -257,7 +259,7 @@ def _movers(issued: IssuedForecast, fates: Fates, outlook: Outlook) -> pd.DataFr
 
 
 def _moved(movers: pd.DataFrame) -> list[str]:
-    if len(movers) < SMALLEST_GROUP:
+    if len(movers) < SMALLEST_GROUP or (movers["risk_band"] == UNPROVEN).any():
         return []
     risen = int(((movers["risk_band"] == "high") & (movers["risk_band_before"] != "high")).sum())
     return [

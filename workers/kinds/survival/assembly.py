@@ -47,6 +47,20 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
     deepest = next((o for o in computed.origins if o.back == study.plan.backtest_steps), None)
     by = taken(study.by, study.current_rows)
     model, carried = computed.model, study.for_report.carried
+    calendar = model.hazards.calendar
+    evidence = Evidence(
+        concordance=held_out.concordance,
+        backtest=deepest.concordance if deepest else None,
+        people=len(distinct_codes(study.spells.person)),
+        test_people=len(distinct_codes(test.person)),
+        test_leavers=len(distinct_codes(test.person[test.exited])),
+        judged_at=held_out.judged_at,
+        record=record,
+        calendar_factor=float(calendar.factors(headline).mean()) if calendar else 1.0,
+        ranking=held_out.ranking,
+        contrary=contrary_rates(study, computed.drivers, computed.effects),
+    )
+    model = replace(model, is_unranked=not evidence.ranks_hold)
     outlook = Outlook.of(model, histories, current, computed.forecast, by, carried, rng)
 
     files = outlook.tables | computed.past.tables | held_out.tables
@@ -66,19 +80,6 @@ def assemble(study: SurvivalStudy, computed: UnitResults, rng: np.random.Generat
         if record.groups:
             files["track_record_groups"] = record.group_table
 
-    calendar = model.hazards.calendar
-    evidence = Evidence(
-        concordance=held_out.concordance,
-        backtest=deepest.concordance if deepest else None,
-        people=len(distinct_codes(study.spells.person)),
-        test_people=len(distinct_codes(test.person)),
-        test_leavers=len(distinct_codes(test.person[test.exited])),
-        judged_at=held_out.judged_at,
-        record=record,
-        calendar_factor=float(calendar.factors(headline).mean()) if calendar else 1.0,
-        ranking=held_out.ranking,
-        contrary=contrary_rates(study, computed.drivers, computed.effects),
-    )
     figures = _figures(study, computed, evidence) | outlook.figures | computed.past.figures
     issued = outlook.issued(accuracy_ahead(outlook, evidence, files))
     model = replace(model, concordance=figures["concordance"], issued=issued)

@@ -87,6 +87,7 @@ class RetentionForecaster(SavedModel[Staff]):
     past: Past | None
     carry: list[str] = field(default_factory=list)  # columns that go to forecast.csv unmodelled
     issued: IssuedForecast | None = None
+    is_unranked: bool = False  # whether its tests failed to show that it picks out leavers
 
     def read_table(self, path: Path, options: ReadOptions, label: str) -> Table:
         exact = [self.layout.duration, self.layout.period]

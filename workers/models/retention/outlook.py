@@ -1,6 +1,6 @@
 """The forecast for current employees, as both `survival` and `predict` give it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,11 @@ from .forecaster import Forecast, RetentionForecaster
 from .hazard_model import DECIMALS, rmst_of
 from .headcount import headcount_table
 from .issued import IssuedForecast
-from .scheduled import known_horizons, with_scheduled_ends
+from .scheduled import known_horizons, unannounced_variance, with_scheduled_ends
 
 HIGH_RISK, _MEDIUM_RISK = 0.2, 0.5  # the shares of people from the top, by rank
+UNPROVEN = "unproven"  # everyone's band, where the model could not pick out leavers
+_WORTH_SAYING = 1.05  # times the leavers
 _GROUPS_SHOWN = 40
 _NEARLY_WHOLE, _MONTHS_IN_DAYS, _DAYS_A_MONTH = 0.05, 6, 365.25 / 12
 _POOLED_KINDS = ["other", "other reasons"]
@@ -62,6 +64,7 @@ class Outlook:
     carried: list[str]  # their names in the forecast's table
     marked: list[str]  # the kinds of exit that `event` marks, if there are others too
     tables: dict[str, pd.DataFrame]
+    leavers_on_top: float  # by the headline's horizon, if known ends replaced none of the usual
 
     @staticmethod
     def of(
@@ -73,6 +76,7 @@ class Outlook:
         carried: dict[str, list[str]],
         rng: np.random.Generator,
     ) -> "Outlook":
+        usual, known = forecast.stay, known_horizons(histories, current)
         forecast = with_scheduled_ends(forecast, histories, current)
         horizons, causes = forecast.stay.shape[1], model.causes
         headline = headline_horizon(histories.step, horizons)
@@ -86,7 +90,10 @@ class Outlook:
         labels = {name: np.array([*g.labels, MISSING], object)[g.codes] for name, g in by.items()}
         labels |= {name: np.array(carried[name], object) for name in carried if name not in by}
         people = forecast_table(histories, current, forecast, risk, labels, causes)
+        if model.is_unranked:
+            people["risk_band"] = UNPROVEN
         error = model.error_at(histories)
+        error = replace(error, drift=error.drift + unannounced_variance(usual, known))
         tables = {"headcount": headcount_table(forecast.stay, pooled, error, rng)}
         if causes:
             tables["exits"] = exits_table(forecast, causes)
@@ -95,7 +102,8 @@ class Outlook:
         for place, name in enumerate(shown, list(people.columns).index("row") + 1):
             people.insert(place, name, people.pop(name))  # A reader looks for a name first.
         tables = {"forecast": people} | tables
-        return Outlook(histories, current, horizons, risk, pooled, shown, marked, tables)
+        on_top = float(np.where(known <= headline, 1, 1 - usual[:, headline - 1]).sum())
+        return Outlook(histories, current, horizons, risk, pooled, shown, marked, tables, on_top)
 
     def issued(self, record: list[str]) -> IssuedForecast | None:
         if not len(self.current):
@@ -169,7 +177,17 @@ class Outlook:
     def _known_ends(self) -> list[str]:
         if not (count := self.known_ends):
             return []
-        return [f"The forecast includes {counted(count, 'person', 'people')} with a set end date."]
+        sentence = (
+            f"The forecast includes {counted(count, 'person', 'people')} whose end date is already "
+            f"set within {self.after(self.headline)}."
+        )
+        leavers = self.total["leavers"].iloc[self.headline - 1]
+        if self.leavers_on_top >= max(leavers + 1, _WORTH_SAYING * leavers):
+            sentence += (
+                " They are taken to be among the usual leavers. Were they on top of those, about "
+                f"{self.leavers_on_top:,.0f} would leave in all."
+            )
+        return [sentence]
 
     def _kinds(self) -> list[str]:
         if "exits" not in self.tables:

@@ -10,6 +10,7 @@ from .forecaster import Forecast
 from .hazard_model import DECIMALS
 
 _LEAST_UNANNOUNCED = 0.2  # of a period's usual exits come with no notice, however many gave it
+_DOUBTED_SHARE = 0.5  # of the room made for known ends, as a standard deviation
 _SMALL = 1e-12
 
 
@@ -30,6 +31,15 @@ def unannounced_shares(stay: np.ndarray, known: np.ndarray) -> np.ndarray:
     expected = (leaving * (known[:, None] > horizons)).sum(axis=0)
     unforeseen = (stay * (known[:, None] == horizons)).sum(axis=0)
     return np.maximum(1 - unforeseen / np.maximum(expected, _SMALL), _LEAST_UNANNOUNCED)
+
+
+def unannounced_variance(stay: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """By horizon, of the log of the others' exit rate: known ends may come on top of theirs."""
+    if not (known <= stay.shape[1]).any():
+        return np.zeros(stay.shape[1])
+    usual = (-np.diff(stay, axis=1, prepend=1)).sum(axis=0).clip(min=_SMALL)
+    share = np.cumsum(usual * unannounced_shares(stay, known)) / np.cumsum(usual)
+    return (_DOUBTED_SHARE * np.log(share)) ** 2
 
 
 def with_scheduled_ends(forecast: Forecast, histories: Histories, current: Spells) -> Forecast:

@@ -77,7 +77,11 @@ _NEW_IN_LAYOUT: dict[str, Any] = {
     "staying": (NAMES, []),
 }
 _LAYOUT_2 = create_model("Record", __base__=_LAYOUT, **_NEW_IN_LAYOUT)
-_NEW_IN_MODEL: dict[str, Any] = {"carry": (NAMES, []), "issued": (issued.SCHEMA, None)}
+_NEW_IN_MODEL: dict[str, Any] = {
+    "carry": (NAMES, []),
+    "issued": (issued.SCHEMA, None),
+    "is_unranked": (bool, False),
+}
 _CALENDAR = record(
     axis=record(today=float, step=float, a_year=float, is_monthly=bool),
     posterior=record("level walk jump_rate shock outlier_rate"),
