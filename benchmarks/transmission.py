@@ -12,6 +12,7 @@ import math
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -22,10 +23,11 @@ from scipy.optimize import OptimizeResult, minimize
 from threadpoolctl import threadpool_limits
 
 from muster.workers.kinds.transmission import kernel
+from muster.workers.kinds.transmission.example import applications
 from muster.workers.models.selection.network import Inputs, Problem, conjugate_gradient
 
 from . import transmission_peers as peers
-from .measure import Row, least_cpu_seconds, print_table, taking_turns
+from .measure import Row, least_cpu_seconds, print_table, run_python, taking_turns
 from .transmission_peers import KEEP, Found
 
 # Rows, order and features: enough of the last for fiuncho to take about a second.
@@ -106,7 +108,35 @@ def _papers_shape(rscript: str | None) -> Iterator[Row]:
             cwd=Path(__file__).parents[1],
         )
         plain, ours = map(float, printed.split())
-        yield _row(f"{what}, both compiled for AVX2", "plain loop", plain, ours, "1.5×")
+        yield _row(f"{what}, both compiled for AVX2", "plain loop", plain, ours, "5×")
+
+
+def _whole_job() -> Iterator[Row]:
+    """The paper's search as a job, beside the plain loop on as many rows as the job searches."""
+    rows, features = 2084, 160
+    table = Table(round(0.8 * rows), features, states=4, classes=10)
+    plain = math.comb(features, 4) / table.peers_rate(
+        partial(peers.plain, about=2_000_000), 4, 1e-9
+    )
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        applications(rows, features).frame.to_csv(folder / "data.csv", index=False)
+        command = ["-m", "muster.cli", "run", "transmission", folder / "data.csv"]
+        command += [
+            "--target",
+            "tenure",
+            "--order",
+            4,
+            "--permutations",
+            0,
+            "--out",
+            folder / "out",
+        ]
+        ours = min(run_python(command, folder / "home").cpu_seconds for _ in range(3))
+    what = f"The whole job, {rows:,} × {features}, order 4, in CPU time"
+    yield Row(
+        what, "plain loop's search alone", f"{plain:.1f} s", f"{ours:.1f} s", plain / ours, "7×"
+    )
 
 
 def _yes_no(fiuncho: str | None) -> Iterator[Row]:
@@ -169,6 +199,7 @@ def main() -> None:
     parser.add_argument("--fiuncho", type=program, help="a built fiuncho")
     given = parser.parse_args()
     parts = (
+        _whole_job(),
         _papers_shape(given.rscript),
         _yes_no(given.fiuncho),
         _questionnaire(),

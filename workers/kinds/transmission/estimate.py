@@ -13,9 +13,10 @@ from .findings import is_searched
 from .kernel import STEPS_PER_SECOND, Dataset, growth_cost, search_cost
 from .plan import SearchPlan, growth_steps, total_steps
 
-_TOO_SHORT_TO_TIME = STEPS_PER_SECOND // 4
-_SAMPLED_SHARE, _LEAST_SAMPLE, _MOST_SAMPLE = 0.002, STEPS_PER_SECOND // 50, STEPS_PER_SECOND // 4
+_TOO_SHORT_TO_TIME = STEPS_PER_SECOND // 12
+_SAMPLED_SHARE, _LEAST_SAMPLE, _MOST_SAMPLE = 0.0005, STEPS_PER_SECOND // 50, STEPS_PER_SECOND // 4
 _SAMPLED_SHUFFLES = 4
+_SAMPLED_A_ROW = 250  # more steps, so that laying out many rows is not most of the sample
 
 # A thread's own time is not lengthened by other work, but Windows counts it in steps of 16 ms.
 _clock = time.perf_counter if sys.platform == "win32" else time.thread_time
@@ -32,7 +33,8 @@ def search_seconds(views: list[Dataset], plan: SearchPlan, keep: int) -> float:
     )
     if steps < _TOO_SHORT_TO_TIME:
         return steps / STEPS_PER_SECOND
-    wanted = min(max(steps * _SAMPLED_SHARE, _LEAST_SAMPLE), _MOST_SAMPLE)
+    least = _LEAST_SAMPLE + _SAMPLED_A_ROW * data.rows
+    wanted = min(max(steps * _SAMPLED_SHARE, least), _MOST_SAMPLE)
     sample = _growth_sample if 2 * growth_steps(data, plan, keep) > steps else _search_sample
     run, sampled = sample(data, plan, wanted)
     # Neither compiling nor making the tables is part of the pace.

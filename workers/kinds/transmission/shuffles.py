@@ -22,6 +22,7 @@ from .study import TransmissionJob, TransmissionStudy
 _MOST_UNSHARED = 0.2  # what smaller blocks may add, as a share of the search
 _MOST_SHUFFLES_A_UNIT = 256
 _SHUFFLES_A_CUT_SEARCH = 64
+_MANY_UNITS = 16
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,11 @@ def shuffle_units(job: TransmissionJob, study: TransmissionStudy) -> tuple[list[
             range(plan.permutations)[at : at + size] for at in range(0, plan.permutations, size)
         ]
     else:
-        # A power of two shares out evenly among the usual numbers of cores.
+        # A power of two shares out evenly among the usual numbers of cores. Among many units,
+        # one place is left for the stage's other work.
         count = 2 ** round(math.log2(max(plan.permutations / size, 1)))
+        if count >= _MANY_UNITS:
+            count -= 1
         blocks = sorted(cut(plan.permutations, count, 1), key=len, reverse=True)
 
     gpu = False if is_cut else GpuPath.SEARCH  # after a cut search, only growth is left

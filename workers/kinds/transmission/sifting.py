@@ -30,10 +30,12 @@ from .findings import (
     sift,
     union,
 )
-from .kernel import Dataset, Shortlist, Top, merge, search_cost
-from .plan import UNIT_STEPS, rank_runs, search_memory
+from .kernel import STEPS_PER_SECOND, Dataset, Shortlist, Top, merge, search_cost
+from .plan import rank_runs, search_memory
 from .search import SearchedPart, best_subsets, search_at_once, search_part
 from .study import TransmissionJob, TransmissionStudy
+
+_LONG_STEPS = STEPS_PER_SECOND // 25  # a longer search would hold up the stage that made it
 
 
 @dataclass(frozen=True)
@@ -222,4 +224,4 @@ def _pools(job: TransmissionJob, study: TransmissionStudy, highest: int) -> list
 
 
 def _is_long(data: Dataset, order: int) -> bool:
-    return search_cost(data, order) > UNIT_STEPS
+    return search_cost(data, order) > _LONG_STEPS

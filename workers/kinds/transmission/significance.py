@@ -62,7 +62,8 @@ class GainTest:
     def __init__(self, searched: CodedRows, held_out: CodedRows, rng: np.random.Generator) -> None:
         if held_out.people is not None:
             held_out = held_out.take(one_row_each(held_out.people, rng))
-        self._codes = np.concatenate([searched.codes, held_out.codes])
+        self._columns = np.concatenate([searched.codes, held_out.codes]).T.copy()
+        self._states = self._columns.max(axis=1).astype(np.intp) + 1
         self._known, self._classes = searched.classes.astype(int), held_out.classes.astype(int)
         self._width = 1 + int(max(self._known.max(), self._classes.max()))
         self._rng = rng
@@ -90,7 +91,13 @@ class GainTest:
         return Gain(real, (1 + len(hits)) / (1 + shuffles))
 
     def _cells(self, features: np.ndarray) -> np.ndarray:
-        return np.unique(cell_keys(self._codes, features), return_inverse=True)[1]
+        """Each row's cell, numbered in order among those that have a row."""
+        cell = np.zeros(self._columns.shape[1], np.intp)
+        for feature in features:
+            cell = cell * self._states[feature] + self._columns[feature]
+            if cell.max() >= len(cell):
+                cell = _renumbered(cell)
+        return _renumbered(cell)
 
     def _shares(self, cell: np.ndarray, prior: np.ndarray) -> np.ndarray:
         """For each held-out row, the shares of the classes among searched rows in its cell."""
@@ -105,6 +112,13 @@ class GainTest:
             rows = np.tile(np.arange(len(self._classes), dtype=np.int32), (_BLOCK, 1))
             self._blocks.append(self._rng.permuted(rows, axis=1))
         return self._blocks[number]
+
+
+def _renumbered(cell: np.ndarray) -> np.ndarray:
+    """As `np.unique`'s inverse, without sorting."""
+    is_seen = np.zeros(cell.max() + 1, bool)
+    is_seen[cell] = True
+    return (np.cumsum(is_seen) - 1)[cell]
 
 
 def holm(p: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ FEW_HELD_OUT = 200  # people; a score on fewer is rough
 
 @dataclass(frozen=True)
 class TransmissionStudy:
+    is_shared: ClassVar = True  # no unit changes it, so a process decodes it once
+
     codings: list[Coding]
     target: CodedOutcome
     plan: SearchPlan
