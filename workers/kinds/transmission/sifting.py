@@ -100,7 +100,9 @@ class _RecordedSearches:
         top = kernel.best_listed(
             data.among(searched), asked.order, shortlist, keep=POOL, without=without
         )
-        return top and Top(np.searchsorted(features, searched[top.subsets]), top.scores)
+        if top is None:
+            return None
+        return Top(np.searchsorted(features, searched[top.subsets]).astype(np.int32), top.scores)
 
 
 def views_of(study: TransmissionStudy, sample: CodedRows) -> list[Dataset]:

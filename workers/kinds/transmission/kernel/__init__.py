@@ -52,7 +52,7 @@ from .searches import (
 )
 from .shortlist import Shortlist
 from .top import Top, merge
-from .warm_up import warm_up_scores, warm_up_screen
+from .warm_up import warm_up_scores, warm_up_screen, warm_up_screen_parts
 
 __all__ = [
     "MAX_STATES",
@@ -75,4 +75,5 @@ __all__ = [
     "search_permuted",
     "warm_up_scores",
     "warm_up_screen",
+    "warm_up_screen_parts",
 ]

@@ -12,8 +12,9 @@ from .exact import RankBy
 from .lanes import Int32s
 from .lookup import LookUps, new_look_ups
 from .null import Integers
-from .pairs import new_workspace, sum_pairs
+from .pairs import sum_pairs
 from .ranks import pair_runs
+from .workspace import new_workspace
 
 
 class BitScreen:
