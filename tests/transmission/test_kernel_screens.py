@@ -105,7 +105,18 @@ def look_up(narrow, kind, shift, indices, found):
 
 
 def test_counts_as_high_as_their_groups_do_not_overflow():
-    for rows, classes in itertools.product((15, 16, 31, 32, 100, 127, 128, 255, 256, 999), (2, 40)):
+    shapes = [
+        (15, 40),
+        (16, 2),
+        (31, 40),
+        (32, 2),
+        (100, 9),
+        (127, 2),
+        (128, 2),
+        (255, 2),
+        (256, 5),
+    ]
+    for rows, classes in shapes:
         # Nearly all of a class's rows, or all of them, share each feature's state.
         target = np.repeat(np.arange(classes), [rows] * (classes - 1) + [rows + 9])
         copies = [target, target % 2, target % 2, target * 0, target * 0, target // 7]

@@ -36,8 +36,8 @@ from .vectors import (
 )
 
 _PERMUTED = 32  # entries in one of AVX-512's registers
-_MOST_SLACK = 0.35  # what the rounding of a subset's entries should come to, in null spreads
-_COARSEST = 2.0**-6  # nats
+_SLACK = 0.3  # what the rounding of a subset's entries should come to, in null spreads
+_COARSEST = 2.0**-5  # nats
 _SUMMED_AT_LEAST = 32  # of the variance's entries, or the slope's, before room runs out
 
 
@@ -60,8 +60,8 @@ class LookUps(NamedTuple):
 def new_look_ups(rounded: RoundedTables, terms: float) -> LookUps:
     """`terms` is about how many entries above 0 make up one subset's sum."""
     # Errors grow with the number of terms, and the null spread only with its root.
-    step = min(_COARSEST, _MOST_SLACK * math.sqrt(2 / max(terms, 1)))
-    wanted = math.floor(math.log2(step / rounded.unit))
+    step = min(_COARSEST, _SLACK * math.sqrt(2 / max(terms, 1)))
+    wanted = round(math.log2(step / rounded.unit))
     first = rounded.unwrapped[:, :NARROW_ENTRIES].clip(min=0)
     entries = np.zeros((SLOPE + 1, NARROW_ENTRIES), np.int64)
     shifts = np.zeros(SLOPE + 1, np.int32)
