@@ -58,13 +58,13 @@ def test_bounds_lie_just_above_the_exact_scores(new_screen, shape, rank_by):
     check_bounds(new_screen(data, rank_by), data, targets, order, rank_by, margin)
 
 
-def test_the_bounds_are_those_of_the_cpu(new_screen):
+def test_the_bounds_are_those_of_the_cpu_but_for_its_coarser_entries(new_screen):
     data, targets, order = make(rows=120, features=7, states=[2, 4], classes=3, order=3)
     ranks = range(6, 31)
     found = new_screen(data, "transmission").bounds(targets, order, ranks).numpy()
-    pools = BitScreen(data, "transmission").pools(targets, order, ranks)
-    for bounds, pool in zip(found, pools, strict=True):
-        assert bounds.tobytes() == pool._bounds.tobytes()
+    on_cpu = BitScreen(data, "transmission").bounds(targets, order, ranks)
+    for bounds, coarser in zip(found, on_cpu, strict=True):
+        assert ((bounds <= coarser) & (coarser < bounds + 0.04)).all()
 
 
 def test_every_chunk_and_launch_gives_the_same_bits(new_screen, monkeypatch):
