@@ -169,6 +169,16 @@ def test_a_panels_ratios_compare_people_in_the_same_period():
     assert_is_lifelines(ratios_of(prepared(frame, **PANEL).data).table, lives, strata="year")
 
 
+def test_columns_that_differ_only_by_the_period_are_one():
+    frame = panel(250, 6)[["employee", "year", "engagement"]].dropna()
+    frame["twin"] = frame["engagement"] - 7.0 * frame["year"]
+    frame["unit"] = np.where(frame["year"] < 2022, "old ", "new ") + frame["employee"].str[-1]
+    frame["index of prices"] = frame["year"] ** 2 % 7
+    found = ratios_of(prepared(frame, **PANEL, include=["*"]).data)
+    assert len({"engagement", "twin"} & set(found.repeating)) == 1
+    assert "index of prices" in found.repeating and "unit" not in found.repeating
+
+
 def test_a_panels_curve_is_of_those_whose_hire_it_shows():
     frame = panel(250, 6)
     years = frame.groupby("employee")["year"].agg(["min", "max"]).query("min > 2019")

@@ -20,6 +20,7 @@ from .tables import levels_of
 MOST_ROWS, MOST_TERMS = 100_000, 60
 _LEAVERS_A_TERM = 5
 _LEAST_NEW = 0.1  # of a column's variance in any direction; a variance inflation factor of 10
+_LEAST_WITHIN = 0.001  # of a direction's variance, that is within periods and not between them
 _WIDEST_ERROR = 5.0  # of a term's log ratio; with more, nobody left on one side of it
 _COLUMNS = "feature level hazard_ratio low high against"
 ONE_MORE = "one more"
@@ -60,12 +61,14 @@ def adjusted_ratios(
     rows = usable[golden_ratio_hash(spells.person[usable]) * len(usable) < MOST_ROWS]
     spells = spells.take(rows)
     entry, time, exited = np.where(spells.entry > 0, spells.entry, -1.0), spells.time, spells.exited
+    period = np.zeros(len(rows), np.intp)
     if histories.layout.shape == "panel":
         entry, time, exited = spells.origin, spells.origin + 1, exited & (spells.time == 1)
+        period = np.unique(entry, return_inverse=True)[1]
 
     order = {name: place for place, name in enumerate(ranked)}
     room = min(len(distinct_codes(spells.person[exited])) // _LEAVERS_A_TERM, MOST_TERMS)
-    design, chosen, repeating, crowded_out = _CoxDesign(len(rows)), [], [], []
+    design, chosen, repeating, crowded_out = _CoxDesign(period), [], [], []
     for source in sorted(encoder.sources, key=lambda each: order.get(each.name, len(order))):
         if design.width >= room:
             crowded_out.append(source.name)
@@ -95,25 +98,38 @@ def _is_watched(spells: Spells, *, panel: bool) -> np.ndarray:
 
 
 class _CoxDesign:
-    """The terms so far, with an orthonormal basis of them."""
+    """The terms so far, with an orthonormal basis of them.
 
-    def __init__(self, rows: int) -> None:
+    Only differences within a period tell, so in a panel a birth date repeats an age.
+    """
+
+    def __init__(self, period: np.ndarray) -> None:
         self.parts: list[np.ndarray] = []
         self.width = 0
-        self._basis = np.empty((2 * MOST_TERMS, rows))
+        self._period, self._sizes = period, np.bincount(period)
+        self._basis = np.empty((2 * MOST_TERMS, len(period)))
 
     def is_new(self, x: np.ndarray) -> bool:
         if not x.shape[1]:
             return False
-        shared = self._basis[: self.width] @ np.linalg.qr(x - x.mean(axis=0))[0]
+        within = self._centred(np.linalg.qr(x - x.mean(axis=0))[0])
+        shares, axes = np.linalg.eigh(within.T @ within)
+        if not (tells := shares >= _LEAST_WITHIN).any():
+            return False
+        own = within @ axes[:, tells] / np.sqrt(shares[tells])
+        shared = self._basis[: self.width] @ own
         return not self.width or 1 - float(np.linalg.norm(shared, 2)) ** 2 >= _LEAST_NEW
 
     def add(self, x: np.ndarray) -> None:
-        basis, centred = self._basis[: self.width], x - x.mean(axis=0)
+        basis, centred = self._basis[: self.width], self._centred(x)
         new = np.linalg.qr(centred - basis.T @ (basis @ centred))[0]
         self._basis[self.width : self.width + x.shape[1]] = new.T
-        self.parts.append(x)
+        self.parts.append(centred)
         self.width += x.shape[1]
+
+    def _centred(self, x: np.ndarray) -> np.ndarray:
+        means = np.column_stack([np.bincount(self._period, term) / self._sizes for term in x.T])
+        return x - means[self._period]
 
 
 def _terms(
