@@ -15,6 +15,7 @@ from ...shared.errors import MusterError, UserError
 from ...shared.text import in_words, printable, size
 from ..bars import duration, remark
 from . import dashboard, job_pages, new_job
+from .amounts import as_typed
 from .filled import as_list
 from .site import Site, link, site
 from .wording import labelled, sentence
@@ -48,6 +49,7 @@ def create_app(state: Site) -> Flask:
         moment=lambda seconds: datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds"),
         sentence=sentence,
         in_words=in_words,
+        as_typed=as_typed,
         labelled=labelled,
         without_paths=state.without_paths,
     )

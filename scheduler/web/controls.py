@@ -64,6 +64,8 @@ class Control:
     item: "Control | None" = None
     may_be_bare: bool = False  # entries may be one value with no name
     members: tuple["Control", ...] = ()
+    annotation: Any = None  # of one value, with its bounds
+    money_above: float | None = None
 
     @property
     def has_members(self) -> bool:
@@ -160,7 +162,8 @@ def _controls_of(
     helps = {**_HELP, **hints.help}
     return {
         name: replace(
-            _control(name, info.annotation, named.get(name)),
+            _control(name, info.rebuild_annotation(), named.get(name)),
+            money_above=hints.money.get(name),
             label=hints.label(name),
             help=helps.get(name, info.description or ""),
             default=Spec.shown_default(info),
@@ -187,7 +190,7 @@ def _control(name: str, annotation: Any, named: Holds | None) -> Control:
             str(each) for found in arguments_of(annotation, typing.Literal) for each in found
         ]
         return replace(control, holds=Holds.CHOICE, choices=tuple(choices))
-    return replace(control, holds=_plain(outer, named))
+    return replace(control, holds=_plain(outer, named), annotation=annotation)
 
 
 def _plain(outer: Collection[Any], named: Holds | None) -> Holds:

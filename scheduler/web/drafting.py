@@ -4,18 +4,22 @@ import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 
 from ...shared.errors import Answer, UserError, did_you_mean
 from ...shared.questions import as_pattern
-from ...shared.specs.faults import explained
+from ...shared.specs.faults import faults_in
 from ...shared.specs.parsing import parse_spec
 from ...shared.specs.reading import ReadOptions
 from ..job import Job
 from ..status import file_name
+from .amounts import Readings
+from .carrying import carried_over
+from .checking import checked_options
 from .controls import MODEL, Holds, KindForm, form_of
 from .drafts import Draft, safe_name
 from .filled import as_list, with_files_renamed
@@ -52,6 +56,14 @@ def set_reading(draft: Draft, file: str, options: dict[str, Any]) -> None:
                 given.pop(name, None)
 
 
+def move_beside_file(draft: Draft, kind: str) -> str | None:
+    """Make a job's way of reading its main table that of the file, and return the file's name."""
+    options = draft.options[kind]
+    if (file := options.get("data")) in draft.names():
+        draft.reading[file] = {name: options.pop(name) for name in FILE_OPTIONS if name in options}
+    return file
+
+
 def load_job_file(draft: Draft, name: str) -> str:
     """Take its options, and return its kind. A path in it means the dropped file of that name."""
     found = workshop().reader.ask("job_file", path=draft.path(name))
@@ -79,6 +91,10 @@ def starting_options(draft: Draft, form: KindForm, file: str | None) -> dict[str
             options["data"] = file if file in tables else tables[0]
     elif data and len(tables) == 1 and tables[0] not in _files_named(options, form):
         options["data"] = tables[0]  # a newer export, dropped in place of the old
+    if form.kind not in draft.options and "data" in options:
+        for kind, given in draft.options.items():  # the later word holds
+            if given.get("data") == options["data"]:
+                options |= carried_over(given, form_of(kind), form)
     return options
 
 
@@ -102,7 +118,8 @@ def choices_of(draft: Draft, form: KindForm, options: Mapping[str, Any]) -> list
 
 def whole_options(draft: Draft, kind: str) -> dict[str, Any]:
     """The form's options, with what was said beside each file."""
-    options, controls = draft.options.get(kind, {}), form_of(kind).controls
+    options = checked_options(draft, kind, partial(_readings, draft))
+    controls = form_of(kind).controls
     data = options.get("data")
     beside = dict(draft.reading.get(data, {})) if isinstance(data, str) else {}
     for file in as_list(options["join"], controls["join"]) if "join" in options else []:
@@ -154,6 +171,12 @@ def submit(draft: Draft, kind: str) -> Job:
     return site().client.submit_specs([spec], recorded_as=[recorded])[0]
 
 
+def _readings(draft: Draft, text: str) -> Readings:
+    if text in draft.names():
+        return {"values": [], "has_currency": False}
+    return cast(Readings, _ask(draft, "number", text=text))
+
+
 def _files_named(options: Mapping[str, Any], form: KindForm) -> list[str]:
     named = []
 
@@ -173,7 +196,7 @@ def _check_reading(options: Mapping[str, Any]) -> None:
     try:
         ReadOptions.model_validate(options)
     except ValidationError as error:
-        raise UserError(explained(error, "the file")) from None
+        raise faults_in(error, "the file") from None
 
 
 def _ask(draft: Draft, call: str, **arguments: Any) -> dict[str, Any]:

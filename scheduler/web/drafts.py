@@ -36,6 +36,7 @@ class Draft:
     reading: dict[str, dict[str, Any]] = field(default_factory=dict)  # by file
     replies: dict[str, dict[str, Any]] = field(default_factory=dict)  # the reader's, by request
     remarks: list[str] = field(default_factory=list)  # about where its options came from
+    problems: dict[str, list[str]] = field(default_factory=dict)  # by the page that shows them next
     job: str = ""  # once it is submitted
     used_at: float = field(default_factory=time.monotonic)
 
@@ -143,7 +144,7 @@ class Drafts:
         return [draft for draft in list(self._drafts.values()) if not draft.job and draft.names()]
 
     def close(self, draft: Draft, job: str = "") -> None:
-        """Remove its files. One that became a job is remembered, so that Back leads there."""
+        """Remove its files. One that became a job is remembered, so that Back can say so."""
         draft.job = job
         draft.replies = {}
         if not job:

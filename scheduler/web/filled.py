@@ -1,13 +1,12 @@
 """From a form as it was filled in to options, shaped as a job file has them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 from werkzeug.datastructures import MultiDict
 
-from ...shared.errors import UserError
 from ...shared.specs.parsing import split_commas
+from .amounts import plain_number
 from .controls import Control, Holds
 
 _NOTHING = (None, "", [], {})
@@ -62,7 +61,8 @@ def _value(form: "MultiDict[str, str]", control: Control, key: str) -> Any:
     if not control.is_list:
         return _typed(text, control)
     if control.holds is Holds.NUMBER:
-        return [_typed(each, control) for each in split_commas(text)]
+        numbers = [plain_number(each) for each in text.strip().split(", ")]
+        return text.strip() if None in numbers else numbers
     if control.holds is Holds.TEXT:
         return [line.strip() for line in text.split("\n") if line.strip()]
     return [each for each in form.getlist(key) if each]
@@ -74,23 +74,33 @@ def _entries(form: "MultiDict[str, str]", control: Control, key: str) -> Any:
     for number in form.getlist(key):
         name = form.get(f"{key}.{number}.name", "").strip()
         value = _value(form, control.item, f"{key}.{number}.value")
-        if name in entries:
-            raise UserError(f"`{control.name}` has two entries called {name!r}; rename one")
+        while name in entries and (name or value not in _NOTHING):
+            name += " "  # so that the form shows both again, beside `misnamed`'s message
         if name or value not in _NOTHING:
             entries[name] = value
     if control.may_be_bare and list(entries) == [""]:
         return entries[""]
-    if "" in entries:
-        raise UserError(f"each entry of `{control.name}` needs a name")
     return entries
 
 
+def misnamed(control: Control, value: Any) -> str:
+    """What is wrong with the names of its entries, if anything."""
+    if control.holds is not Holds.ENTRIES or not isinstance(value, dict):
+        return ""
+    names = [name.strip() for name in value]
+    if "" in names:
+        return f"each entry of `{control.name}` needs a name"
+    for name in names:
+        if names.count(name) > 1:
+            return f"`{control.name}` has two entries called {name!r}; rename one"
+    return ""
+
+
 def _typed(text: str, control: Control) -> Any:
-    """Text that is no number stays text, and the spec says what is wrong with it."""
+    """Text that is no plain number stays text, for `amounts` to read."""
     if control.holds is Holds.SWITCH:
         return {"true": True, "false": False}.get(text.lower(), text)
     if control.holds in (Holds.NUMBER, Holds.FILE_OR_NUMBER):
-        for number in (int, float):
-            with suppress(ValueError):
-                return number(text)
+        number = plain_number(text.strip())
+        return text.strip() if number is None else number
     return text if control.holds is Holds.FILE else text.strip()

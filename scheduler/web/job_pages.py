@@ -20,6 +20,7 @@ from ..results import Results
 from ..status import JobStatus
 from .again import fill_from, plain_options
 from .controls import MODEL, all_forms, form_of
+from .drafting import move_beside_file
 from .drafts import safe_name
 from .recipe import recipe_of
 from .site import link, site, workshop
@@ -122,7 +123,9 @@ def again(name: str) -> Reply:
     status = _find(name).status()
     draft = workshop().drafts.new()
     fill_from(draft, site().client.store.job(status.id), status.submitted)
-    if draft.remarks or "files" in request.form:
+    if "files" in request.form:
+        return _to("new_job.files", draft=draft.id, file=move_beside_file(draft, status.kind))
+    if draft.remarks:
         return _to("new_job.files", draft=draft.id)
     address = link("new_job.form", draft=draft.id, kind=status.kind)
     if (option := request.form.get("option")) in form_of(status.kind).controls:

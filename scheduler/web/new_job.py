@@ -5,11 +5,12 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
-from flask import Blueprint, abort, jsonify, redirect, render_template, request
+from flask import Blueprint, abort, jsonify, make_response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from ...shared.errors import DamagedObject, UserError
 from ...shared.specs import kinds
+from ...shared.specs.faults import OptionFaults
 from ...shared.specs.predict import MODEL_FILE
 from ...shared.work import Run, State
 from ..status import JobStatus
@@ -23,6 +24,7 @@ from .site import link, site, workshop
 pages = Blueprint("new_job", __name__, url_prefix="/new")
 
 _JOBS_SEARCHED_FOR_MODELS = 50
+_FILES = ""  # among a draft's problems, where a form's are under its kind
 _submitting = threading.Lock()  # a double click must not make two jobs
 
 
@@ -77,7 +79,7 @@ def change_files(draft: str) -> ResponseReturnValue:
             given = options_from(form, _reading_controls(found, file))
             drafting.set_reading(found, file, given)
     except UserError as error:
-        return _files_page(found, str(error)), HTTPStatus.BAD_REQUEST
+        found.problems[_FILES] = _messages(error)
     return _to("files", found, file=file)
 
 
@@ -89,10 +91,8 @@ def form(draft: str, kind: str) -> ResponseReturnValue:
 @pages.post("/<draft>/<kind>")
 def fill(draft: str, kind: str) -> ResponseReturnValue:
     found, kind_form = _open(draft), _form(kind)
-    try:
-        found.options[kind] = options_from(request.form, kind_form.controls.values())
-    except UserError as error:
-        return _form_page(found, kind_form, str(error)), HTTPStatus.BAD_REQUEST
+    found.options.pop(kind, None)  # so that the latest is last
+    found.options[kind] = options_from(request.form, kind_form.controls.values())
     if "back" in request.form:
         return _to("files", found)
     # A table of exits that was dropped and then not joined would change the answer unseen.
@@ -114,7 +114,8 @@ def check(draft: str, kind: str) -> ResponseReturnValue:
     try:
         preview = drafting.preview_of(found, kind)
     except UserError as error:
-        return _form_page(found, kind_form, str(error)), HTTPStatus.BAD_REQUEST
+        found.problems[kind] = _messages(error)
+        return _form_page(found, kind_form), HTTPStatus.BAD_REQUEST
     return render_template(
         "check.html",
         draft=found,
@@ -146,11 +147,17 @@ def _go_on(draft: Draft, form: KindForm, *, runs: bool) -> ResponseReturnValue:
                 site().start(job)
     except UserError as error:
         if not draft.job:
-            return _form_page(draft, form, str(error)), HTTPStatus.BAD_REQUEST
+            # By a redirect, since a browser cannot go Back to the reply to a POST.
+            draft.problems[form.kind] = _messages(error)
+            return _to("form", draft, kind=form.kind)
     return redirect(link("jobs.page", name=draft.job), HTTPStatus.SEE_OTHER)
 
 
-def _files_page(draft: Draft, problem: str = "") -> str:
+def _messages(error: UserError) -> list[str]:
+    return list(error.by_option.values()) if isinstance(error, OptionFaults) else [str(error)]
+
+
+def _files_page(draft: Draft) -> str:
     tables = draft.tables()
     shown: dict[str, Any] = {}
     file = safe_name(request.args.get("file", ""))
@@ -163,7 +170,7 @@ def _files_page(draft: Draft, problem: str = "") -> str:
     return render_template(
         "files.html",
         draft=draft,
-        problem=problem,
+        problems=draft.problems.pop(_FILES, []),
         entries=[draft.folder / name for name in draft.names()],
         tables=tables,
         job_files=[name for name in draft.names() if name.lower().endswith(JOB_FILE)],
@@ -182,14 +189,14 @@ def _reading_controls(draft: Draft, file: str | None) -> list[Control]:
     return reading_controls(names)
 
 
-def _form_page(draft: Draft, form: KindForm, problem: str = "") -> str:
+def _form_page(draft: Draft, form: KindForm) -> str:
     options = drafting.starting_options(draft, form, request.args.get("file"))
     return render_template(
         "form.html",
         draft=draft,
         form=form,
         options=options,
-        problem=problem,
+        problems=draft.problems.pop(form.kind, []),
         choices=drafting.choices_of(draft, form, options),
         tables=draft.tables(),
         layout_options=drafting.FILE_OPTIONS,
@@ -217,6 +224,8 @@ def _saved_a_model(job: JobStatus) -> bool:
 def _open(draft_id: str) -> Draft:
     if (draft := workshop().drafts.get(draft_id)) is None:
         abort(HTTPStatus.NOT_FOUND, "These files are no longer here. Drop them again.")
+    if draft.job and request.method == "GET":  # as after Back, which a redirect would undo
+        abort(make_response(render_template("submitted.html", job=draft.job)))
     if draft.job:
         abort(redirect(link("jobs.page", name=draft.job), HTTPStatus.SEE_OTHER))
     return draft

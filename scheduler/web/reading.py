@@ -4,6 +4,7 @@ A file may take minutes or all memory to read, and neither may befall a schedule
 """
 
 import json
+import math
 import os
 import pkgutil
 import queue
@@ -22,6 +23,8 @@ from ...shared.specs.parsing import parse_spec, read_job_file
 from ...shared.specs.reading import ReadOptions
 from ...shared.specs.sources import TableSet
 from ...shared.table import Column
+from ...shared.table.durations import seconds
+from ...shared.table.numerals import parse_numbers
 from ..client import Client
 from ..columns import read_alone
 
@@ -62,6 +65,16 @@ def example(kind: str, folder: str) -> dict[str, Any]:
     return {"job_file": pkgutil.resolve_name(WRITE_EXAMPLE)(spec_class(kind), Path(folder)).name}
 
 
+def number(text: str) -> dict[str, Any]:
+    """What a cell with this text could mean. Nothing, if it is a percentage or a length of time."""
+    parsed = parse_numbers([text])
+    values = {float(each[0]) for each in parsed.by_convention.values() if not math.isnan(each[0])}
+    if seconds(text) in values or "%" in text:
+        values = set()
+    has_currency = bool(values and parsed.remarks)  # they are its units, and no other is left
+    return {"values": sorted(values, key=abs), "has_currency": has_currency}
+
+
 def _labels(column: Column) -> list[str]:
     with suppress(UserError), asking({}):  # a column in doubt is asked about if a job uses it
         if not column.is_id and column.distinct <= _MOST_LABELS:
@@ -70,7 +83,8 @@ def _labels(column: Column) -> list[str]:
 
 
 def _reply(request: dict[str, Any]) -> dict[str, Any]:
-    call = {each.__name__: each for each in (columns, preview, job_file, example)}[request["call"]]
+    calls = {each.__name__: each for each in (columns, preview, job_file, example, number)}
+    call = calls[request["call"]]
     try:
         return call(**request["arguments"])
     except (MusterError, OSError) as error:

@@ -40,6 +40,7 @@ class ContributionSpec(TableSpec):
         labels={"weight": "Size of a unit", "higher_is_better": "Higher is better for"},
         columns="period year target kpis tree levels weight totals rates "
         "lower_is_better higher_is_better",
+        money={"pool": 0},
     )
 
     period: str | None = Field(

@@ -1,7 +1,11 @@
 """What is wrong with an option's value, in Muster's words and not in pydantic's."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pydantic import ValidationError
 
+from ..errors import UserError
 from ..text import without_password
 
 # By pydantic's type of error, to be filled in from its context.
@@ -30,27 +34,44 @@ _SORTS = {
 }
 
 
+class OptionFaults(UserError):
+    """A terminal shows the first, and a form shows them all."""
+
+    def __init__(self, message: str = "", by_option: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.by_option = dict(by_option or {})  # under "" is that of several options together
+
+
+def faults_in(error: ValidationError, whose: str) -> OptionFaults:
+    """Each option's first. `whose` is the kind, or whatever else has these options."""
+    by_option: dict[str, str] = {}
+    for fault in error.errors():
+        by_option.setdefault(str(fault["loc"][0]) if fault["loc"] else "", _worded(fault, whose))
+    return OptionFaults(explained(error, whose), by_option)
+
+
 def explained(error: ValidationError, whose: str) -> str:
-    """Its first fault. `whose` is the kind, or whatever else has these options."""
-    first = error.errors()[0]
-    if not first["loc"]:
-        return what_it_needs(error)
-    key, given = first["loc"][0], first["input"]
-    if first["type"] == "missing":
+    return _worded(error.errors()[0], whose)
+
+
+def _worded(fault: Mapping[str, Any], whose: str) -> str:
+    if not fault["loc"]:
+        return _what_it_needs(fault)
+    key, given = fault["loc"][0], fault["input"]
+    if fault["type"] == "missing":
         return f"{whose} needs a value for `{key}`"
     shown = (
         repr(without_password(given)) if isinstance(given, str) else without_password(repr(given))
     )
-    return f"`{key}` cannot be {shown}: {what_it_needs(error)}"
+    return f"`{key}` cannot be {shown}: {_what_it_needs(fault)}"
 
 
-def what_it_needs(error: ValidationError) -> str:
-    first = error.errors()[0]
-    if wording := _NEEDS.get(first["type"]):
-        return wording.format_map({key: _plain(each) for key, each in first.get("ctx", {}).items()})
-    if sort := _SORTS.get(first["type"].partition("_")[0]):
+def _what_it_needs(fault: Mapping[str, Any]) -> str:
+    if wording := _NEEDS.get(fault["type"]):
+        return wording.format_map({key: _plain(each) for key, each in fault.get("ctx", {}).items()})
+    if sort := _SORTS.get(fault["type"].partition("_")[0]):
         return f"it must be {sort}"
-    return first["msg"][:1].lower() + first["msg"][1:]  # a check that only an outside kind has
+    return fault["msg"][:1].lower() + fault["msg"][1:]  # a check that only an outside kind has
 
 
 def _plain(value: object) -> object:

@@ -19,6 +19,8 @@ class FormHints:
     # Names of options, with spaces between. Those in neither list are typed.
     columns: str = ""  # each of whose values is a column
     marks: str = ""  # that take a column, or COLUMN=VALUE
+    # Options that are sums of money once they are above this, and so never have three decimals.
+    money: Mapping[str, float] = field(default_factory=dict)
 
     def label(self, option: str) -> str:
         for labels in (*self.sections.values(), self.labels):
@@ -40,4 +42,5 @@ def hints_of(model: type) -> FormHints:
         help={name: text for each in found for name, text in each.help.items()},
         columns=" ".join(each.columns for each in found),
         marks=" ".join(each.marks for each in found),
+        money={name: above for each in found for name, above in each.money.items()},
     )

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from ..errors import UserError, did_you_mean
 from . import spec_class
 from .base import Spec
-from .faults import explained
+from .faults import faults_in
 
 
 def parse_spec(
@@ -36,7 +36,7 @@ def parse_spec(
     try:
         return model.model_validate(values, context={"folder": folder, "is_confined": is_confined})
     except ValidationError as error:
-        raise UserError(explained(error, kind)) from None
+        raise faults_in(error, kind) from None
 
 
 def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:

@@ -106,6 +106,7 @@ class PlanSpec(HiringOptions, SurvivalSpec):
         },
         help={"scenarios": "Other ways to hire, or changes to people, each shown beside the plan."},
         columns="group fte pay",
+        money={"replacement_cost": LARGEST_MULTIPLE},
     )
 
     group: list[str] = Field([], description="Plan for each combination of these columns' values.")

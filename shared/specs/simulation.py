@@ -95,6 +95,7 @@ class SimulationSpec(PeopleSpec):
             "id": "The person, if some have several rows.",
         },
         marks="target",
+        money={"sd_y": 0, "cost": 0},
     )
 
     data: DataSource | None = Field(  # pyright: ignore[reportIncompatibleVariableOverride]

@@ -217,11 +217,19 @@ def test_the_command_and_the_job_file_give_the_job_and_it_runs_again(page, site,
     assert muster.client().job("last").options() | {"data": ""} == first.options() | {"data": ""}
 
     user.press("#again button")
-    user.write("#pool", "900")
+    user.write("#pool", "lots")
+    user.write("#cap", "1,500")
     user.press("[name=run]")
-    expect(page.locator("#options")).to_contain_text("900")
+    expect(page.locator("main > .notice.bad:not(:empty)")).to_have_count(2)
+    user.write("#pool", "$9,000")
+    user.write("#cap", "")
+    user.press("[name=run]")
+    expect(page.locator(".state")).to_have_text("done")
+    for _ in range(2):
+        page.go_back()
+        expect(page.locator("h1")).to_have_text("This job has been submitted")
     second = site.client.job("last")
-    assert second.options() == first.options() | {"pool": 900}
+    assert second.options() == first.options() | {"pool": 9000}
     assert second.results().summary["input_sha256"] == first.results().summary["input_sha256"]
 
 
@@ -371,8 +379,8 @@ def test_a_form_cannot_name_a_file_that_was_not_dropped(site, tmp_path):
     draft, own = site.workshop.drafts.new(), site.url.partition("/?")[0]
     form = {"data": tmp_path / "pay.csv", "target": "sales", "run": ""}
     path = f"/new/{draft.id}/contribution?token={TOKEN}"
-    status, text = request(own, "POST", path, form, Origin=own)
-    assert status == 400
+    assert request(own, "POST", path, form, Origin=own)[0] == 303
+    text = request(own, "GET", path)[1]
     assert "files that were dropped" in text
     assert "leads" not in text
 

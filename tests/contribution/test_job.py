@@ -192,7 +192,7 @@ def test_faults_in_wide_tables_are_named(run_job, table, options, message):
     ("cell", "options", "message"),
     [
         (None, {"levels": []}, "name the unit columns with --levels"),
-        (None, {"levels": "department"}, "'east' has 2 rows for 1"),
+        (None, {"levels": "department"}, "'east' has 2 rows for 1.*total them.*'department'"),
         (("team", np.nan), {}, "row 7 has no 'team'"),
         (("department", None), {}, "row 7 has no 'department'"),
         (("week", np.nan), {}, "no period in row 7"),

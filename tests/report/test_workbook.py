@@ -106,6 +106,20 @@ def test_cells_are_typed_and_formatted():
     assert sheet["A1"].font.bold and sheet.auto_filter.ref == "A1:K4"
 
 
+@pytest.mark.parametrize(
+    ("bands", "order"), [(["low", "high", "medium"], "bca"), (["unproven"] * 3, "abc")]
+)
+def test_a_forecast_is_laid_out_for_a_manager(bands, order):
+    people = {"id": list("abc"), "row": range(3), "rmst": 1.5, "stay_1": 0.9, "stay_plan": "x"}
+    risks = {"risk": [0.1, 0.5, 0.2], "risk_rank": [3, 1, 2], "risk_band": bands}
+    content = written(forecast=pd.DataFrame(people | risks))
+    header, *rows = rows_of(content, "forecast")
+    assert header == ["id", "row", "stay_plan", *risks, "rmst", "stay_1"]
+    assert [row[0] for row in rows] == list(order)
+    assert {row[0]: row[3] for row in rows} == {"a": 0.1, "b": 0.5, "c": 0.2}
+    assert {"row", *risks} < {row[0].partition(":")[0] for row in rows_of(content, "Answer")}
+
+
 def test_batches_join_up_and_lose_no_digit(monkeypatch):
     monkeypatch.setattr(xlsx, "_BATCH_CELLS", 200)
     rng = np.random.default_rng(0)

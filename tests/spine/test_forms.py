@@ -8,9 +8,13 @@ from werkzeug.datastructures import MultiDict
 
 from muster.scheduler import Client, UserError
 from muster.scheduler.web.again import fill_from
+from muster.scheduler.web.amounts import as_typed
+from muster.scheduler.web.checking import checked_options
 from muster.scheduler.web.controls import Holds, form_of
+from muster.scheduler.web.drafting import starting_options
 from muster.scheduler.web.drafts import Drafts
 from muster.scheduler.web.filled import options_from
+from muster.scheduler.web.reading import number
 from muster.scheduler.web.recipe import recipe_of
 from muster.shared.specs import kinds, spec_class
 from muster.shared.specs.base import Spec
@@ -53,7 +57,7 @@ def test_a_form_has_every_option_and_its_hints_name_only_options(kind):
     spec, form = spec_class(kind), form_of(kind)
     assert form.controls.keys() == spec.model_fields.keys() - {"query"}
     hints = spec.hints
-    named = [*hints.columns.split(), *hints.marks.split()]
+    named = [*hints.columns.split(), *hints.marks.split(), *hints.money]
     named += [name for labels in hints.sections.values() for name in labels]
     assert set(named) <= spec.model_fields.keys()
     folded = [each for section in form.sections if section.is_folded for each in section.controls]
@@ -109,6 +113,73 @@ def test_a_form_gives_options_as_a_job_file_has_them():
     }
     # No flag can carry those commas.
     assert recipe_of("contribution", options).command == "muster run job.toml --out results"
+
+
+def typed(draft, kind, **texts):
+    needed = {"plan": PANEL | {"pay": "pay"}, "contribution": {"data": "a.csv", "target": "y"}}
+    form = MultiDict(needed.get(kind, {}) | texts)
+    draft.options[kind] = options_from(form, form_of(kind).controls.values())
+    return checked_options(draft, kind, number)
+
+
+@pytest.mark.parametrize(
+    ("kind", "option", "text", "meant"),
+    [
+        *(("plan", "target", text, 1000) for text in ("1,000", "1.000", "1 000", "1k")),
+        ("plan", "target", "b.csv", "b.csv"),
+        *(("plan", "replacement_cost", text, 15_000) for text in ("15,000", "$15,000", "15.000 €")),
+        ("plan", "replacement_cost", "£1,500", 1500),
+        ("plan", "replacement_cost", "0,5", 0.5),
+        ("plan", "replacement_cost", "50 %", "50%"),
+        ("plan", "pay_rise", "3,5%", "3.5%"),
+        ("plan", "hours", "37.125", 37.125),
+        ("contribution", "pool", "10.000", 10_000),
+        ("contribution", "pool", "1.234,50", 1234.5),
+        ("contribution", "floor", "7%", 0.07),
+        ("contribution", "cap", as_typed(1.125), 1.125),
+        ("simulation", "sample_sizes", "500, 1,000; 2.500", [500, 1000, 2500]),
+        ("simulation", "sample_sizes", "40,60", [40, 60]),
+        ("simulation", "base_rates", "0,5; 25%, 0.1,0.2", [0.5, 0.25, 0.1, 0.2]),
+    ],
+)
+def test_an_amount_is_read_as_it_is_typed(draft, kind, option, text, meant):
+    assert typed(draft, kind, **{option: text})[option] == meant
+
+
+@pytest.mark.parametrize(
+    ("kind", "option", "text", "advice"),
+    [
+        ("plan", "replacement_cost", "1,500", "write 1500 or 1.5"),
+        ("plan", "replacement_cost", "USD 3", "must be above 5"),
+        ("plan", "replacement_cost", "600%", "the most is 500%"),
+        ("plan", "futures", "2h", "a whole number"),
+        ("contribution", "pool", "10%", "a number"),
+        ("contribution", "cap", "1.125", "write 1125 or 1.1250"),
+        ("simulation", "sample_sizes", "100,200", "100200 for one number, or 100, 200"),
+    ],
+)
+def test_an_amount_in_doubt_is_not_guessed(draft, kind, option, text, advice):
+    with pytest.raises(UserError, match=advice):
+        typed(draft, kind, **{option: text})
+
+
+def test_a_forms_faults_come_together(draft):
+    texts = {"target": "lots", "replacement_cost": "1.000", "horizons": "0", "futures": "x"}
+    twins = {"scenarios": ["0", "1"], "scenarios.0.name": "a", "scenarios.1.name": "a"}
+    with pytest.raises(UserError) as refusal:
+        typed(draft, "plan", id="", **texts, **twins)
+    assert refusal.value.by_option.keys() == {*texts, "scenarios", ""}
+    assert refusal.value.by_option[""] == "--period needs --id too"
+
+
+def test_another_kind_starts_from_the_options_that_mean_the_same(draft):
+    shared = PANEL | {"carry": ["name"], "include": ["pay"], "old_ends": "left", "sheet": "2"}
+    draft.options["survival"] = shared | {"by": ["team"], "name": "mine"}
+    assert starting_options(draft, form_of("plan"), None) == shared
+    assert starting_options(draft, form_of("plan"), "b.csv") == {"data": "b.csv"}
+    draft.options = {"plan": shared | {"target": 900, "model": "cox"}}
+    found = starting_options(draft, form_of("transmission"), None)
+    assert found == {"data": "a.csv", "id": "id", "sheet": "2"}
 
 
 def test_a_job_is_run_again_from_the_stores_copies(tmp_path):

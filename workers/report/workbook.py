@@ -36,6 +36,12 @@ _SHARES = re.compile(
     r"|(stay|leave)_.+|risk(_before|_change)?|staying|chance|attainment"
 )
 _MEANINGS = {
+    "row": "the place among the rows of your data, counted from 0 below the header. With the "
+    "header in row 1 and no blank or total rows, 7 here is a spreadsheet's row 9",
+    "risk": "the chance to leave within a year, or by the forecast's nearest period to that",
+    "risk_band": "high for the fifth of people who are likeliest to leave, low for the half who "
+    "are least likely, and medium between. It compares people, so a high risk may still be small. "
+    "It is unproven for all where the model is too weak to rank people",
     "rmst": "how many of the forecast's periods the person is expected to stay",
     "stay_1": "the chance to be there still after one period; stay_2 is after two, and so on",
     "risk_rank": "1 for the person who is likeliest to leave",
@@ -43,6 +49,7 @@ _MEANINGS = {
     "low": "with high, the range in which the figure probably lies (a 90% interval)",
     "impact_ratio": "a group's chance of being taken, over that of the group taken most",
 }
+_CURVE = re.compile(r"rmst|stay_[0-9]+")
 _P_VALUES = re.compile(r"p_.+|.+_p")
 _FIRST_DAY = pd.Timestamp("1900-03-01")  # Spreadsheets take 1900 for a leap year.
 _DAY_ZERO = pd.Timestamp("1899-12-30")
@@ -70,9 +77,21 @@ def write_workbook(results: Results, summary: dict[str, Any], spec: type[Spec] =
         elif columns:
             title = _sheet_name(name, taken)
             taken.add(title.lower())
+            content = f"{title}: {counted(rows, 'row')}, as in {name}.csv"
+            if name == "forecast" and {"risk_rank", "risk_band"} <= set(frame.columns):
+                frame = _with_curve_last(frame)
+                if (frame["risk_band"] != "unproven").any():  # or nobody is to be ranked
+                    frame = frame.sort_values("risk_rank", kind="stable", ignore_index=True)
+                    content += ", but with the highest risk first"
             sheets.append(_table_sheet(title, frame))
-            contents.append(f"{title}: {counted(rows, 'row')}, as in {name}.csv")
+            contents.append(content)
     return write_xlsx([_answer_sheet(results, summary, contents, spec), *sheets])
+
+
+def _with_curve_last(forecast: pd.DataFrame) -> pd.DataFrame:
+    """For a manager: who, how likely and why come before the chances for each period."""
+    order = sorted(forecast.columns, key=lambda name: bool(_CURVE.fullmatch(name)))
+    return forecast[order]
 
 
 def _answer_sheet(

@@ -9,6 +9,7 @@ from ....shared.errors import UserError, did_you_mean
 from ....shared.specs.contribution import ContributionSpec
 from ....shared.table import Table, fold
 from ...people.vocabulary import CALENDAR, ID
+from ...report.wording import listed
 from .goals import is_goal_of_another, typed_number
 from .timeline import make_calendar, read_periods
 from .tree import Node
@@ -99,13 +100,22 @@ class Columns:
             self.with_common_goal.append(node)
         return node
 
+    def how_to_total(self) -> str:
+        """Only the user knows which KPIs add up, and whether no row means zero or not there."""
+        keys = self.table.resolve([*filter(None, [self.spec.period]), *self.spec.levels])
+        return (
+            "If they are single sales or the like, total them first, as with a pivot table: make "
+            f"one row for each {listed([repr(key) for key in keys])}, with the sum of each amount, "
+            "the mean of each price or rating, and 0 where nothing was sold. Then use that file"
+        )
+
     def check_all_used(self) -> None:
         """An option that names no KPI of the job would otherwise do nothing, unseen."""
         kpis = set(self._kpi_of.values())
         for first, second in (("lower_is_better", "higher_is_better"), ("totals", "rates")):
             patterns = {option: getattr(self.spec, option) for option in (first, second)}
-            for option, listed in patterns.items():
-                for pattern in listed:
+            for option, given in patterns.items():
+                for pattern in given:
                     if kpis.isdisjoint(self.table.resolve([pattern])):
                         raise UserError(f"{option} names {pattern!r}, which is not one of the KPIs")
             for name in set.intersection(*(set(self.table.resolve(p)) for p in patterns.values())):

@@ -144,7 +144,8 @@ def _check_one_row_a_period(columns: Columns, name: str, rows: np.ndarray) -> No
         same = columns.table.name_rows(rows[columns.period[rows] == repeats.argmax()])
         raise UserError(
             f"{name!r} has {repeats.max()} rows for {columns.calendar.labels[repeats.argmax()]} "
-            f"({same}); merge them, or add what tells them apart to --levels"
+            f"({same}), and a unit needs one row a period. If another column tells them apart, "
+            f"add it to --levels. {columns.how_to_total()}"
         )
 
 

@@ -23,7 +23,8 @@ def read_wide(columns: Columns) -> Node:
     if repeats.max() > 1:
         raise UserError(
             f"period {columns.calendar.labels[repeats.argmax()]} has {repeats.max()} rows; if "
-            "each is a unit, name the unit columns with --levels"
+            "each is a unit, name the unit columns with --levels. "
+            f"{columns.how_to_total()}"
         )
     tree = _given_tree(columns) if columns.spec.tree else _one_level(columns)
     names = [_root_of(tree), *(child for children in tree.values() for child in children)]
