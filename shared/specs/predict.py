@@ -1,5 +1,7 @@
+import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -10,6 +12,34 @@ from .hints import FormHints
 from .survival import RecordOptions
 
 MODEL_FILE = "model.safetensors"
+_ENDS = r"(-?\d+(?:\.\d+)?) to (-?\d+(?:\.\d+)?)"
+_RESCALE = re.compile(rf"(.+)=\s*(?:keep|{_ENDS} as {_ENDS})\s*")
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """The straight line that takes the ends of a file's scale to those of the study's."""
+
+    given: tuple[float, float]
+    study: tuple[float, float]
+
+    def __call__(self, numbers: Any) -> Any:
+        (first, last), (low, high) = self.given, self.study
+        return low + (numbers - first) * (high - low) / (last - first)
+
+    def __str__(self) -> str:
+        return "{:g} to {:g} as {:g} to {:g}".format(*self.given, *self.study)
+
+
+def parse_rescale(entry: str) -> tuple[str, Conversion | None]:
+    """A name or glob, and its conversion; None for `keep`."""
+    if found := _RESCALE.fullmatch(entry):
+        if found[2] is None:
+            return found[1], None
+        first, last, low, high = map(float, found.groups()[1:])
+        if first != last and low != high:
+            return found[1], Conversion((first, last), (low, high))
+    raise ValueError(f"{entry!r} is not like 'COLUMN=0 to 4 as 1 to 5' or 'COLUMN=keep'")
 
 
 class PredictSpec(RecordOptions, JoinOptions):
@@ -31,7 +61,11 @@ class PredictSpec(RecordOptions, JoinOptions):
             }
         },
         summary="Score new people with the model that an earlier job saved.",
-        labels={"without": "Columns that the file lacks", "max_missing": "Most that may be blank"},
+        labels={
+            "without": "Columns that the file lacks",
+            "max_missing": "Most that may be blank",
+            "rescale": "Answers on another scale",
+        },
         help={
             "model": "An earlier job that saved one, or a dropped model.safetensors.",
             "carry": "Columns to put beside each person's result, such as name and manager.",
@@ -74,7 +108,12 @@ class PredictSpec(RecordOptions, JoinOptions):
         ge=0,
         le=1,
         description="Give no pass or fail to someone whose missing answers carry more than this "
-        "share of the model's weight. Default: 0.2.",
+        "share of the model's weight. At 1, even someone with no answers is scored. Default: 0.2.",
+    )
+    rescale: list[str] = Field(
+        [],
+        description="For answers on another scale than a transmission model's study had, "
+        "'COLUMN=0 to 4 as 1 to 5'. COLUMN may be a glob, and COLUMN=keep takes them as they are.",
     )
     percentile_among: Literal["study", "file"] | None = Field(
         None,
@@ -87,6 +126,13 @@ class PredictSpec(RecordOptions, JoinOptions):
     def _prefer_a_folder(cls, model: object, info: ValidationInfo) -> str:
         path = locate(Path(str(model)), info)
         return str(path if path.exists() or "/" in str(model) else model)
+
+    @field_validator("rescale")
+    @classmethod
+    def _check_rescale(cls, entries: list[str]) -> list[str]:
+        for entry in entries:
+            parse_rescale(entry)
+        return entries
 
     @field_validator("as_of", mode="before")
     @classmethod

@@ -45,8 +45,10 @@ class RecordOptions(TableSpec):
         description="What became of those with an end that has passed, but also an active status "
         "or an open row with the same start.",
     )
-    early_ends: Literal["rehired", "drop"] | None = Field(
-        None, description="Whether an end before the start is a rehire's old one, or a fault."
+    early_ends: Literal["rehired", "drop", "swap"] | None = Field(
+        None,
+        description="Whether an end before the start is a rehire's old one, a fault, or in the "
+        "start's place.",
     )
     overlaps: Literal["merge", "latest"] | None = Field(
         None,

@@ -22,6 +22,7 @@ from .periods import (
     packed_periods,
     period_labels,
 )
+from .record import Treatment
 from .settling import SettledCells
 
 # By the kind of array. The only mask is that of missing cells.
@@ -145,6 +146,27 @@ class Column(SettledCells):
         """Each row's label from `groups`, in an array of objects; "" where missing."""
         groups = self.groups()
         return np.array([*groups.labels, ""], object)[groups.codes]
+
+    def written(self) -> np.ndarray:
+        """Each row's own cell, with no spelling merged or value read; "" where it is empty."""
+        cells = (
+            self._source.as_text() if isinstance(self._source, NumberCells) else self._text.cells
+        )
+        codes = cells.codes.astype(np.int32)
+        if self._taken is not None:
+            codes = np.append(codes, -1)[self._taken]
+        return np.array([*cells.texts, ""], object)[codes]
+
+    def with_numbers(self, numbers: np.ndarray) -> "Column":
+        """A column of the same name, with one of these for each row."""
+        cells = NumberCells(numbers)
+        if self._taken is None:
+            return Column(self.name, cells, self._context, treatment=Treatment("number"))
+        # A joined column's cells stay in its own file's rows, by which messages name them.
+        own = np.full(self._taken.max() + 2, np.nan)
+        own[self._taken] = numbers
+        column = Column(self.name, NumberCells(own), self._context, treatment=Treatment("number"))
+        return column.take(self._taken)
 
     def flags(self, value: str | None = None, *, must_occur: bool = True) -> Flags:
         """Yes/no or 1/0; or, given a `value`, whether each cell is it (or one of `a,b`)."""

@@ -17,6 +17,7 @@ from . import limits
 from .cells import RawTable, Wanted
 from .delimited import read_delimited
 from .frames import read_parquet
+from .margins import drop_side_blocks
 from .rows import drop_non_data
 
 _XLS, _ZIP = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
@@ -33,6 +34,12 @@ _OTHER_FORMATS = {
     b"\xfd7zXZ": "packed with xz",
     b"\x28\xb5\x2f\xfd": "packed with zstd",
     b"BZh91AY": "packed with bzip2",
+    b"7z\xbc\xaf": "packed with 7-Zip",
+    b"Rar!\x1a": "packed with RAR",
+    b"{\\rtf": "a text document",
+    **dict.fromkeys(
+        [b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*"], "a picture"
+    ),
 }
 
 
@@ -74,6 +81,7 @@ def _read_raw(
         raw = read_workbook(path, options, wanted)
     else:
         raw = read_delimited(path, options, wanted)
+    drop_side_blocks(raw, wanted)
     drop_non_data(raw, options.total_rows)
     return raw
 

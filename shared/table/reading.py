@@ -145,6 +145,7 @@ def _wanted(
         for name, each in treatments_in(like).items()
     }
     as_text = [name for name, each in kinds.items() if each.kind == "category" or each.option_of]
+    as_text += getattr(options, "carry", [])
     return Wanted(
         named=as_in_header([*given, *ids, *exact, *kinds]),
         text=as_in_header([*ids, *options.categorical, *options.multi_select, *as_text]),

@@ -1,6 +1,6 @@
 """A table that has been read: its columns by name, and an account of what was decided."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import date
@@ -124,6 +124,14 @@ class Table:
         )
         table._split = split
         table._set_columns([*own, *columns])
+        return table
+
+    def with_numbers(self, numbers: Mapping[str, np.ndarray]) -> "Table":
+        """With these in place of the values of the columns that they name."""
+        table = copy(self)
+        table._set_columns(
+            [c.with_numbers(numbers[c.name]) if c.name in numbers else c for c in self.columns]
+        )
         return table
 
     def describe(self, shown: Iterable[str] = ()) -> dict[str, Any]:

@@ -27,6 +27,11 @@ def is_total_label(text: str) -> bool:
     return _TOTAL.fullmatch(text) is not None
 
 
+def mentions_a_total(text: str) -> bool:
+    """`Total`, or `Sales Total`."""
+    return len(text) < 60 and bool(_TOTAL.fullmatch(text) or _TOTAL_OF.fullmatch(text))
+
+
 @dataclass(frozen=True, eq=False)
 class _Suspects:
     """The rows that have one label, such as `Total`, `Sales Total` or `Average`, in one column."""
@@ -68,7 +73,7 @@ def _suspects(raw: RawTable) -> Iterator[_Suspects]:
         joined = "\n".join(cells.texts).casefold()
         if "tota" in joined or "sum" in joined or "gesamt" in joined:
             for code, text in enumerate(cells.texts):
-                if len(text) < 60 and (_TOTAL.fullmatch(text) or _TOTAL_OF.fullmatch(text)):
+                if mentions_a_total(text):
                     codes.setdefault(text, []).append(code)
         for code in cells.codes[max(count - _LAST_ROWS, 0) :].tolist():
             if _STATISTIC.fullmatch(cells.texts[code]) and cells.counts[code] == 1:

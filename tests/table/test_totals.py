@@ -62,3 +62,21 @@ def test_a_first_person_who_answered_nothing_stays(read):
 def test_a_word_below_the_months_is_no_month(read, last):
     table = read(f"month,sales,cost\nJan 2023,10,1\nFeb 2023,11,2\nMar 2023,12,3\n{last}\n")
     assert table["sales"].numbers().tolist() == [10, 11, 12]
+
+
+@pytest.mark.parametrize(
+    ("side", "named", "width"),
+    [
+        ([",Sales Total,118", ",IT Total,235", ",Total,353"], [], 3),
+        (["Sales Total,118", "IT Total,235"], [], 3),
+        ([",team,count", ",a,20", ",b,20"], [], 3),
+        ([",left,why", ",yes,pay", ",yes,hours"], ["left"], 5),
+        (["left,why", "yes,pay", "yes,hours"], [], 5),
+        ([",left,why", ",yes,pay", *[",,"] * 30, ",yes,hours"], [], 5),
+    ],
+)
+def test_a_block_beside_the_table_is_no_data_but_sparse_columns_are(read, side, named, width):
+    rows = ["id,team,pay", *(f"p{n},{'ab'[n % 2]},{100 + n}" for n in range(40))]
+    side = side + ["," * side[0].count(",")] * (len(rows) - len(side))
+    table = read("\n".join(map(",".join, zip(rows, side, strict=True))), named=named)
+    assert len(table) == 40 and len([n for n in table.names if n != "column 4"]) == width

@@ -105,3 +105,26 @@ def test_labels_match_whatever_parts_their_words_unless_that_has_a_meaning():
     coding = Coding("site", known, False, states={label: at for at, label in enumerate(known)})
     labels = ["Inner City", "inner_city", "level1", "a", "12", "level -1", "re sign", "resign"]
     assert coding.match(labels) == [0, 0, 1, None, None, None, None, 5]
+
+
+def test_whoever_answered_nothing_has_no_score_and_moves_no_one(run_job, model, predict, frame):
+    people = frame.head(40).assign(name="A")
+    empty = pd.DataFrame({"name": ["B"], "sex": ["F"], "age": [25]})
+    both = pd.concat([people, empty], ignore_index=True)
+    alone, beside = (
+        run_job("predict", each, model=model, percentile_among="file") for each in (people, both)
+    )
+    last = beside["forecast"].iloc[-1]
+    assert last[["prediction", "percentile", "points", "reasons"]].isna().all() and last["withheld"]
+    assert (
+        beside["forecast"]["percentile"][:-1].tolist() == alone["forecast"]["percentile"].tolist()
+    )
+    pd.testing.assert_frame_equal(beside["impact"], alone["impact"])
+    assert predict(both.tail(1))["prediction"].isna().all()
+    assert predict(both.tail(1), max_missing=1)["prediction"].notna().all()
+
+
+def test_a_carried_column_is_as_written(predict):
+    written = {"name": ["cornhill", "Cornhill", "Cornhill."], "phone": ["+4411", "1.10", "N/A"]}
+    people = pd.DataFrame({"test": 50, "grade": 3, **written})
+    assert predict(people, carry=list(written))[list(written)].to_dict("list") == written

@@ -13,6 +13,7 @@ from ..report.wording import counted
 from ..stats.arrays import last_of_run, starts_of_runs
 from .calendar import day_label, day_of, days_in, step_days, step_words
 from .coverage import first_recorded
+from .date_checks import notes_on_births, with_columns_in_order, with_rows_swapped
 from .export_date import export_date, scheduled_ends
 from .jobs import as_panel, default_step
 from .labels import columns_telling_ends, gone_otherwise, has_few_labels, marking
@@ -38,6 +39,11 @@ def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
     notes: list[str] = []
     people = read_people(table, layout)
     records = _records(table, layout, people.codes, notes)
+    if (in_order := with_columns_in_order(table, layout, records)) is not layout:
+        return read_dates(table, in_order, unseen)
+    if layout.early_ends == "swap":
+        records = with_rows_swapped(table, records, notes)
+    notes += notes_on_births(table, layout, records)
     seen_last = last_seen(table, layout, records, notes)
     records = seen_last.records
     event = _event_of_exit_rows(table, layout, records)

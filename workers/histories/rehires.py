@@ -16,6 +16,11 @@ from .spells import Layout
 
 _FEWEST_PLACEHOLDERS, _NEARLY_ALL = 5, 0.9
 _UNIX_EPOCH = (-1, 0)  # 1970-01-01, also as it shows west of Greenwich
+EARLY_END_ANSWERS = [
+    Answer("They were rehired, and are there now", {"early_ends": "rehired"}),
+    Answer("The rows are faulty; leave them out", {"early_ends": "drop"}),
+    Answer("In those rows alone, the two dates are swapped", {"early_ends": "swap"}),
+]
 
 
 @dataclass(frozen=True)
@@ -110,11 +115,15 @@ class Reconciler:
 
     def _ask_about_rehire_dates(self, records: DatedRows) -> str | None:
         """A date such as that of the last pay also follows exits, but most leavers have one."""
-        leavers = records.take(records.is_last & (records.end <= self.latest))
+        has_left = records.is_last & (records.end <= self.latest)
+        leavers = records.take(has_left)
         for column in self.table.columns:
             if column.kind != "date" or column.problem:
                 continue
-            days = days_in(self.table, column.name)[leavers.row]
+            days = days_in(self.table, column.name)[records.row]
+            if np.count_nonzero(days < records.start) > np.count_nonzero(days >= records.start):
+                continue  # mostly before the hire, as a birth is, so the others are slips
+            days = days[has_left]
             after = (days > leavers.end) & (days > leavers.start) & (leavers.end >= leavers.start)
             is_rare = np.count_nonzero(days > leavers.start) < len(days) / 2
             if after.any() and (is_rare or REHIRE.occur_in(column.name)):
@@ -144,11 +153,7 @@ class Reconciler:
         elif choice == "drop":
             is_back[:] = False
         elif choice is None and is_back.any():
-            answers = [
-                Answer("They were rehired, and are there now", {"early_ends": "rehired"}),
-                Answer("The rows are faulty; leave them out", {"early_ends": "drop"}),
-            ]
-            ask(Question(layout.end or "end", f"{fault}. Why is that?", answers))
+            ask(Question(layout.end or "end", f"{fault}. Why is that?", EARLY_END_ANSWERS))
         self.notes.append(
             f"{fault}. Counted as rehires who are there now: {is_back.sum():,}. "
             f"Left out: {(early & ~is_back).sum():,}."

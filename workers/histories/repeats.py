@@ -8,7 +8,7 @@ import numpy as np
 from ...shared.errors import Answer, Question
 from ...shared.questions import ask
 from ...shared.table import Column, Table
-from ..people.identity import identify
+from ..people.identity import People, identify
 from ..stats.arrays import starts_of_runs
 from .spells import Histories, ScheduledEnds, Spells
 from .tenure import RepeatedRecords, repeated_records
@@ -22,7 +22,11 @@ def with_people_found(table: Table, histories: Histories, ignored: Collection[st
 
     A spell that is on several rows counts once, and so does a person among those there now.
     """
-    people = identify(table, None, ignored=ignored)
+    repeats = histories.layout.repeats
+    if repeats == "keep":  # A shared id is then no evidence, but rows that are alike could leak.
+        people = People(table, None, is_sure=False)
+    else:
+        people = identify(table, None, ignored=ignored)
     _, person = np.unique(people.codes_by_name[histories.spells.row], return_inverse=True)
     if person.max(initial=-1) + 1 == len(person):
         return histories
@@ -38,7 +42,7 @@ def with_people_found(table: Table, histories: Histories, ignored: Collection[st
             spells, found = _told_apart(spells, found.earlier), _copies_alone(found)
     else:
         found = repeated_records(spells.person, spells.time, spells.exited)
-    extra, repeats = found.copies | found.earlier, histories.layout.repeats
+    extra = found.copies | found.earlier
     # A column that shows it may mean something else, and so may a likeness that is this common.
     is_in_doubt = extra.any() if people.has_repeats else found.earlier.mean() > _MOST_UNASKED
     # Short of these shares, likeness keeps rows together, but only a whole copy is left out.
@@ -53,6 +57,8 @@ def with_people_found(table: Table, histories: Histories, ignored: Collection[st
         f"The {len(spells):,} rows seem to be of {int(spells.person.max()) + 1:,} people, and each "
         "person's rows are kept together."
     )
+    if repeats == "keep":
+        note = "Every row counts. Rows that are very alike are tested or learnt from together."
     if extra.any():
         note += (
             f" A spell counts once, which leaves out {table.name_rows(spells.row[extra])}; "

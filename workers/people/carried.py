@@ -10,5 +10,10 @@ from ...shared.table import Table
 def carried_columns(
     table: Table, patterns: Iterable[str], rows: np.ndarray
 ) -> dict[str, list[str]]:
-    """Each column's text on these rows."""
-    return {name: table[name].text()[rows].tolist() for name in table.resolve(patterns)}
+    """Each column's cells on these rows, as written. A list of ticked options stays one cell."""
+    names = [
+        name
+        for pattern in patterns
+        for name in ([table[pattern].name] if pattern in table else table.resolve([pattern]))
+    ]
+    return {name: table[name].written()[rows].tolist() for name in names}

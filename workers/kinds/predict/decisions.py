@@ -71,23 +71,34 @@ def without_codes(
     return replace(cases, codes=codes, values=values, unfamiliar=unfamiliar)
 
 
+def have_no_answers(model: SelectionModel, table: Table, cases: ScoredRows) -> np.ndarray:
+    """A label that the model cannot read is an answer, and so is a form of unticked boxes alone."""
+    blanks = [
+        codes == coding.blank_code if coding.is_ordered else table[coding.name].missing[cases.rows]
+        for coding, codes in zip(model.codings, cases.codes.T, strict=True)
+    ]
+    return np.all(blanks, axis=0) & model.missing(cases).any(axis=1)
+
+
 @dataclass(frozen=True)
 class Decisions:
     spec: PredictSpec
     model: SelectionModel
+    is_scored: np.ndarray
 
     def columns(self, cases: ScoredRows, predicted: np.ndarray) -> pd.DataFrame:
         model, cut = self.model, self.spec.cut
         predictions, missing = corrected(predicted[:, 0], model.target), model.missing(cases)
         shares = model.norms.shares if model.norms else even_shares(len(model.codings))
         missing_weight = (missing @ shares).round(4)
-        is_withheld = missing_weight > self._max_missing
+        is_withheld = (missing_weight > self._max_missing) | ~self.is_scored
         passes = pd.Series(pd.NA, range(len(predicted)), "boolean")
         if cut is not None:
             beyond = cut - predictions if model.target.lower_is_better else predictions - cut
             margin = tolerance(model.norms.quantiles) if model.norms else 0
             passes[~is_withheld] = (beyond >= -margin)[~is_withheld]
-        reference = predictions if self.spec.percentile_among == "file" else self._norms
+        among_file = self.spec.percentile_among == "file"
+        reference = predictions[self.is_scored] if among_file else self._norms
         names = np.array([coding.name for coding in model.codings], object)
         return pd.DataFrame(
             {
@@ -107,7 +118,12 @@ class Decisions:
             passed, failed = decided["passes"].sum(), (~decided["passes"]).sum()
             counts = f": {passed:,} pass and {failed:,} fail" if is_a_group else ""
             sentences.append(f"A prediction at or {side} {cut:g} passes{counts}.")
-        if withheld := int(decided["withheld"].sum()):
+        if empty := int((~self.is_scored).sum()):
+            sentences.append(
+                f"In {counted(empty, 'row')}, nothing that the model uses is answered, so there "
+                "is no prediction or percentile."
+            )
+        if withheld := int(decided["withheld"].sum()) - empty:
             sentences.append(
                 f"In {counted(withheld, 'row')}, answers that carry over {self._max_missing:.0%} "
                 "of the model's weight are missing. They are marked as withheld and get no pass or "

@@ -17,7 +17,7 @@ from ...report import Report
 from ...report.wording import listed
 from .review import review
 
-_FOR_TRANSMISSION = ["cut", "lower_is_better", "max_missing", "percentile_among"]
+_FOR_TRANSMISSION = ["cut", "lower_is_better", "max_missing", "percentile_among", "rescale"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class NewerFile:
 
 def prepare(job: JobContext[PredictSpec], model: RetentionForecaster, table: Table) -> Prepared:
     for name in _FOR_TRANSMISSION:
-        if getattr(job.spec, name) is not None:
+        if getattr(job.spec, name) not in (None, []):
             raise UserError(f"--{name.replace('_', '-')} is for transmission models; leave it out")
     staff = model.read(table, job.spec.as_of, job.spec)
     work = f"Forecast {len(staff.served):,} people."

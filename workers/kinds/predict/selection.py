@@ -1,6 +1,7 @@
 """A selection model on a file of applicants."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from ....shared.errors import UserError
 from ....shared.specs.base import TableSpec
 from ....shared.specs.predict import PredictSpec
 from ....shared.specs.survival import RecordOptions
-from ....shared.table import Table
+from ....shared.table import Groups, Table
 from ...kind import Grid, JobContext, Prepared, Results, Section
 from ...models.saved import Drift, DriftCause
 from ...models.selection.audit import THE_RULE, ImpactAudit
@@ -27,7 +28,8 @@ from ...people.impact import ImpactVerdict, first_rows, use_of_protected
 from ...people.label_order import in_reading_order
 from ...report import Report
 from ...report.wording import counted, formatted, listed
-from .decisions import Decisions, check_options, without_codes
+from .decisions import Decisions, check_options, have_no_answers, without_codes
+from .rescaling import at_nearest_points, on_study_scales
 
 _FOR_SURVIVAL = [
     *(name for name in RecordOptions.model_fields if name not in TableSpec.model_fields),
@@ -36,51 +38,71 @@ _FOR_SURVIVAL = [
 ]
 
 
+@dataclass(frozen=True)
+class FileToScore:
+    cases: ScoredRows
+    is_scored: np.ndarray
+    conversions: list[str]  # of scales, in words
+
+
 def prepare(job: JobContext[PredictSpec], model: SelectionModel, table: Table) -> Prepared:
     if given := [name for name in _FOR_SURVIVAL if getattr(job.spec, name)]:
         raise UserError(f"--{given[0].replace('_', '-')} is for survival models; leave it out")
     check_options(job.spec, model.target)
-    cases = without_codes(job.spec, model, table, model.read(table, job.spec.as_of))
+    converted, conversions = on_study_scales(job.spec, model.codings, table)
+    cases = model.read(converted, job.spec.as_of)
+    if conversions:
+        cases = at_nearest_points(model.codings, cases, table, converted)
+    cases = without_codes(job.spec, model, converted, cases)
+    is_scored = ~have_no_answers(model, table, cases) | (job.spec.max_missing == 1)
     cases = replace(cases, carried=carried_columns(table, job.spec.carry, cases.rows))
-    rows, features = cases.codes.shape
+    rows, features = int(is_scored.sum()), len(model.codings)
     work = f"{counted(rows, 'row')} to score from {counted(features, 'feature')}."
     shown = [coding.name for coding in model.codings] if cases.people is None else []
-    return Prepared(cases, work, table.describe(shown), notes=cases.notes)
+    applicants = FileToScore(cases, is_scored, conversions)
+    return Prepared(applicants, work, table.describe(shown), notes=cases.notes)
 
 
 def finish(job: JobContext[PredictSpec], model: SelectionModel) -> Results:
-    cases = job.prepared_as(ScoredRows)
+    applicants = job.prepared_as(FileToScore)
+    cases, is_scored = applicants.cases, applicants.is_scored
     if (lower := job.spec.lower_is_better) is not None:
         directed = replace(model.target, lower_is_better=lower, is_direction_given=True)
         model = replace(model, target=directed)
     predicted, target = model.predict(cases), model.target
     ids = cases.rows if cases.ids is None else cases.ids
-    forecast = pd.DataFrame({"id": ids, "row": cases.rows, **prediction_columns(target, predicted)})
+    predictions = pd.DataFrame(prediction_columns(target, predicted)).loc[is_scored]
+    forecast = pd.DataFrame({"id": ids, "row": cases.rows}).join(predictions)
     explained = model.explain(cases)
-    decisions = Decisions(job.spec, model)
+    decisions = Decisions(job.spec, model, is_scored)
     added = decisions.columns(cases, predicted)
     if isinstance(model.model, FittedKey) and target.form != "labels":
         added["points"] = model.model.totals(cases)[:, 0]
     added["reasons"] = explained.reasons(raising=True)
     added["reasons_against"] = explained.reasons(raising=False)
+    for name in {"percentile", "points", "reasons", "reasons_against"}.intersection(added):
+        added[name] = added[name].where(is_scored)
     for name, labels in (cases.by_labels | cases.carried).items():
         forecast[f"by_{name}" if name in (*forecast, *added) else name] = labels
     forecast = forecast.join(added)
     tables, sections = {"forecast": forecast}, []
-    answer = [f"Scored {counted(len(forecast), 'row')} for {target.name}."]
-    count = len(forecast) if cases.people is None else len(np.unique(cases.people))
+    answer = [f"Scored {counted(len(predictions), 'row')} for {target.name}."]
+    scored = np.flatnonzero(is_scored)
+    people = None if cases.people is None else cases.people[scored]
+    count = len(scored if people is None else np.unique(people))
     is_a_group = count >= SMALLEST_GROUP  # any summary of fewer would give their own predictions
     if is_a_group:
-        answer.append(_spread(forecast, target))
+        answer.append(_spread(predictions, target))
     answer += decisions.answer(added, is_a_group=is_a_group)
     answer += use_of_protected(model.protected_features)
     if is_a_group and cases.by and target.form != "labels":
         formats = {"mean prediction": ".1%"} if target.form == "yes/no" else {}
-        sections.append(Section("By group", [Grid(_by(cases, forecast), formats=formats)]))
+        means = _by(taken(cases.by, scored), people, predictions)
+        sections.append(Section("By group", [Grid(means, formats=formats)]))
     if is_a_group and cases.protected:
         audit = ImpactAudit(target, model.selection_ratio, job.spec.cut)
         if audit.cut is None:
-            impact = audit.table(cases.protected, predicted, cases.people)
+            impact = audit.table(taken(cases.protected, scored), predicted[scored], people)
         else:
             impact = _impact_of_passes(audit, cases, added.loc[:, "passes"])
         if len(impact):
@@ -92,9 +114,9 @@ def finish(job: JobContext[PredictSpec], model: SelectionModel) -> Results:
         if audit.cut is not None and added["withheld"].to_numpy().any():
             answer.append("Adverse impact is among those who pass or fail, without the withheld.")
     trust = [f"{model.quality} That holds for people like them.", *decisions.trust()]
-    trust += map(_doubt, model.drift(cases))
+    trust += [*applicants.conversions, *_doubts(model.drift(cases))]
     report = Report(f"Predictions of {target.name}", answer, trust, sections)
-    return Results(tables, report, {"rows_scored": len(forecast)})
+    return Results(tables, report, {"rows_scored": len(scored)})
 
 
 def _impact_of_passes(audit: ImpactAudit, cases: ScoredRows, passes: pd.Series) -> pd.DataFrame:
@@ -106,10 +128,17 @@ def _impact_of_passes(audit: ImpactAudit, cases: ScoredRows, passes: pd.Series) 
     return audit.table_of_passes(taken(cases.protected, once), passes.iloc[once].to_numpy(bool))
 
 
-def _doubt(drift: Drift) -> str:
-    reading = "the nearest that it knows" if drift.cause is DriftCause.OUT_OF_RANGE else "average"
-    rows = counted(int(drift.size), "row")
-    return f"In {rows}, {drift.column} has {UNFAMILIAR[drift.cause]}, read as {reading}."
+def _doubts(drifts: list[Drift]) -> Iterator[str]:
+    """One sentence for each cause, starting with the columns that it touches most."""
+    for cause, what in UNFAMILIAR.items():
+        reading = "the nearest that it knows" if cause is DriftCause.OUT_OF_RANGE else "average"
+        own = sorted((each for each in drifts if each.cause is cause), key=lambda each: -each.size)
+        rows = {each.column: counted(int(each.size), "row") for each in own}
+        if len(own) == 1:
+            yield f"In {rows[own[0].column]}, {own[0].column} has {what}, read as {reading}."
+        elif own:
+            columns = listed(f"{name} ({count})" for name, count in rows.items())
+            yield f"In some rows, {len(own):,} columns have {what}, read as {reading}: {columns}."
 
 
 def _spread(forecast: pd.DataFrame, target: CodedOutcome) -> str:
@@ -124,11 +153,11 @@ def _spread(forecast: pd.DataFrame, target: CodedOutcome) -> str:
     return f"Predictions average {mean}; four in five lie between {low} and {high}."
 
 
-def _by(cases: ScoredRows, forecast: pd.DataFrame) -> pd.DataFrame:
+def _by(by: dict[str, Groups], people: np.ndarray | None, forecast: pd.DataFrame) -> pd.DataFrame:
     frames = []
-    for name, groups in cases.by.items():
-        groups = merge_small(groups, cases.people)
-        n = head_counts(groups.codes, len(groups.labels), cases.people)
+    for name, groups in by.items():
+        groups = merge_small(groups, people)
+        n = head_counts(groups.codes, len(groups.labels), people)
         totals = np.bincount(groups.codes, forecast["prediction"].to_numpy())
         mean = totals / np.bincount(groups.codes)
         columns = {"by": name, "group": groups.labels, "people": n, "mean prediction": mean}

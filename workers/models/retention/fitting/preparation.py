@@ -215,7 +215,7 @@ def _shortfall(histories: Histories, among: np.ndarray, where: str) -> str | Non
     if not leavers:
         why = {
             "panel": "everyone who appears is there in every later period",
-            "dates": f"no row has {layout.end!r} on or before {histories.now_label}",
+            "dates": f"by {layout.end!r}, no spell that counts had ended by {histories.now_label}",
         }
         found = f"{layout.event!r} marks none" if layout.event else why[layout.shape]
         raise UserError(f"{where} no exits to learn from: {found}")
