@@ -147,7 +147,7 @@ def _download_name(job: JobStatus, file: str) -> str:
     return safe_name(f"{short} {job.kind} {job.id} {file}")
 
 
-def _to(endpoint: str, **values: str) -> Reply:
+def _to(endpoint: str, **values: str | None) -> Reply:
     return redirect(link(endpoint, **values), HTTPStatus.SEE_OTHER)
 
 

@@ -91,7 +91,7 @@ def write_workbook(results: Results, summary: dict[str, Any], spec: type[Spec] =
 def _with_curve_last(forecast: pd.DataFrame) -> pd.DataFrame:
     """For a manager: who, how likely and why come before the chances for each period."""
     order = sorted(forecast.columns, key=lambda name: bool(_CURVE.fullmatch(name)))
-    return forecast[order]
+    return forecast.loc[:, order]
 
 
 def _answer_sheet(
