@@ -30,7 +30,7 @@ def with_columns_in_order(table: Table, layout: Layout, records: DatedRows) -> L
     swapped = {"start": layout.end, "end": layout.start}
     text = (
         f"{layout.end!r} is before {layout.start!r} in {early:,} of the "
-        f"{counted(early + ordered, 'row')} where they differ. Are the two columns swapped?"
+        f"{counted(int(early + ordered), 'row')} where they differ. Are the two columns swapped?"
     )
     answers = [Answer(f"Yes, {layout.end!r} is the hire and {layout.start!r} the exit", swapped)]
     ask(Question(layout.end, text, [*answers, *(EARLY_END_ANSWERS if ordered else [])]))
