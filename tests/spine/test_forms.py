@@ -14,7 +14,7 @@ from muster.scheduler.web.controls import Holds, form_of
 from muster.scheduler.web.drafting import starting_options
 from muster.scheduler.web.drafts import Drafts
 from muster.scheduler.web.filled import options_from
-from muster.scheduler.web.reading import number
+from muster.scheduler.web.reading import columns, number
 from muster.scheduler.web.recipe import recipe_of
 from muster.shared.specs import kinds, spec_class
 from muster.shared.specs.base import Spec
@@ -98,6 +98,13 @@ def test_a_file_counts_only_once_it_is_whole_and_under_a_plain_name(draft):
     assert (draft.folder / "file" / "c_d.csv").read_bytes() == b"1234"
     with pytest.raises(UserError, match="past the limit"):
         draft.receive("huge.csv", io.BytesIO(b"1"), 0, MAX_TEXT_BYTES + 1)
+
+
+@pytest.mark.parametrize("start", [b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff\xe0"])
+def test_a_picture_is_called_one_whatever_its_name(tmp_path, start):
+    (tmp_path / "staff.csv").write_bytes(start + bytes(range(256)))
+    with pytest.raises(UserError, match="it is a picture"):
+        columns(str(tmp_path / "staff.csv"), {})
 
 
 def test_a_form_gives_options_as_a_job_file_has_them():
