@@ -250,7 +250,7 @@ def test_a_job_reads_dates_as_of_the_day_of_its_submission(run_job):
     )
     assert early["as_of"] <= "2024-12-31"
     assert (late["as_of"], late["spec"]["today"]) == ("2025-01-10", date.today().isoformat())
-    with pytest.raises(UserError, match="before 1924"):  # 24 is too far ahead to be 2024
+    with pytest.raises(UserError, match="ended by 1924"):  # 24 is too far ahead to be 2024
         run_job("survival", frame, **DATES, today="2003-01-01")
 
 
