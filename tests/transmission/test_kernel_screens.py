@@ -110,11 +110,14 @@ def test_counts_as_high_as_their_groups_do_not_overflow():
         (16, 2),
         (31, 40),
         (32, 2),
+        (60, 40),
         (100, 9),
         (127, 2),
         (128, 2),
         (255, 2),
         (256, 5),
+        (511, 2),
+        (512, 5),
     ]
     for rows, classes in shapes:
         # Nearly all of a class's rows, or all of them, share each feature's state.

@@ -20,12 +20,12 @@ from .tiles import (
     BYTE_WORDS,
     FIRST_ENTRIES,
     HEIGHT,
-    LEFT_WIDTH,
+    LONG_WORD,
     WIDTH,
     WORD_ROWS,
     prefetch,
+    side_by_side,
     spread_bits,
-    store_lefts,
     store_rows,
     zero_words,
 )
@@ -37,15 +37,13 @@ Places = NDArray[np.uint32]
 BATCH_WORDS = 8192 // WORD_ROWS
 """A batch ends with the cell that takes it to this many words."""
 MOST_IN_A_WORD = 2**WORD_ROWS - 1
-LONG = 256
-"""A group is long from this many rows. A shorter one's counts fit in words."""
-NARROW_ENTRIES = 128
-"""How many of a table's entries `lookup` may round to 16 bits."""
+LONG = 256 if BYTE_WORDS else 512
+"""A group is long from this many rows, and packed in long words. Other counts fit in words."""
 ROOM = 2**16 - 1
-"""The most that a sum of those entries may come to."""
+"""The most that a sum of `lookup`'s narrow entries may come to."""
 
 # What a word is to its group. A tiny group's counts are all among a table's first entries.
-GOES_ON, ENDS_TINY, ENDS = range(3)
+GOES_ON, ENDS_TINY, ENDS, ENDS_LONG_WORD = range(4)
 
 _WORD = np.dtype([("end", np.uint32), ("rows", np.uint16), ("role", np.uint16)])
 _RUN = np.dtype(
@@ -79,7 +77,7 @@ class CellBatch(NamedTuple):
 
     runs: NDArray[Any]
     """One long group, or short ones of one cell: so few that their counts add up in a word, and
-    the `most` that their narrow entries come to is within `ROOM`. A run ends at a word."""
+    the `most` that first entries could come to is within `ROOM`. A run ends at a word."""
     words: NDArray[Any]
     """A word ends at a place in `sorted_rows`."""
     sorted_rows: Places
@@ -87,8 +85,6 @@ class CellBatch(NamedTuple):
     """Where in `sorted_rows` each (cell, class) of the whole prefix starts."""
     masks: Words
     """Strips × words × 32 lanes."""
-    lefts: Words
-    """The same, as `common_bits` takes its left words: a copy, unless they are bytes."""
 
 
 def new_lanes(data: Dataset) -> Lanes:
@@ -104,15 +100,13 @@ def new_lanes(data: Dataset) -> Lanes:
 
 def new_batch(data: Dataset, lanes: Lanes) -> CellBatch:
     # An odd length keeps the strips from competing for the same cache sets.
-    words = (BATCH_WORDS + data.rows // WORD_ROWS + data.classes) | 1
-    masks = aligned_zeros(len(lanes.one_hot) * HEIGHT, words, WIDTH, bits=WORD_ROWS)
+    words = (BATCH_WORDS + data.rows // WORD_ROWS + LONG_WORD * data.classes) | 1
     return CellBatch(
         runs=np.empty(words, _RUN),
         words=np.empty(words, _WORD),
         sorted_rows=np.zeros(data.rows + _AHEAD, np.uint32),
         edges=np.empty(data.rows * data.classes + 2, np.uint32),
-        masks=masks,
-        lefts=masks if BYTE_WORDS else aligned_zeros(*masks.shape).reshape(-1, words, LEFT_WIDTH),
+        masks=aligned_zeros(len(lanes.one_hot) * HEIGHT, words, WIDTH, bits=WORD_ROWS),
     )
 
 
@@ -177,13 +171,17 @@ def next_batch(
                 rows = end - first
                 if not rows:
                     continue
-                for place in range(first, end, WORD_ROWS):
-                    word = batch.words[words]
-                    word.end, word.rows = min(place + WORD_ROWS, end), min(WORD_ROWS, end - place)
-                    word.role = GOES_ON
-                    words += 1
-                batch.words[words - 1].role = ENDS_TINY if rows < FIRST_ENTRIES else ENDS
-                most = largest_entry[min(rows, NARROW_ENTRIES - 1)]
+                span = LONG_WORD if rows >= LONG else 1
+                for place in range(first, end, span * WORD_ROWS):
+                    for part in range(span):
+                        word, start = batch.words[words], min(place + part * WORD_ROWS, end)
+                        word.end = min(start + WORD_ROWS, end)
+                        word.rows = word.end - start
+                        word.role = ENDS_LONG_WORD if part else GOES_ON
+                        words += 1
+                if span == 1:
+                    batch.words[words - 1].role = ENDS_TINY if rows < FIRST_ENTRIES else ENDS
+                most = largest_entry[min(rows, FIRST_ENTRIES - 1)]
                 if rows >= LONG or rows > rows_left or most > room:
                     runs, room = runs + 1, ROOM
                     rows_left = 0 if rows >= LONG else MOST_IN_A_WORD
@@ -198,31 +196,30 @@ def next_batch(
 
 
 @inner
-def left_offset(lefts: Words, lane: int) -> int:
-    return (lane & -LEFT_WIDTH) * lefts.shape[1] + (lane & (LEFT_WIDTH - 1))
+def lane_offset(masks: Words, lane: int, span: int) -> int:
+    """Where a lane starts, if each of its words takes the room of `span`."""
+    return (lane & -WIDTH) * masks.shape[1] + (lane & (WIDTH - 1)) * span
 
 
 @inner
-def pack(
-    lanes: Lanes, batch: CellBatch, runs: int, left_lanes: tuple[int, int], rising: bool
-) -> None:
-    """Fill in `masks` for the batch's `runs`, from the left lanes on if `rising`."""
+def pack(lanes: Lanes, batch: CellBatch, runs: int, first_lane: int) -> None:
+    """Fill in `masks` for the batch's `runs`, from `first_lane` on."""
     words = batch.runs[runs - 1].end if runs else 0
     bands, rows, _ = lanes.one_hot.shape
     length = batch.masks.shape[1] * WIDTH
     strips = (0, length, 2 * length, 3 * length)
-    first, last, everyone = left_lanes[0] // _BAND, left_lanes[1] // _BAND, lanes.start[-2] // _BAND
-    for band in range(first if rising else 0, bands):
+    for band in range(first_lane // _BAND, bands):
+        tile = zero_words()
         for word in range(words):
             end, bits = batch.words[word].end, batch.words[word].rows
-            tile = zero_words()
+            before, tile = tile, zero_words()
             for bit in range(bits):
                 place = np.uint32(end - bits + bit)
                 row, later = batch.sorted_rows[place], batch.sorted_rows[np.uint32(place + _AHEAD)]
                 prefetch(lanes.one_hot, (band * rows + later) * HEIGHT)
                 tile = spread_bits(tile, lanes.one_hot, (band * rows + row) * HEIGHT, bit)
             at = band * HEIGHT * length + word * WIDTH
-            store_rows(batch.masks, strips, at, tile)
-            if not BYTE_WORDS and (first <= band <= last or band == everyone):
-                at = band * HEIGHT * length + word * LEFT_WIDTH
-                store_lefts(batch.lefts, at, batch.lefts.shape[1] * LEFT_WIDTH, tile)
+            if LONG_WORD > 1 and batch.words[word].role == ENDS_LONG_WORD:
+                store_rows(batch.masks, strips, at - WIDTH, side_by_side(before, tile))
+            else:
+                store_rows(batch.masks, strips, at, tile)

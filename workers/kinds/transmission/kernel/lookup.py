@@ -16,9 +16,9 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from .bounds import EXPECTED, JOINT, SLOPE, RoundedTables
-from .lanes import NARROW_ENTRIES, ROOM, Int32s, aligned_zeros
+from .lanes import ROOM, Int32s, aligned_zeros
 from .null import Integers
-from .tiles import BYTE_WORDS, FIRST_ENTRIES, HALVES, TILE, Tile, operation, tile_type
+from .tiles import BYTE_WORDS, FIRST_ENTRIES, HALVES, TILE, Tile, operation, tile_type, widened
 from .vectors import (
     INT,
     PICKS,
@@ -35,6 +35,8 @@ from .vectors import (
     splat,
 )
 
+NARROW_ENTRIES = 128
+"""How many of a table's entries may be rounded to 16 bits."""
 _PERMUTED = 32  # entries in one of AVX-512's registers
 _SLACK = 0.3  # what the rounding of a subset's entries should come to, in null spreads
 _COARSEST = 2.0**-5  # nats
@@ -135,7 +137,7 @@ def widen_sums(builder: Any, total: Tile, shift: Any) -> Tile:
     if BYTE_WORDS:
         order = np.add.outer(np.arange(0, TILE.count, PICKS), np.concatenate(_unpacked()))
         total = shuffle(builder, total, total, np.argsort(order.ravel()).tolist())
-    return builder.shl(builder.zext(total, TILE), splat(builder, shift, TILE.count))
+    return builder.shl(widened(builder, total), splat(builder, shift, TILE.count))
 
 
 @operation(tile_type)

@@ -14,29 +14,30 @@ import numpy as np
 from .bounds import EXPECTED, JOINT, SLOPE, VARIANCE
 from .cells import compiled, inner, label_cells
 from .dataset import Codes
-from .lanes import MOST_IN_A_WORD, CellBatch, Int32s, left_offset, next_batch, pack, sort_rows
+from .lanes import Int32s, Words, lane_offset, next_batch, pack, sort_rows
 from .lookup import LookUps
 from .null import Integers
 from .tile_sums import sum_tiles
 from .tiles import (
     HEIGHT,
+    LONG_WORD,
     WIDTH,
     WORD_ROWS,
     Tile,
     add_rows,
-    common_bits,
+    common_long_bits,
     minus,
     plus,
     store,
     store_rows,
     widen,
-    zero_words,
+    zero_long_words,
     zeros,
 )
 from .workspace import BLOCK, STRIDE, Workspace
 
-_SURE_WORDS = MOST_IN_A_WORD // WORD_ROWS
-"""How many words' counts are sure to fit in a word."""
+_SURE_WORDS = (2 ** (LONG_WORD * WORD_ROWS) - 1) // WORD_ROWS
+"""How many words' counts are sure to fit in a long word."""
 
 
 @compiled
@@ -68,7 +69,7 @@ def sum_pairs(
         while cell < cells:
             cell, taken, left_out = next_batch(batch, cell, cells, classes, tables.joint_most)
             lone += left_out
-            pack(lanes, batch, taken, (lanes.start[start], lanes.start[stop]), rising)
+            pack(lanes, batch, taken, lanes.start[start] if rising else 0)
             place = offset
             for low in range(start, stop, BLOCK):
                 end = min(low + BLOCK, stop)
@@ -88,23 +89,21 @@ def sum_pairs(
 
 @inner
 def _count_long(
-    batch: CellBatch, lanes: tuple[int, int, int, int], strip: int, word: int, end: int
+    masks: Words, lanes: tuple[int, int, int, int], strip: int, word: int, end: int
 ) -> Tile:
     """Count the rows that 4 lanes share with a strip's, from `word` up to `end`."""
-    masks, lefts = batch.masks, batch.lefts
-    a, b, c, d = lanes
-    down = (
-        left_offset(lefts, a),
-        left_offset(lefts, b),
-        left_offset(lefts, c),
-        left_offset(lefts, d),
-    )
+
+    def offset(lane: int) -> int:
+        return lane_offset(masks, lane, LONG_WORD)
+
+    down = offset(lanes[0]), offset(lanes[1]), offset(lanes[2]), offset(lanes[3])
     across = strip * masks.shape[1] * WIDTH
     total = zeros()
-    for first in range(word, end, _SURE_WORDS):
-        count = zero_words()
-        for at in range(first, min(first + _SURE_WORDS, end)):
-            count = plus(count, common_bits(masks, lefts, down, across, at))
+    while word < end:
+        count, stop = zero_long_words(), min(word + _SURE_WORDS, end)
+        while word < stop:
+            count = plus(count, common_long_bits(masks, down, across, word * WIDTH))
+            word += LONG_WORD
         total = plus(total, widen(count))
     return total
 
@@ -133,7 +132,9 @@ def _count_long_groups(work: Workspace, runs: int, low: int, high: int, strip: i
         if batch.runs[run].is_long:
             # Tiles overhang the block at both ends, and what they find there indexes the tables.
             store(counts, shift, zeros())
-            total = _count_long(batch, (everyone, everyone, everyone, everyone), strip, word, end)
+            total = _count_long(
+                batch.masks, (everyone, everyone, everyone, everyone), strip, word, end
+            )
             for left in range(low, high):
                 place = row(lanes.start[left])
                 store_rows(counts, (place, place, place, place), shift, total)
@@ -144,7 +145,7 @@ def _count_long_groups(work: Workspace, runs: int, low: int, high: int, strip: i
                     counted[place + 2],
                     counted[place + 3],
                 )
-                count = _count_long(batch, (a, b, c, d), strip, word, end)
+                count = _count_long(batch.masks, (a, b, c, d), strip, word, end)
                 store_rows(counts, (row(a), row(b), row(c), row(d)), shift, count)
                 rests = commonest(a), commonest(b), commonest(c), commonest(d)
                 add_rows(counts, rests, shift, minus(zeros(), count))

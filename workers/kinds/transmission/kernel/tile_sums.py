@@ -2,7 +2,8 @@
 
 Entries of small counts are summed in 16 bits, in registers. A sum's room is how much more it can
 surely take. When that runs out it is measured again, and only if it is still too little is the sum
-moved to `by_lane`. High counts are gathered from the wide tables, straight into `by_lane`.
+moved to `by_lane`. A run is charged beforehand for first entries alone, and higher ones as they
+come. Long groups' entries, and those gathered from the wide tables, go straight into `by_lane`.
 """
 
 from typing import Any
@@ -11,12 +12,13 @@ import numpy as np
 
 from .bounds import EXPECTED, JOINT, SLOPE, VARIANCE
 from .cells import inner
-from .lanes import ENDS_TINY, GOES_ON, NARROW_ENTRIES, ROOM, left_offset
-from .lookup import LookUps, add_narrow, are_few, gather, highest_of, widen_sums
+from .lanes import ENDS_TINY, GOES_ON, ROOM, lane_offset
+from .lookup import NARROW_ENTRIES, LookUps, add_narrow, are_few, gather, highest_of, widen_sums
 from .tiles import (
     FIRST_ENTRIES,
     HEIGHT,
     WIDTH,
+    Tile,
     add_rows,
     align_stack,
     common_bits,
@@ -41,17 +43,19 @@ def sum_tiles(
     """Add to `by_lane` the first `kinds` sums of those left features with the strip."""
     align_stack()
     lanes, batch, by_lane, sizes = work.lanes, work.batch, work.by_lane, work.sizes
-    masks, lefts, words = batch.masks, batch.lefts, batch.words
-    wide, narrow, shifts, limit, _, size_most = tables
+    masks, words = batch.masks, batch.words
+    wide, narrow, shifts, limit, joint_most, size_most = tables
     across, first = strip * masks.shape[1] * WIDTH, lanes.start[low] & -HEIGHT
+
+    def counts(down: int, word: Any) -> Tile:
+        return common_bits(masks, down, across, np.int64(word) * WIDTH)
 
     def row(lane: int) -> Any:
         # Unsigned, so that lanes before the block go to the spare row, as do those after it.
         return min(np.uint32(lanes.feature[lane] - low), high - low) * WIDTH
 
     for lane in range(first, lanes.start[high], HEIGHT):
-        at = left_offset(lefts, lane)
-        down = at, at + 1, at + 2, at + 3
+        down = lane_offset(masks, lane, 1)
         places = row(lane), row(lane + 1), row(lane + 2), row(lane + 3)
         joint = expected = variance = slope = zero_halves()
         joint_room = size_room = ROOM
@@ -70,21 +74,30 @@ def sum_tiles(
                 long_count += work.long_counts.shape[1] * WIDTH
                 word, highest = np.uint64(run.end), highest_of(counted)
                 if highest < limit:
-                    joint = add_narrow(joint, narrow, 0, to_words(counted), highest)
+                    entries = add_narrow(zero_halves(), narrow, 0, to_words(counted), highest)
+                    found = widen_sums(entries, shifts[JOINT])
                 else:
-                    add_rows(by_lane, places, 0, gather(wide, 0, counted))
+                    found = gather(wide, 0, counted)
+                add_rows(by_lane, places, 0, found)
                 if kinds > EXPECTED:
                     store(sizes, 0, plus(load(sizes, 0), counted))
             while word < run.end:
-                count = common_bits(masks, lefts, down, across, word)
+                count = counts(down, word)
                 while words[word].role == GOES_ON:
                     word += _ONE
-                    count = plus(count, common_bits(masks, lefts, down, across, word))
+                    count = plus(count, counts(down, word))
                 size = plus(size, count)
                 if words[word].role == ENDS_TINY or are_few(count):
                     joint = add_narrow(joint, narrow, 0, count, FIRST_ENTRIES - 1)
                 elif highest_of(count) < limit:
-                    joint = add_narrow(joint, narrow, 0, count, highest_of(count))
+                    most = joint_most[np.uint64(highest_of(count))]
+                    entries = add_narrow(zero_halves(), narrow, 0, count, highest_of(count))
+                    if most <= joint_room:
+                        joint, joint_room = plus(joint, entries), joint_room - most
+                    else:
+                        found = widen_sums(entries, shifts[JOINT])
+                        add_rows(by_lane, places, 0, plus(found, widen_sums(joint, shifts[JOINT])))
+                        joint, joint_room = zero_halves(), ROOM - run.most
                 else:
                     add_rows(by_lane, places, 0, gather(wide, 0, widen(count)))
                 word += _ONE

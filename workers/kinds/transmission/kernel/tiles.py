@@ -2,14 +2,16 @@
 
 A tile holds 32-bit integers, halves (of 16 bits) or words. A word has a bit for each of 16 rows
 where the processor counts the bits of halves in one step. Elsewhere it is a byte, which AVX2 and
-Arm count fastest, and a tile of words takes a quarter of their few registers.
+Arm count fastest, and a tile of words takes a quarter of their few registers. Long groups are
+counted in long words, which are two halves or still one byte.
 
 Everything is generic LLVM vector code, which LLVM splits to fit the processor, but for a short cut
-in `common_bits` with AVX2. Arrays are contiguous and nothing checks their bounds. Offsets count
+in counting with AVX2. Arrays are contiguous and nothing checks their bounds. Offsets count
 elements from an array's start, and `shift` is added to each. Arithmetic wraps.
 """
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -39,16 +41,22 @@ HEIGHT = 4
 WIDTH = 32
 BYTE_WORDS = not WIDE_BIT_COUNTS
 WORD_ROWS = 8 if BYTE_WORDS else 16
-LEFT_WIDTH = WIDTH if BYTE_WORDS else HEIGHT
-"""How many lanes lie side by side among the left words of `common_bits`."""
+LONG_WORD = 1 if BYTE_WORDS else 2
+"""How many words make a long word, which is what a long group is counted in."""
 FIRST_ENTRIES = SEGMENT if BYTE_WORDS else 32
 """How many of a table's entries one instruction chooses among."""
 
 _WORD = ir.IntType(WORD_ROWS)
 TILE = ir.VectorType(INT, HEIGHT * WIDTH)
 HALVES = ir.VectorType(ir.IntType(16), HEIGHT * WIDTH)
+_LONG_WORD = ir.IntType(LONG_WORD * WORD_ROWS)
 _WORDS = ir.VectorType(_WORD, HEIGHT * WIDTH)
 _FLAGS = ir.VectorType(ir.IntType(1), HEIGHT * WIDTH)
+# The place in the tile of each of `common_bits`' counts.
+_PLACES = [
+    at if BYTE_WORDS else (row & -2 | lane & 1) * WIDTH + (lane ^ row & 1)
+    for at, (row, lane) in enumerate(product(range(HEIGHT), range(WIDTH)))
+]
 _COMMON_NIBBLES = bytes(
     (byte >> at & nibble).bit_count()
     for byte in range(256)
@@ -66,6 +74,7 @@ class _TileType(types.Type):
 
 
 tile_type, _halves, _words = _TileType(32), _TileType(16), _TileType(WORD_ROWS)
+_long_words = _TileType(_LONG_WORD.width)
 
 
 @register_model(_TileType)
@@ -135,14 +144,33 @@ def zero_halves(builder: Any) -> Tile:
     return HALVES(None)
 
 
+@operation(_long_words)
+def zero_long_words(builder: Any) -> Tile:
+    return ir.VectorType(_LONG_WORD, TILE.count)(None)
+
+
+def widened(builder: Any, counts: Tile) -> Tile:
+    """Words or halves in the order of `common_bits`, as integers in the tile's order."""
+    order = sorted(range(TILE.count), key=_PLACES.__getitem__)
+    return builder.zext(shuffle(builder, counts, counts, order), TILE)
+
+
 @operation(tile_type)
-def widen(builder: Any, words: Tile) -> Tile:
-    return builder.zext(words, TILE)
+def widen(builder: Any, counts: Tile) -> Tile:
+    return counts if counts.type == TILE else widened(builder, counts)
 
 
 @operation(_words)
 def to_words(builder: Any, tile: Tile) -> Tile:
-    return builder.trunc(tile, _WORDS)
+    words = builder.trunc(tile, _WORDS)
+    return shuffle(builder, words, words, _PLACES)
+
+
+@operation(tile_type)
+def side_by_side(builder: Any, low: Tile, high: Tile) -> Tile:
+    """Long words of two words each."""
+    low, high = (builder.zext(words, TILE) for words in (low, high))
+    return builder.or_(low, builder.shl(high, filled(high, WORD_ROWS)))
 
 
 @operation()
@@ -153,15 +181,6 @@ def plus(builder: Any, left: Tile, right: Tile) -> Tile:
 @operation(tile_type)
 def minus(builder: Any, left: Tile, right: Tile) -> Tile:
     return builder.sub(left, right)
-
-
-@operation(types.void)
-def store_lefts(builder: Any, array: Any, offset: Any, stride: Any, words: Tile) -> None:
-    """Each word fills both halves of an integer, since AVX-512 spreads those as it loads them."""
-    wide = builder.zext(words, TILE)
-    for part in cut(builder, builder.or_(wide, builder.shl(wide, filled(wide, 16))), LEFT_WIDTH):
-        write(builder, part, builder.gep(array, [offset]))
-        offset = builder.add(offset, stride)
 
 
 @operation(tile_type)
@@ -192,17 +211,39 @@ def add_rows(builder: Any, array: Any, offsets: Any, shift: Any, tile: Tile) -> 
 
 
 @operation(_words)
-def common_bits(builder: Any, array: Any, lefts: Any, down: Any, across: Any, word: Any) -> Tile:
-    """Count the bits that each of the 4 lanes at `down` shares with each of the 32 at `across`."""
-    right, shift = (builder.mul(word, word.type(width)) for width in (WIDTH, LEFT_WIDTH))
-    row = read(builder, array, builder.add(across, right), ir.VectorType(_WORD, WIDTH))
-    words = [builder.load(place) for place in _places(builder, lefts, down, shift)]
-    if BYTE_WORDS and AVX2:
-        return join(builder, [_common_nibbles(builder, row, word) for word in words])
-    copies = WIDTH if BYTE_WORDS else WIDTH // 2
-    spread = [builder.bitcast(splat(builder, word, copies), row.type) for word in words]
-    both = [builder.and_(row, one) for one in spread]
-    return join(builder, [each(builder, "ctpop", one) for one in both])
+def common_bits(builder: Any, array: Any, down: Any, across: Any, shift: Any) -> Tile:
+    """Count the bits that each of the 4 words from `down` shares with each of the 32 at `across`.
+
+    AVX-512 spreads two halves as it loads them, but not one. So each pair meets the 32 as they are
+    and with neighbours swapped, and the counts stay in that order until they are widened.
+    """
+    row = read(builder, array, builder.add(across, shift), ir.VectorType(_WORD, WIDTH))
+    first = builder.gep(array, [builder.add(down, shift)])
+    words = [read(builder, first, INT(at), _LONG_WORD) for at in range(0, HEIGHT, LONG_WORD)]
+    if BYTE_WORDS:
+        return _common_bits(builder, [row], words)
+    swapped = shuffle(builder, row, row, [lane ^ 1 for lane in range(WIDTH)])
+    return _common_bits(builder, [row, swapped], words)
+
+
+@operation(_long_words)
+def common_long_bits(builder: Any, array: Any, down: Any, across: Any, shift: Any) -> Tile:
+    """The same for long words, of which `down` has 4 offsets. The counts are in order."""
+    row = read(builder, array, builder.add(across, shift), ir.VectorType(_LONG_WORD, WIDTH))
+    places = _places(builder, array, down, shift)
+    return _common_bits(builder, [row], [read(builder, at, INT(0), _LONG_WORD) for at in places])
+
+
+def _common_bits(builder: Any, rows: list[Any], long_words: list[Any]) -> Tile:
+    found = []
+    for word, row in product(long_words, rows):
+        if BYTE_WORDS and AVX2:
+            found.append(_common_nibbles(builder, row, word))
+        else:
+            copies = WIDTH * row.type.element.width // word.type.width
+            spread = builder.bitcast(splat(builder, word, copies), row.type)
+            found.append(each(builder, "ctpop", builder.and_(row, spread)))
+    return join(builder, found)
 
 
 def _common_nibbles(builder: Any, row: Any, byte: Any) -> Any:

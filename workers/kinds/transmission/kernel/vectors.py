@@ -32,7 +32,7 @@ def each(builder: Any, name: str, *vectors: Any) -> Any:
 
 
 def read(builder: Any, array: Any, offset: Any, kind: Any) -> Any:
-    return builder.load(builder.bitcast(builder.gep(array, [offset]), kind.as_pointer()), align=2)
+    return builder.load(builder.bitcast(builder.gep(array, [offset]), kind.as_pointer()), align=1)
 
 
 def write(builder: Any, value: Any, place: Any) -> None:
