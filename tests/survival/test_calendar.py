@@ -147,6 +147,20 @@ def test_pay_that_inflates_does_not_lower_the_forecast():
     assert headcount["leavers"].iloc[0] == pytest.approx(-np.expm1(-rate).sum(), rel=0.1)
 
 
+def test_a_freeze_for_everyone_does_not_raise_the_forecast():
+    truth = staffing(np.zeros(MONTHS), RNG(5), 1000)
+    frame, options = truth.panel(12)
+    year = frame["period"].dt.year
+    rise = (0.04 - 0.01 * frame["x"]).where(year < year.max(), 0)  # Leavers get smaller rises.
+    first = 0.04 * (year.groupby(frame["id"]).transform("min") - 2016)
+    first += frame["id"].str[1:].astype(int) % 50 / 100
+    pay = 50_000 * np.exp(first + rise.groupby(frame["id"]).cumsum())
+    frame = frame.assign(pay=pay.round()).drop(columns="x")
+    _, headcount = quick_forecast(frame, options | {"horizons": 1}, RNG(0))
+    rate = 0.12 * np.exp(truth.there(TODAY)["x"] / 2)
+    assert headcount["leavers"].iloc[0] == pytest.approx(-np.expm1(-rate).sum(), rel=0.15)
+
+
 def test_the_blend_prefers_the_model_that_did_well_in_years_ahead():
     def scored(seed, right):
         rng, zeros = RNG(seed), np.zeros(4000, np.intp)

@@ -12,7 +12,7 @@ from ...models.hazards import Features
 from ...models.hazards.sample import TINY
 from ...models.retention.encoding import Encoder, Source, level_labels, own_values, with_values
 from ...models.retention.fitting.study import HELD_OUT, SurvivalStudy
-from ...models.retention.hazard_model import HazardModel, Staff, Typical
+from ...models.retention.hazard_model import AGAINST_OTHERS, HazardModel, Staff, Typical
 from ...people.groups import SMALLEST_GROUP
 from ...stats.arrays import starts_of_runs, subsample
 from ...stats.association import between_groups
@@ -168,7 +168,8 @@ def _direction(
         return _riskiest(study, source, own, added_risk)
     candidates = [(own, end_words(source))]
     if source.has_history:
-        candidates.append((features.numbers[:, source.numbers[1]], ("a fall", "a rise")))
+        ways = AGAINST_OTHERS if source.growth else ("a fall", "a rise")
+        candidates.append((features.numbers[:, source.numbers[1]], ways))
     best, direction = 0.0, UNCLEAR
     for values, (down, up) in candidates:
         known = ~np.isnan(values)

@@ -18,7 +18,7 @@ from ...people.vocabulary import LABELS, is_named_for_age
 from ...stats.arrays import LARGEST, golden_ratio_hash, starts_of_runs
 from ..hazards import Features
 from .hiring_age import age_at_hire, is_age_today
-from .inflation import inflation_of
+from .inflation import inflation_of, real_history
 
 OTHER, BLANK, FIRST_LABEL = 0, 1, 2  # a category's codes; OTHER is for rare and unseen labels
 # How many numeric features a source gives, without and with a history.
@@ -107,7 +107,9 @@ class Encoder:
                 blank = np.isnan(values) if source.code is None else values == BLANK
                 if found := mend(source.name, values, blank, timeline):
                     values, mended[source.name] = found.values, found.note
-                if source.has_history:
+                if source.has_history and source.growth:
+                    history = [each[own] for each in real_history(values, timeline)]
+                elif source.has_history:
                     of_form = timeline.of_number if source.code is None else timeline.of_category
                     history = [each[own] for each in of_form(values)]
                 values = values[own]

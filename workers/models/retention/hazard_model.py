@@ -14,6 +14,7 @@ from .encoding import Encoder, Source, level_labels, own_values, with_values
 
 DECIMALS = 7  # of chances in the tables
 _LEAST_REASON = 0.002  # in the mean chance to stay
+AGAINST_OTHERS = ("falling behind others", "gaining on others")  # in a number that inflates
 BLOCK = 2560  # people at once
 
 
@@ -135,8 +136,9 @@ def _describe(source: Source, features: Features, since: float, *, panel: bool) 
     texts = texts[places]
     if source.has_history and source.code is None:
         change = features.numbers[:, source.numbers[1]]
-        texts[change > 0] += " (up)"
-        texts[change < 0] += " (down)"
+        down, up = AGAINST_OTHERS if source.growth else ("down", "up")
+        texts[change > 0] += f" ({up})"
+        texts[change < 0] += f" ({down})"
     elif source.has_history:
         texts[features.numbers[:, source.numbers[0]] == 0] += " (new)"
     return texts.tolist()

@@ -4,6 +4,7 @@ Taken as they stand, they make today's people look like the well paid of earlier
 """
 
 import numpy as np
+import pandas as pd
 
 from ...histories.timeline import Timeline
 
@@ -39,3 +40,15 @@ def inflation_of(values: np.ndarray, anchor: np.ndarray, timeline: Timeline) -> 
     if growth * np.ptp(times) < _LEAST_RISE or slopes.min() < _LEAST_AGREEMENT * slopes.max():
         return 0.0
     return growth if np.corrcoef(times, logs.mean(axis=1))[0, 1] >= _LEAST_CORRELATION else 0.0
+
+
+def real_history(values: np.ndarray, timeline: Timeline) -> list[np.ndarray]:
+    """`Timeline.of_number`, net of each period's general rise: a freeze singles nobody out."""
+    rows = timeline.continuing
+    rows = rows[(values[rows] > 0) & (values[rows - 1] > 0)]
+    ratios = pd.Series(values[rows] / values[rows - 1].astype(float)).groupby(timeline.period[rows])
+    rises = ratios.median()[ratios.size() >= _FEWEST_ROWS]
+    usual = rises.median() if len(rises) else 1.0
+    periods = range(timeline.period.max() + 1)
+    index = np.cumprod(rises.reindex(periods, fill_value=usual).to_numpy())[timeline.period]
+    return [each * index for each in timeline.of_number(values / index)]
