@@ -57,6 +57,14 @@ def test_with_no_hiring_the_plan_and_each_person_agree_with_survival(planned, ru
     survival = run_job("survival", RECORDS, **options)
     expected = survival["headcount"]["expected"].to_numpy()
     assert total(planned, "closing", "freeze") == pytest.approx(expected, abs=2)
+    assert survival.summary["answer"][1] in planned.summary["answer"]  # last year's leavers
+    assert not [each for each in planned.summary["answer"] if "The forecast is well" in each]
+    tried = survival["track_record"].query("horizon == 1")
+    miss = (tried["expected"] - tried["actual"]).abs().mean()
+    assert (
+        f"off by {miss:.0f} of about {tried['actual'].mean():.0f} on average, and their interval "
+        f"held {tried['held'].sum()} of {len(tried)} times"
+    ) in planned.summary["trust"][0]
     stay = planned["states"].query("horizon == 2").groupby("id")["chance"].sum()
     forecast = survival["forecast"].set_index("id")["stay_2"]
     assert stay[forecast.index].to_numpy() == pytest.approx(forecast, abs=1e-5)

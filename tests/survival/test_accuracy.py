@@ -4,7 +4,8 @@ from lifelines import AalenJohansenFitter, KaplanMeierFitter
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from muster.shared.table import Groups
-from muster.workers.kinds.survival.accuracy import Followed, causes_table, metrics_table
+from muster.workers.kinds.survival.accuracy import causes_table, metrics_table
+from muster.workers.models.retention.followed import Followed
 from muster.workers.models.retention.headcount import RateError, headcount_table
 
 RNG = np.random.default_rng

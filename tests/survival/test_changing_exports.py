@@ -8,8 +8,8 @@ from muster.shared.errors import UserError
 from muster.shared.table import read_table
 from muster.workers.histories import roles_of
 from muster.workers.kinds.survival.curves import tenures_of
-from muster.workers.kinds.survival.stints import stints_of
 from muster.workers.kinds.survival.turnover import turnover_table
+from muster.workers.models.retention.stints import stints_of
 from tests.survival.cases import histories, joined, prepared, questions_of, stored
 from tests.survival.exports import MONTH_ENDS, TODAY, YEARLY_RATE, days, rosters, true_spells
 

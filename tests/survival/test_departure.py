@@ -1,6 +1,6 @@
 import pytest
 
-from muster.workers.kinds.survival.departure import departure_of
+from muster.workers.models.retention.departure import departure_of
 
 PAST = [0.131, 0.136, 0.133]
 

@@ -7,6 +7,7 @@ from ....shared.specs.plan import BASE
 from ...kind import Results
 from .backtest import backtest
 from .findings import PlanFindings
+from .leavers import compare_leavers
 from .preparation import PlanJob, PlanStudy
 from .report import write_report
 from .states import list_states
@@ -44,7 +45,8 @@ def assemble(job: PlanJob) -> Results:
     tables = {name: pd.concat(each, ignore_index=True) for name, each in parts.items() if each}
     tables |= {"moves": moves_table(habits.moving, study.labels), "states": states.table(study)}
     if past := list(job.results_of(backtest)):
-        tables["backtest"] = pd.concat(past, ignore_index=True)
+        tables["backtest"] = pd.concat([each.table for each in past], ignore_index=True)
+    tried = pd.DataFrame([each.leavers for each in past if each.leavers])
     last = tables["plan"].iloc[study.horizons - 1]
     figures = {
         **study.histories.facts,
@@ -60,5 +62,6 @@ def assemble(job: PlanJob) -> Results:
         "scenarios": [each.name for each in study.scenarios],
         "features": study.encoder.columns,
     }
-    report = write_report(PlanFindings(spec, study, habits, tables, states.note))
+    leavers = job.result_of(compare_leavers)
+    report = write_report(PlanFindings(spec, study, habits, tables, states.note, leavers, tried))
     return Results(tables, report, figures)

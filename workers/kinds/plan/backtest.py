@@ -1,5 +1,7 @@
 """The plan as it would have been made at an earlier origin, given the hires that really came."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from ...people.groups import SMALLEST_GROUP
 from .draws import draw_futures
 from .grouping import TOTAL
 from .habits import fit_moving
+from .leavers import LeaversTried, try_leavers
 from .needs import with_total
 from .outcomes import Intake, run_futures
 from .preparation import PlanJob, PlanStudy
@@ -19,7 +22,13 @@ from .tables import by_group_and_step, count_interval
 _MOST_FUTURES = 500
 
 
-def backtest(job: PlanJob, back: int) -> pd.DataFrame:
+@dataclass(frozen=True)
+class PlanTried:
+    table: pd.DataFrame
+    leavers: LeaversTried | None
+
+
+def backtest(job: PlanJob, back: int) -> PlanTried:
     """Groups that have closed since, or had under five people then, are in the total alone."""
     study, past = job.prepared_as(PlanStudy), job.result_of(model_at, back=back)
     origin, today = Origin.of(study.histories, back), study.roster
@@ -69,4 +78,6 @@ def backtest(job: PlanJob, back: int) -> pd.DataFrame:
     }
     frame = by_group_and_step(study.labels, columns)
     frame.insert(0, "origin", study.dates_back[back])
-    return frame.loc[(frame["opening"] >= SMALLEST_GROUP) | (frame["group"] == TOTAL)]
+    is_shown = (frame["opening"] >= SMALLEST_GROUP) | (frame["group"] == TOTAL)
+    is_scored = origin.then.current[rows[then.current]]
+    return PlanTried(frame.loc[is_shown], try_leavers(job, back, past, staff.rates[is_scored]))

@@ -8,6 +8,7 @@ import pandas as pd
 from ....shared.specs.plan import BASE, PlanSpec
 from ...histories.calendar import count_of
 from ...models.retention.outlook import headline_horizon
+from .leavers import LeaversCompared
 from .preparation import PlanStudy
 from .prospects import Habits
 from .statement import HeadcountStatement
@@ -22,6 +23,8 @@ class PlanFindings:
     habits: Habits
     tables: dict[str, pd.DataFrame]
     states_note: str
+    leavers: LeaversCompared
+    leavers_tried: pd.DataFrame  # `LeaversTried` for each origin, oldest first
 
     @cached_property
     def statement(self) -> HeadcountStatement:

@@ -8,6 +8,9 @@ from scipy.special import bdtr
 
 from ....shared.specs.plan import BASE
 from ...histories.periods_ahead import steps_a_year
+from ...models.retention.departure import departure_warning
+from ...models.retention.misses import counts_hold
+from ...models.retention.recent_past import last_year
 from ...models.retention.scheduled import known_horizons
 from ...people.groups import SMALLEST_GROUP
 from ...report.wording import counted, listed
@@ -22,7 +25,8 @@ _NO_RISE, _FAR_FROM_TODAY = 0.0005, 0.05
 def answer(found: PlanFindings) -> list[str]:
     study = found.study
     base, *others = study.scenarios
-    sentences = [_headcount(found), *_warning(found), *_target(found, base), *_cost(found)]
+    sentences = [_headcount(found), *_warnings(found), *_exits(found)]
+    sentences += [*_target(found, base), *_cost(found)]
     for scenario in others:
         sentences.append(_difference(found, scenario))
         if not np.array_equal(scenario.policy.target, base.policy.target, equal_nan=True):
@@ -47,6 +51,20 @@ def _headcount(found: PlanFindings) -> str:
         interval = f"{far.low:,} to {far.high:,}"
         sentence += f" After {found.span(steps)}, expect {far.closing:,} ({interval})."
     return sentence
+
+
+def _exits(found: PlanFindings) -> list[str]:
+    """Past years count only those who were there at their start, so shares are what compare."""
+    ahead, recent = found.leavers.ahead, found.leavers.recent
+    exits = counted(found.statement.total(ahead.steps).exits, "exit")
+    sentences = [
+        f"The plan has {exits} within {found.span(ahead.steps)}, counting any new hires who "
+        f"leave, and expects {ahead.share:.1%} of today's people to go.",
+        *last_year(recent, found.study.histories, ahead.steps),
+    ]
+    for warning in departure_warning(ahead, recent):
+        sentences.append(f"{warning} The whole plan rests on it; muster run survival names them.")
+    return sentences
 
 
 def _target(found: PlanFindings, scenario: Scenario) -> list[str]:
@@ -171,21 +189,43 @@ def _difference(found: PlanFindings, scenario: Scenario) -> str:
     return f"{sentence}."
 
 
-def _held(found: PlanFindings) -> tuple[pd.DataFrame, pd.Series]:
-    """A year on: the total's rows, and whether each group's interval held."""
+def _checks(found: PlanFindings) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The backtest a year on: the total's rows, and the groups'."""
     rows = found.checks(found.year)
-    return rows.loc[rows["group"] == TOTAL], rows.loc[rows["group"] != TOTAL, "held"]
+    return rows.loc[rows["group"] == TOTAL], rows.loc[rows["group"] != TOTAL]
 
 
-def _warning(found: PlanFindings) -> list[str]:
+def _miss(rows: pd.DataFrame) -> int:
+    return round((rows["expected"] - rows["actual"]).abs().mean())
+
+
+def _warnings(found: PlanFindings) -> list[str]:
     if "backtest" not in found.tables:
         return []
-    totals, groups = _held(found)
-    if (~totals["held"]).sum() > max(len(totals) / 2, 1):
-        return ["Do not rely on that interval: it missed the total at most earlier dates."]
-    if groups.mean() < _POOR_COVERAGE and bdtr(groups.sum(), len(groups), 0.9) < _UNLIKELY:
-        return [f"Do not rely on the groups' intervals: in the past {groups.mean():.0%} held."]
-    return []
+    (totals, groups), tried, sentences = _checks(found), found.leavers_tried, []
+    if not counts_hold(totals):
+        sentences.append(
+            f"{_headcount_record(totals)} That is a bad record: do not rely on the headcount, or "
+            "on the hires and costs that follow from it."
+        )
+    elif len(tried) and not counts_hold(tried):
+        sentences.append(
+            f"{_leavers_record(found)} That is a bad record: do not rely on the number of exits, "
+            "or on the headcount, hires and costs that follow from it."
+        )
+    return sentences + _weak_groups(groups)
+
+
+def _weak_groups(rows: pd.DataFrame) -> list[str]:
+    held = rows["held"]
+    if held.mean() < _POOR_COVERAGE and bdtr(held.sum(), len(held), 0.9) < _UNLIKELY:
+        return [f"Do not rely on the groups' intervals: in the past {held.mean():.0%} held."]
+    missed = {name: _miss(own) for name, own in rows.groupby("group") if not counts_hold(own)}
+    named = [
+        f"{name} (off by {counted(miss, 'person', 'people')} at earlier dates)"
+        for name, miss in sorted(missed.items(), key=lambda each: -each[1])
+    ]
+    return [f"Do not rely on the headcount or hires for {listed(named, 3)}."] if named else []
 
 
 def trust(found: PlanFindings) -> list[str]:
@@ -216,16 +256,31 @@ def trust(found: PlanFindings) -> list[str]:
 def _record(found: PlanFindings) -> str:
     if "backtest" not in found.tables:
         return "The records have too little dated past to try the plan on, so it is untested."
-    totals, groups = _held(found)
-    miss = round((totals["expected"] - totals["actual"]).abs().mean())
-    sentence = (
-        f"Made at {counted(len(totals), 'earlier date')} with the hires that really came, the "
-        f"plan missed the total by {counted(miss, 'person', 'people')} on average, and its "
-        f"interval held {totals['held'].sum()} of {len(totals)} times."
-    )
-    if len(groups):
-        sentence += f" Those of single groups held {groups.sum():,} of {len(groups):,} times."
+    totals, groups = _checks(found)
+    sentence = _headcount_record(totals)
+    if len(held := groups["held"]):
+        sentence += f" Those of single groups held {held.sum():,} of {len(held):,} times."
+    if len(found.leavers_tried):
+        sentence += f" {_leavers_record(found)}"
     return sentence
+
+
+def _headcount_record(totals: pd.DataFrame) -> str:
+    return (
+        f"Made at {counted(len(totals), 'earlier date')} with the hires that really came, the "
+        f"plan missed the total by {counted(_miss(totals), 'person', 'people')} on average, and "
+        f"its interval held {totals['held'].sum()} of {len(totals)} times."
+    )
+
+
+def _leavers_record(found: PlanFindings) -> str:
+    tried = found.leavers_tried
+    return (
+        f"Among those there at {counted(len(tried), 'earlier date')}, the exits expected within "
+        f"{found.span(found.study.plan.record_horizon)} were off by {_miss(tried):,} of about "
+        f"{tried['actual'].mean():,.0f} on average, and their interval held "
+        f"{tried['held'].sum()} of {len(tried)} times."
+    )
 
 
 def _as_before(found: PlanFindings) -> str:

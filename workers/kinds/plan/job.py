@@ -9,11 +9,13 @@ from ...models.retention.fitting import memory
 from ...models.retention.fitting.stages import model_stages
 from . import units
 from .backtest import backtest
+from .leavers import compare_leavers
 from .preparation import PlanJob, PlanStudy, prepare_plan
 from .simulator import AT_ONCE, compilers
 from .states import list_states
 
 _LIVES_A_UNIT, _FEWEST_FUTURES = 25_000_000, 128
+_BYTES_A_ROW = 200  # of the records, to count their leavers
 _BYTES_A_CELL = 32  # of people x (horizons + groups), or of futures x horizons x groups
 
 
@@ -44,7 +46,8 @@ def stages(job: PlanJob) -> Iterator[Stage]:
     ]
     yield Stage("rates and backtest", [*past, *rating])
     settling = [Unit(units.settle, {"scenario": name}, memory=need) for name in rated]
-    yield Stage("prospects", [*settling, Unit(units.draw, memory=need)])
+    comparing = Unit(compare_leavers, memory=max(need, _BYTES_A_ROW * len(study.spells)))
+    yield Stage("prospects", [*settling, Unit(units.draw, memory=need), comparing])
 
     size = max(_LIVES_A_UNIT // people, _FEWEST_FUTURES) // AT_ONCE * AT_ONCE
 

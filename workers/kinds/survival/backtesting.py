@@ -7,18 +7,17 @@ import pandas as pd
 
 from ....shared.table import Groups
 from ....shared.table.writing import frame_of
-from ...histories import Histories
 from ...histories.calendar import day_label
 from ...models.retention.fitting.backtests import model_at, staff_at, with_marked_share
 from ...models.retention.fitting.origins import Origin
 from ...models.retention.fitting.study import SurvivalJob, SurvivalStudy
+from ...models.retention.followed import followed_since, share_gone
 from ...models.retention.headcount import headcount_table
 from ...models.retention.outlook import HIGH_RISK
 from ...people.groups import members_of, taken
 from ...people.impact import audited_groups, select
 from ...stats.association import auroc
 from ...stats.concordance import Concordance
-from .accuracy import Followed
 
 _COLUMNS = (
     "is_total by group origin horizon current expected low high actual held last_rate "
@@ -46,7 +45,7 @@ def follow_origin(job: SurvivalJob, back: int) -> OriginRecord:
     if hazards.is_last_unmarked:
         risk = np.concatenate([hazards.leave_by_cause(each)[0] for each in staff.blocks()])
     is_marked = study.for_report.marked_exits(study.spells.take(origin.rows))
-    followed = _followed(study.histories, origin, stay)
+    followed = followed_since(study.histories, origin, stay)
     by = {name: audited_groups(groups) for name, groups in taken(study.by, origin.rows).items()}
     forecast = headcount_table(stay, by, model.error, job.rng("intervals", back), groups_at=year)
     members = {name: members_of(groups) for name, groups in by.items()}
@@ -61,7 +60,7 @@ def follow_origin(job: SurvivalJob, back: int) -> OriginRecord:
         is_total = place < stay.shape[1]
         places = np.arange(len(stay)) if is_total else members[name][group]
         own = followed.take(places)
-        if (share := _share_gone(own, horizon)) is None:
+        if (share := share_gone(own, horizon)) is None:
             continue
         actual, low, high = round(share * current), current - most, current - fewest
         before = last_year.share_gone(horizon, None if is_total else study.by[name], group)
@@ -92,11 +91,11 @@ class _YearBefore:
             earlier = Origin.of(known, back)
             if len(earlier.rows):
                 self._rows = earlier.rows
-                self._all = _followed(known, earlier, np.ones((len(self._rows), self._steps)))
+                self._all = followed_since(known, earlier, np.ones((len(self._rows), self._steps)))
                 if self._all.time.any():
                     return
         self._rows = origin.rows[:0]
-        self._all = _followed(known, origin, np.ones((len(origin.rows), 1))).take(self._rows)
+        self._all = followed_since(known, origin, np.ones((len(origin.rows), 1))).take(self._rows)
 
     def share_gone(self, horizon: int, groups: Groups | None, label: str) -> float:
         """Had every year been like it. A group that had nobody then gets everyone's rate."""
@@ -105,21 +104,8 @@ class _YearBefore:
             members = np.flatnonzero(groups.codes[self._rows] == groups.labels.index(label))
             own = own.take(members) if len(members) else own
         years, rest = divmod(horizon, self._steps)
-        whole, part = (_share_gone(own, steps) or 0.0 for steps in (self._steps, rest))
+        whole, part = (share_gone(own, steps) or 0.0 for steps in (self._steps, rest))
         return 1 - (1 - whole) ** years * (1 - part)
-
-
-def _followed(histories: Histories, origin: Origin, stay: np.ndarray) -> Followed:
-    since, steps = histories.spells.take(origin.rows), stay.shape[1]
-    whole = int(np.ceil(histories.now - origin.moment)) + 1
-    lasted, reach = origin.lasted(histories.spells, whole), np.full(len(stay), steps)
-    return Followed(stay, lasted, since.exited, reach, since.person, origin.panel)
-
-
-def _share_gone(followed: Followed, horizon: int) -> float | None:
-    """Kaplan and Meier's, since some may be lost to view."""
-    weights = followed.weights(horizon)
-    return float(np.average(followed.left_by(horizon), weights=weights)) if weights.any() else None
 
 
 def _ranks(

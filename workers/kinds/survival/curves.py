@@ -12,10 +12,10 @@ from ...histories import Histories, Spells
 from ...histories.calendar import DAYS_A_YEAR, step_days
 from ...histories.periods_ahead import size_and_unit, steps_a_year
 from ...histories.spells import Jobs
+from ...models.retention.stints import Stints, has_snapshots
 from ...people.groups import SMALLEST_GROUP, members_of, taken
 from ...people.impact import audited_groups
 from ...stats.life_tables import LifeTable
-from .stints import Stints, has_snapshots
 
 COHORT = "hire cohort"
 EARLY_DAYS = {"90 days": 90.0, "1 year": DAYS_A_YEAR}

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from ...models.retention.departure import ExpectedLeavers, departure_warning
 from ...models.retention.fitting.study import SurvivalStudy
 from ...models.retention.outlook import Outlook
+from ...models.retention.recent_past import last_year
 from ...report.wording import counted, listed
 from ...stats.concordance import Concordance
-from .departure import departure_of
 from .drivers import UNCLEAR
 from .past import WhatHappened
-from .past_report import last_year
 from .track_record import Record, TrackRecord
 
 Tables = dict[str, pd.DataFrame]
@@ -50,7 +50,7 @@ def answer(
     forecast, *details = outlook.answer()
     return [
         forecast,
-        *last_year(past, study.histories, outlook.headline),
+        *last_year(past.movements.recent, study.histories, outlook.headline),
         *_departure(outlook, evidence, past),
         *details,
         *study.histories.assumed,
@@ -63,19 +63,10 @@ def answer(
 def _departure(outlook: Outlook, evidence: Evidence, past: WhatHappened) -> list[str]:
     if not (people := len(outlook.current)):
         return []
-    leavers = outlook.total["leavers"].iloc[outlook.headline - 1]
-    shares = [each.share for each in past.movements.recent if each.steps == outlook.headline]
-    found = departure_of(
-        leavers / people, people, shares, evidence.calendar_factor, outlook.known_ends
-    )
-    if found is None:
-        return []
-    return [
-        f"The forecast is well {'above' if found.is_above else 'below'} each of those shares "
-        f"({min(shares):.1%} to {max(shares):.1%}), and no trend or season explains it: it comes "
-        "from how today's people differ from earlier ones. Check that the main drivers are "
-        "recorded for them as they were before."
-    ]
+    steps = outlook.headline
+    leavers = outlook.total["leavers"].iloc[steps - 1]
+    ahead = ExpectedLeavers(steps, people, leavers, outlook.known_ends, evidence.calendar_factor)
+    return departure_warning(ahead, past.movements.recent)
 
 
 def accuracy_ahead(outlook: Outlook, evidence: Evidence, tables: Tables) -> list[str]:

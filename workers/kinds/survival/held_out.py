@@ -7,11 +7,11 @@ import pandas as pd
 
 from ....shared.table import Groups
 from ...models.retention.fitting.study import SurvivalStudy
+from ...models.retention.followed import Followed
 from ...models.retention.outlook import headline_horizon, stay_table
 from ...people.groups import taken
 from ...stats.concordance import Concordance
 from . import accuracy
-from .accuracy import Followed
 
 
 @dataclass(frozen=True)

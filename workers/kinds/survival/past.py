@@ -8,13 +8,13 @@ import pandas as pd
 
 from ....shared.specs.survival import SurvivalSpec
 from ....shared.table import Groups
-from ...histories.periods_ahead import steps_a_year
 from ...kind import JobContext, Unit
 from ...models.retention.fitting.workforce import Workforce
+from ...models.retention.recent_past import PastLeavers, recent_leavers
+from ...models.retention.stints import stints_of
 from .curves import curves_table, early_attrition_table, tenures_of
 from .hazard_ratios import MOST_ROWS, MOST_TERMS, AdjustedRatios, adjusted_ratios
-from .stints import stints_of
-from .turnover import PastLeavers, recent_leavers, turnover_table
+from .turnover import turnover_table
 
 _BYTES_A_ROW, _BYTES_A_TERM = 200, 40
 
@@ -85,7 +85,7 @@ def movements_of(workforce: Workforce) -> Movements:
     if stints is None:
         return Movements(tables, [])
     turnover = turnover_table(stints, by, person).assign(as_of=histories.facts["as_of"])
-    recent = recent_leavers(stints, max(round(steps_a_year(histories.step) or 1), 1))
+    recent = recent_leavers(stints, histories.step)
     return Movements({"turnover": turnover} | tables, recent)
 
 

@@ -10,7 +10,9 @@ from ...histories.calendar import count_of
 from ...histories.periods_ahead import size_and_unit, steps_a_year
 from ...kind import Results
 from ...models.retention.fitting.workforce import Workforce
-from ...models.retention.outlook import headline_horizon, span_words
+from ...models.retention.outlook import headline_horizon
+from ...models.retention.recent_past import last_year
+from ...models.retention.stints import has_snapshots
 from ...people.label_order import in_reading_order
 from ...report import Block, Grid, Report, Section
 from ...report.wording import counted, listed, part_shown
@@ -18,14 +20,12 @@ from . import plots
 from .curves import COHORT
 from .hazard_ratios import MOST_ROWS, ONE_MORE, AdjustedRatios
 from .past import WhatHappened
-from .stints import has_snapshots
 
 Blocks = list[Block]
 
 _GROUPS_SHOWN, _COLUMNS_PLOTTED = 10, 2
 _RATIOS_SHOWN, _LEVELS_SHOWN = 25, 4
 _MOST_STEPS = 365
-_NEARLY_A_YEAR = 0.02
 
 
 def results_without_model(workforce: Workforce, past: WhatHappened) -> Results:
@@ -35,7 +35,7 @@ def results_without_model(workforce: Workforce, past: WhatHappened) -> Results:
     when = f" as of {histories.now_label}" if histories.now_label else ""
     answer = [
         f"Of the {counted(people, 'person', 'people')} on record, {current:,} are there{when}.",
-        *last_year(past, histories, headline_horizon(histories.step, _MOST_STEPS)),
+        *last_year(past.movements.recent, histories, headline_horizon(histories.step, _MOST_STEPS)),
         *histories.assumed,
         f"There is no forecast, since {workforce.for_report.shortfall}.",
     ]
@@ -49,30 +49,6 @@ def results_without_model(workforce: Workforce, past: WhatHappened) -> Results:
     figures = {"concordance": None, "shape": histories.layout.shape, "people": people}
     figures |= histories.facts | {"step": histories.step, "current": current} | past.figures
     return Results(past.tables, Report("Turnover", answer, trust, sections), figures)
-
-
-def last_year(past: WhatHappened, histories: Histories, steps: int) -> list[str]:
-    """Counted as a forecast is, so that the two can be compared. Durations have no last year, and
-    give the share who leave within `steps` at their average rate."""
-    if histories.layout.shape == "durations":
-        spells = histories.spells
-        rate = spells.exited.sum() / (spells.time - spells.entry).sum()
-        share, span = -math.expm1(-rate * steps), span_words(steps, histories)
-        return [f"At the average rate on record, {share:.1%} of people leave within {span}."]
-    if not past.movements.recent:
-        return []
-    last, *before = past.movements.recent
-    span = count_of(last.steps, histories.step)
-    years = last.steps / (steps_a_year(histories.step) or math.inf)
-    lead = "Last year" if abs(years - 1) < _NEARLY_A_YEAR else "Lately"
-    since = last.since if histories.dated else f"{histories.layout.period} {last.since}"
-    sentence = (
-        f"{lead}, {last.leavers:,} of the {counted(last.people, 'person', 'people')} there as of "
-        f"{since} left within {span} ({last.share:.1%})."
-    )
-    if shares := [f"{each.share:.1%}" for each in before if each.steps == last.steps]:
-        sentence += f" Before that it was {', and before that '.join(shares)}."
-    return [sentence]
 
 
 def past_blocks(past: WhatHappened, histories: Histories, marked: list[str]) -> Blocks:

@@ -6,6 +6,7 @@ from enum import Enum
 import numpy as np
 import pandas as pd
 
+from ...models.retention.misses import counts_hold
 from ...stats.intervals import Z_90
 from .backtesting import OriginRecord
 
@@ -13,8 +14,6 @@ _COLUMNS = ["origin", "horizon", "expected", "low", "high", "actual", "auroc"]
 _FURTHER = ["current", "last_rate", "held"]
 _MARKED = ["marked_expected", "marked_actual"]
 _FEWEST_LEAVERS = 20  # to judge a ranking by
-_MOST_MISSES = 1  # of three 90% intervals, two miss by chance 3 times in 100
-_GROSS_MISS = 2.0  # times as far from the expected count as the interval's end
 
 
 class Verdict(Enum):
@@ -87,11 +86,6 @@ def track_record(origins: list[OriginRecord], horizon: int) -> TrackRecord | Non
 
 def _record(rows: pd.DataFrame) -> Record:
     latest, ranked = rows.iloc[-1], rows.loc[rows["is_ranked"]]
-    misses = int((~rows["held"]).sum())
-    margin = max(latest.high - latest.expected, 1)
-    if latest.actual < latest.expected:
-        margin = max(latest.expected - latest.low, 1)
-    is_gross = abs(latest.actual - latest.expected) > _GROSS_MISS * margin
     area = riskiest = ranks_hold = None
     left = ranked["marked_actual"]
     if leavers := left.sum():
@@ -105,13 +99,13 @@ def _record(rows: pd.DataFrame) -> Record:
         by=latest["by"],
         group=latest["group"],
         origins=len(rows),
-        held=len(rows) - misses,
+        held=int(rows["held"].sum()),
         expected=float(rows["expected"].sum()),
         actual=int(rows["actual"].sum()),
         error=float((rows["expected"] - rows["actual"]).abs().mean()),
         last_rate_error=float((rows["last_rate"] - rows["actual"]).abs().mean()),
         auroc=area,
         riskiest_fifth=riskiest,
-        counts_hold=misses <= _MOST_MISSES and not is_gross,
+        counts_hold=counts_hold(rows),
         ranks_hold=ranks_hold,
     )

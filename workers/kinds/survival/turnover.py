@@ -1,31 +1,13 @@
 """Who came and who went in each past period. Opening + hires - exits = closing, in every row."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from ....shared.table import Groups
+from ...models.retention.stints import Stints
 from ...people.groups import SMALLEST_GROUP, with_missing
 from ...people.impact import audited_groups
 from ...stats.arrays import last_of_run, starts_of_runs
-from .stints import Stints
-
-_SPANS_RECALLED = 3
-
-
-@dataclass(frozen=True)
-class PastLeavers:
-    """What a forecast counts, for a span that is over: of those there at its start, who left."""
-
-    since: str
-    steps: int
-    people: int
-    leavers: int
-
-    @property
-    def share(self) -> float:
-        return self.leavers / self.people
 
 
 def turnover_table(stints: Stints, by: dict[str, Groups], person: np.ndarray) -> pd.DataFrame:
@@ -87,23 +69,3 @@ def _flows(stints: Stints, groups: Groups) -> pd.DataFrame:
             "person_years": worked.ravel().round(4),
         }
     )
-
-
-def recent_leavers(stints: Stints, steps: int) -> list[PastLeavers]:
-    """For the last few spans of this many steps, the latest first. A shorter past is one span."""
-    last = last_of_run(stints.begins)
-    left = np.where(stints.is_lost, np.inf, stints.stop)[last]
-    ago, until, found = stints.steps_ago, len(stints.moments) - 1, []
-    while until > 0 and len(found) < _SPANS_RECALLED:
-        earlier = np.flatnonzero(ago >= ago[until] + steps)
-        if found and not len(earlier):
-            break
-        since = int(earlier[-1]) if len(earlier) else 0
-        there = (stints.start <= stints.moments[since]) & (stints.stop > stints.moments[since])
-        if not there.any():
-            break
-        leavers = int((left[there] <= stints.moments[until]).sum())
-        span = int(ago[since] - ago[until])
-        found.append(PastLeavers(stints.moment_labels[since], span, int(there.sum()), leavers))
-        until = since
-    return found

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from .recent_past import PastLeavers
+
 _FEWEST_SPANS = 2
 _LEAST_FACTOR = 1.3
 _STANDARD_ERRORS = 3
@@ -12,6 +14,35 @@ _EXPLAINED = 0.5  # of the gap
 @dataclass(frozen=True)
 class Departure:
     is_above: bool
+
+
+@dataclass(frozen=True)
+class ExpectedLeavers:
+    """Of today's people, within so many steps."""
+
+    steps: int
+    people: int
+    leavers: float
+    known: int  # with a set end date
+    calendar: float  # the mean factor on exit rates
+
+    @property
+    def share(self) -> float:
+        return self.leavers / self.people
+
+
+def departure_warning(ahead: ExpectedLeavers, recent: list[PastLeavers]) -> list[str]:
+    """To follow `last_year`'s sentence."""
+    shares = [each.share for each in recent if each.steps == ahead.steps]
+    found = departure_of(ahead.share, ahead.people, shares, ahead.calendar, ahead.known)
+    if found is None:
+        return []
+    return [
+        f"The forecast is well {'above' if found.is_above else 'below'} each of those shares "
+        f"({min(shares):.1%} to {max(shares):.1%}), and no trend or season explains it: it comes "
+        "from how today's people differ from earlier ones. Check that the main drivers are "
+        "recorded for them as they were before."
+    ]
 
 
 def departure_of(
