@@ -32,7 +32,7 @@ def grows_with_tenure(suspect: Suspect) -> Finding | None:
     sample, codes = suspect.sample, suspect.codes
     if suspect.is_dated_beside_hires or not suspect.is_one_value_a_person:
         return None
-    if len(sample.first_rows) < _FEWEST_PEOPLE:
+    if len(sample.first_rows) < _FEWEST_PEOPLE or suspect.predates_hire:
         return None
     if sample.is_panel:
         codes = read_values(suspect.column, sample.first_rows.row)[1]

@@ -100,7 +100,7 @@ def _splits(
     counts = np.bincount(suspect.codes, minlength=len(everyone))
     exits = np.bincount(suspect.codes, leaves, len(everyone))
     pure = (exits >= _PURE * counts) & (counts >= _FEWEST_IN_LEVEL)
-    if not pure.any():
+    if not pure.any() or suspect.predates_hire:
         return
     if suspect.is_measure:
         yield pure[codes], _SHARE_IN_BANDS

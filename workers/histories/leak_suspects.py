@@ -12,6 +12,7 @@ from ..people.findings import Finding, Role
 from ..stats.arrays import bounded, first_of_run, golden_ratio_hash, starts_of_runs, subsample
 from ..stats.association import group_means
 from ..stats.bands import band_codes
+from .leak_births import Lifelines
 from .leak_careers import Careers
 from .periods_ahead import steps_a_year
 from .spells import Histories, Spells
@@ -118,6 +119,13 @@ class JudgedRows:
         return Careers(self.first_rows, self.now, self.layout.shape)
 
     @cached_property
+    def lifelines(self) -> Lifelines | None:
+        if not self.has_calendar or not np.ptp(self.spells.origin):
+            return None
+        dated = self._histories.dated
+        return Lifelines(self.spells, self.served, self.now, dated=dated, panel=self.is_panel)
+
+    @cached_property
     def follows(self) -> np.ndarray:
         """For each row but the first, whether it is of the same spell as the row before."""
         return ~starts_of_runs(self.spells.last_row)[1:]
@@ -154,6 +162,15 @@ class Suspect:
     def is_dated_beside_hires(self) -> bool:
         """Such as a birth date, which is earlier for earlier hires, and honestly so."""
         return self.is_date and self.sample.layout.shape == "dates"
+
+    @cached_property
+    def predates_hire(self) -> bool:
+        """If so, its values are honest however well they tell who leaves. Its blanks may not be."""
+        if self.values is None or (lifelines := self.sample.lifelines) is None:
+            return False
+        if self.is_date and not self.is_one_value_a_person:
+            return False
+        return lifelines.predates_hire(self.values, is_date=self.is_date)
 
     @cached_property
     def is_one_value_a_person(self) -> bool:

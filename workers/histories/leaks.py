@@ -11,6 +11,7 @@ from ...shared.table import Column, Table
 from ..people.findings import Finding, Role, first_finding
 from ..people.vocabulary import is_named_for_exit
 from ..stats.association import auroc, group_means, pearson, residuals
+from .leak_births import OLDEST, YOUNGEST
 from .leak_coverage import covers_by_outcome
 from .leak_growth import grows_with_tenure
 from .leak_jobs import marks_last_rows, measures_its_row
@@ -22,6 +23,8 @@ from .spells import Histories
 _FEWEST_A_SIDE, _FEWEST_ENDED = 15, 30
 _PANEL_AUROC, _NUMBER_AUROC, _DATE_AUROC = 0.98, 0.97, 0.9
 _TIME_LEFT_CORRELATION = 0.9
+_YEARS_OF_RETIREMENT = 1  # on either side of the usual age
+_MOST_RETIRE, _FEW_AS_OLD = 0.5, 0.15  # shares of leavers, and of stayers
 _DAYS_AFTER_HIRE, _SHARE_AFTER_HIRE = 45, 0.05
 _PLANNED = 0.2  # today's share of dates that lie ahead, over that in earlier periods
 
@@ -71,9 +74,35 @@ def separates_leavers(suspect: Suspect) -> Finding | None:
     if suspect.sample.is_panel:
         bar = _PANEL_AUROC
     area = auroc(suspect.values[known], leaves) or 0.0
-    if max(area, 1 - area) > bar:
+    if max(area, 1 - area) > bar and not suspect.predates_hire:
         return leak_found("it all but separates leavers from stayers", auroc=area)
     return None
+
+
+def stops_at_retirement(suspect: Suspect) -> Finding | None:
+    """Age at the exit, where most retire: they are at the top, and stayers just short of it.
+
+    A true cause of leaving that singled them out so well would have shortened their service.
+    """
+    values, spells = suspect.values, suspect.spells
+    if values is None or suspect.is_date or not suspect.is_measure:
+        return None
+    left, stayed = (side & ~np.isnan(values) for side in (spells.exited, ~spells.exited))
+    if min(left.sum(), stayed.sum()) < _FEWEST_ENDED:
+        return None
+    usual = np.median(values[left])
+    if not YOUNGEST < usual < OLDEST:
+        return None
+    retired = left & (np.abs(values - usual) <= _YEARS_OF_RETIREMENT)
+    share = retired.sum() / left.sum()
+    if (
+        share < _MOST_RETIRE
+        or np.mean(values[stayed] >= usual - _YEARS_OF_RETIREMENT) > _FEW_AS_OLD
+    ):
+        return None
+    if np.median(spells.time[retired]) < np.median(spells.time[stayed]) or suspect.predates_hire:
+        return None
+    return leak_found("it was measured when the record ended", share=share)
 
 
 def tells_time_left(suspect: Suspect) -> Finding | None:
@@ -89,7 +118,7 @@ def tells_time_left(suspect: Suspect) -> Finding | None:
                 for each in (suspect.values, spells.time, keeper)
             )
             partial = pearson(residuals(own, so_far), residuals(ahead, so_far))
-            if abs(partial) > _TIME_LEFT_CORRELATION:
+            if abs(partial) > _TIME_LEFT_CORRELATION and not suspect.predates_hire:
                 return leak_found("it tells when the spell will end", correlation=partial)
     return None
 
@@ -151,6 +180,7 @@ TENURE_RULES = (
     separates_leavers,
     dated_after_hire,
     tells_time_left,
+    stops_at_retirement,
     grows_with_tenure,
     blank_in_short_records,
 )

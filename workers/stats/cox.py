@@ -6,12 +6,13 @@ A row is at risk after its `entry` and up to its `time`, as in `life_tables`.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 _MOST_STEPS, _MOST_HALVINGS = 50, 30
 _LEAST_GAIN = 1e-9  # in the log-likelihood
 _RIDGE = 1e-8  # keeps the information invertible where a coefficient runs off to infinity
 _LONGEST_STEP = 2.0  # in any coefficient
-_HIGHEST_LOG_RISK = 20.0  # over the median; beyond it, sums over risk sets would lose their digits
+_HIGHEST_LOG_RISK = 300.0  # over the median; far beyond it, sums over risk sets would overflow
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,9 @@ class _PartialLikelihood:
         times, self.moment, ties = np.unique(
             time[self.events], return_inverse=True, return_counts=True
         )
-        self.count = len(times)
-        # A row is at risk at the moments from its `first` up to, but not with, its `after`.
-        self.first = np.searchsorted(times, entry, "right")
-        self.after = np.searchsorted(times, time, "right")
+        first, after = (np.searchsorted(times, each, "right") for each in (entry, time))
+        self.covers, self.paths = _segment_tree(first, after, len(times))
+        self.tied = _incidence(self.moment, self.events, (len(times), len(x)))
         # Efron: the k-th of d tied events sees k / d of them gone already.
         place = np.argsort(np.argsort(self.moment, kind="stable"))
         self.gone = (place - (np.cumsum(ties) - ties)[self.moment]) / ties[self.moment]
@@ -68,11 +68,10 @@ class _PartialLikelihood:
         if (is_held := log_risk > _HIGHEST_LOG_RISK).any():
             x, log_risk[is_held] = np.where(is_held[:, None], 0, x), _HIGHEST_LOG_RISK
         risk = np.exp(log_risk).clip(min=np.finfo(float).tiny ** 0.25)
-        total = np.maximum(self._at_risk(risk), risk[events] * (1 - self.gone))
-        means = np.column_stack([self._at_risk(risk * term) for term in x.T]) / total[:, None]
+        total = np.maximum(self._at_risk(risk[:, None])[:, 0], risk[events] * (1 - self.gone))
+        means = self._at_risk(risk[:, None] * x) / total[:, None]
 
-        hazard = np.append(0, np.cumsum(np.bincount(self.moment, 1 / total)))
-        exposure = hazard[self.after] - hazard[self.first]
+        exposure = self.covers.T @ (self.paths.T @ np.bincount(self.moment, 1 / total))
         exposure[events] -= np.bincount(self.moment, self.gone / total)[self.moment]
         information = (x.T * (risk * exposure)) @ x - means.T @ means
         return (
@@ -82,9 +81,31 @@ class _PartialLikelihood:
         )
 
     def _at_risk(self, values: np.ndarray) -> np.ndarray:
-        """For each event, the sum over its risk set."""
-        size = self.count + 1
-        change = np.bincount(self.after, values, size) - np.bincount(self.first, values, size)
-        sums = np.cumsum(change[::-1])[::-1][1:]
-        tied = np.bincount(self.moment, values[self.events])
-        return sums[self.moment] - self.gone * tied[self.moment]
+        """For each event, the sum of each column over its risk set."""
+        sums, tied = self.paths @ (self.covers @ values), self.tied @ values
+        return sums[self.moment] - self.gone[:, None] * tied[self.moment]
+
+
+def _segment_tree(
+    first: np.ndarray, after: np.ndarray, moments: int
+) -> tuple[sparse.csc_array, sparse.csc_array]:
+    """Nodes × the rows whose moments they cover, and moments × the nodes above them.
+
+    A row is at risk from its `first` moment up to, but not with, its `after`. Running totals would
+    take it off again, which wipes out the others' digits where risks span many powers of ten, as
+    they do with a set age of retirement. A tree only adds.
+    """
+    low, high, nodes, rows = first + moments, after + moments, [], []
+    levels = (2 * moments).bit_length()
+    for _ in range(levels):
+        for edge, node in ((low, low), (high, high - 1)):
+            rows.append(np.flatnonzero((low < high) & (edge % 2 == 1)))
+            nodes.append(node[rows[-1]])
+        low, high = (low + 1) // 2, high // 2
+    covers = _incidence(np.concatenate(nodes), np.concatenate(rows), (2 * moments, len(first)))
+    above = np.arange(moments, 2 * moments)[:, None] >> np.arange(levels)
+    return covers, _incidence(np.nonzero(above)[0], above[above > 0], (moments, 2 * moments))
+
+
+def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csc_array:
+    return sparse.csc_array((np.ones(len(rows)), (rows, columns)), shape=shape)

@@ -9,6 +9,7 @@ from ....shared.table import Groups
 from ....shared.table.writing import frame_of
 from ...histories import Histories, Spells
 from ...histories.calendar import DAYS_A_YEAR
+from ...histories.leak_births import OLDEST, YOUNGEST
 from ...models.hazards import Features
 from ...models.retention.encoding import Encoder, Source, own_values
 from ...people.groups import MISSING, SMALLEST_GROUP, head_counts
@@ -22,9 +23,9 @@ _LEAVERS_A_TERM = 5
 _LEAST_NEW = 0.1  # of a column's variance in any direction; a variance inflation factor of 10
 _LEAST_WITHIN = 0.001  # of a direction's variance, that is within periods and not between them
 _WIDEST_ERROR = 5.0  # of a term's log ratio; with more, nobody left on one side of it
+_SHARE_OF_AGES = 0.95  # of the years since a date, for it to be a birth
 _COLUMNS = "feature level hazard_ratio low high against"
 ONE_MORE = "one more"
-_UNITS = {"date": "a year later", "years before": "a year earlier"}
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,13 @@ def adjusted_ratios(
     Time is the tenure. In a panel, where that may be unknown, it is the calendar, so that people
     are compared with others of the same period.
     """
-    spells = histories.spells
-    usable = np.flatnonzero(_is_watched(spells, panel=histories.layout.shape == "panel"))
+    spells, panel = histories.spells, histories.layout.shape == "panel"
+    usable = np.flatnonzero(_is_watched(spells, panel=panel))
     rows = usable[golden_ratio_hash(spells.person[usable]) * len(usable) < MOST_ROWS]
     spells = spells.take(rows)
     entry, time, exited = np.where(spells.entry > 0, spells.entry, -1.0), spells.time, spells.exited
     period = np.zeros(len(rows), np.intp)
-    if histories.layout.shape == "panel":
+    if panel:
         entry, time, exited = spells.origin, spells.origin + 1, exited & (spells.time == 1)
         period = np.unique(entry, return_inverse=True)[1]
 
@@ -72,7 +73,7 @@ def adjusted_ratios(
     for source in sorted(encoder.sources, key=lambda each: order.get(each.name, len(order))):
         if design.width >= room:
             crowded_out.append(source.name)
-        elif terms := _terms(source, own_values(source, features)[rows], spells.person, exited):
+        elif terms := _terms(source, own_values(source, features)[rows], spells, exited, panel):
             if design.width + len(terms.levels) > room:
                 crowded_out.append(source.name)
             elif design.is_new(terms.x):
@@ -133,22 +134,32 @@ class _CoxDesign:
 
 
 def _terms(
-    source: Source, values: np.ndarray, person: np.ndarray, exited: np.ndarray
+    source: Source, values: np.ndarray, spells: Spells, exited: np.ndarray, panel: bool
 ) -> _Terms | None:
     """None for a column in which under five people differ from the rest."""
     if source.code is not None:
-        return _of_labels(source.name, levels_of(source, values, person), exited)
+        return _of_labels(source.name, levels_of(source, values, spells.person), exited)
     values = values.astype(float) / (DAYS_A_YEAR if source.form == "date" else 1)
     is_blank = np.isnan(values)
     if is_blank.all():
         return None
     differs = ~is_blank & (values != np.median(values[~is_blank]))
-    if head_counts(differs.astype(int), 2, person)[1] < SMALLEST_GROUP:
+    if head_counts(differs.astype(int), 2, spells.person)[1] < SMALLEST_GROUP:
         return None
     spread = float(np.nanstd(values))
     x = np.where(is_blank, 0, (values - np.nanmean(values)) / spread)[:, None]
     blanks = is_blank[:, None].astype(float) if is_blank.any() else x[:, :0]
-    return _Terms(source.name, x, [_UNITS.get(source.form, ONE_MORE)], None, spread, blanks)
+    return _Terms(
+        source.name, x, [_unit(source, values[~is_blank], panel=panel)], None, spread, blanks
+    )
+
+
+def _unit(source: Source, values: np.ndarray, *, panel: bool) -> str:
+    if source.form != "years before":
+        return "a year later" if source.form == "date" else ONE_MORE
+    if np.mean((values >= YOUNGEST) & (values <= OLDEST)) > _SHARE_OF_AGES:
+        return "a year older" if panel else "a year older at the hire"
+    return "a year longer ago" if panel else "a year longer before the hire"
 
 
 def _of_labels(name: str, groups: Groups, exited: np.ndarray) -> _Terms | None:
