@@ -53,6 +53,10 @@ class _PartialLikelihood:
             time[self.events], return_inverse=True, return_counts=True
         )
         first, after = (np.searchsorted(times, each, "right") for each in (entry, time))
+        # Many rows are at risk at just the same moments, and are summed first.
+        spans, self.span = np.unique(first * (len(times) + 1) + after, return_inverse=True)
+        first, after = np.divmod(spans, len(times) + 1)
+        self.alike = _incidence(self.span, np.arange(len(x)), (len(spans), len(x)))
         self.covers, self.paths = _segment_tree(first, after, len(times))
         self.tied = _incidence(self.moment, self.events, (len(times), len(x)))
         # Efron: the k-th of d tied events sees k / d of them gone already.
@@ -71,7 +75,7 @@ class _PartialLikelihood:
         total = np.maximum(self._at_risk(risk[:, None])[:, 0], risk[events] * (1 - self.gone))
         means = self._at_risk(risk[:, None] * x) / total[:, None]
 
-        exposure = self.covers.T @ (self.paths.T @ np.bincount(self.moment, 1 / total))
+        exposure = (self.covers.T @ (self.paths.T @ np.bincount(self.moment, 1 / total)))[self.span]
         exposure[events] -= np.bincount(self.moment, self.gone / total)[self.moment]
         information = (x.T * (risk * exposure)) @ x - means.T @ means
         return (
@@ -82,16 +86,16 @@ class _PartialLikelihood:
 
     def _at_risk(self, values: np.ndarray) -> np.ndarray:
         """For each event, the sum of each column over its risk set."""
-        sums, tied = self.paths @ (self.covers @ values), self.tied @ values
+        sums, tied = self.paths @ (self.covers @ (self.alike @ values)), self.tied @ values
         return sums[self.moment] - self.gone[:, None] * tied[self.moment]
 
 
 def _segment_tree(
     first: np.ndarray, after: np.ndarray, moments: int
 ) -> tuple[sparse.csc_array, sparse.csc_array]:
-    """Nodes × the rows whose moments they cover, and moments × the nodes above them.
+    """Nodes × the spans whose moments they cover, and moments × the nodes above them.
 
-    A row is at risk from its `first` moment up to, but not with, its `after`. Running totals would
+    A span runs from its `first` moment up to, but not with, its `after`. Running totals would
     take it off again, which wipes out the others' digits where risks span many powers of ten, as
     they do with a set age of retirement. A tree only adds.
     """
