@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="folder of the four files")
     parser.add_argument("--fife", metavar="PYTHON", help="the interpreter of FIFE's environment")
     parser.add_argument("--cache", type=Path, help="folder that keeps the peers' forecasts")
-    parser.add_argument("--origins", type=int, default=3)
+    parser.add_argument("--origins", type=int, default=6)
     parser.add_argument("--only", nargs="+", choices=PANELS, default=PANELS)
     given = parser.parse_args()
     peers = {"LightGBM": tuned_lightgbm} | (
