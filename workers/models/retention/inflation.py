@@ -4,7 +4,6 @@ Taken as they stand, they make today's people look like the well paid of earlier
 """
 
 import numpy as np
-import pandas as pd
 
 from ...histories.timeline import Timeline
 
@@ -46,9 +45,12 @@ def real_history(values: np.ndarray, timeline: Timeline) -> list[np.ndarray]:
     """`Timeline.of_number`, net of each period's general rise: a freeze singles nobody out."""
     rows = timeline.continuing
     rows = rows[(values[rows] > 0) & (values[rows - 1] > 0)]
-    ratios = pd.Series(values[rows] / values[rows - 1].astype(float)).groupby(timeline.period[rows])
-    rises = ratios.median()[ratios.size() >= _FEWEST_ROWS]
-    usual = rises.median() if len(rises) else 1.0
-    periods = range(timeline.period.max() + 1)
-    index = np.cumprod(rises.reindex(periods, fill_value=usual).to_numpy())[timeline.period]
+    rows = rows[np.argsort(timeline.period[rows], kind="stable")]
+    counts = np.bincount(timeline.period[rows], minlength=timeline.period.max() + 1)
+    ratios = np.split(values[rows] / values[rows - 1].astype(float), np.cumsum(counts)[:-1])
+    is_known = counts >= _FEWEST_ROWS
+    known = [np.median(ratios[period]) for period in np.flatnonzero(is_known)]
+    rises = np.full(len(counts), np.median(known) if known else 1.0)
+    rises[is_known] = known
+    index = np.cumprod(rises)[timeline.period]
     return [each * index for each in timeline.of_number(values / index)]
