@@ -8,7 +8,7 @@ from muster.shared.settings import SINGLE_THREADED
 
 os.environ.update(SINGLE_THREADED)  # as on a worker; set before any numerics are imported
 
-from muster.shared.startup import collector_paused
+from muster.shared.startup import collector_paused, offer_warm_ups
 from tests.harness import ROOT, Muster, run_in_process
 
 OUTSIDE = Path(__file__).parents[2] / "shared" / "data"
@@ -38,6 +38,12 @@ def _no_real_cluster(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))  # a slot's process imports the probe kind
     for name in ("MUSTER_STORE", "MUSTER_BROKER", "MUSTER_TOKEN"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _no_warm_ups_of_earlier_jobs():
+    """They would run, through this test's patches, while another process compiles a kernel."""
+    offer_warm_ups([])
 
 
 @pytest.fixture
