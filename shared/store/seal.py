@@ -1,8 +1,9 @@
 """A checksum at the end of an object, so that damage is noticed when it is read."""
 
 import json
-import zlib
 from typing import Any
+
+from isal import isal_zlib
 
 from ..errors import DamagedObject
 
@@ -30,4 +31,4 @@ def unseal_json(sealed: bytes, name: str) -> Any:
 
 
 def _trailer(payload: bytes | memoryview) -> bytes:
-    return b"\ncrc32 %08x\n" % zlib.crc32(payload)
+    return b"\ncrc32 %08x\n" % isal_zlib.crc32(payload)

@@ -1,6 +1,7 @@
 """DataFrames out: as CSV that is repeatable and safe in a spreadsheet, and as a job's input."""
 
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ _NUMBER = re.compile(r"[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _BATCH_ROWS = 65_536
 _MANY_TEXTS = 200  # from which Arrow is the quicker
+_MANY_NUMBERS = 2000
+_LEAST_PLAIN = 1e-6  # A smaller number is written with an exponent.
 
 
 def _field(text: str) -> str:
@@ -27,11 +30,19 @@ def _field(text: str) -> str:
 
 def _fields(texts: pa.Array) -> pa.Array:
     """`_field` of each. Only those that start with no letter or digit can be formulas."""
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    escaped = pc.replace_substring(texts, '"', '""') if b'"' in bytes(end_to_end(texts)) else texts
+    quoted = pc.binary_join_element_wise('"', escaped, '"', "")
     fields = pc.if_else(pc.match_substring_regex(texts, _NEEDS_QUOTES.pattern), quoted, texts)
-    is_doubtful = pc.match_substring_regex(texts, r"^[^\pL\pN]")
+    is_doubtful = pc.invert(pc.utf8_is_alnum(pc.utf8_slice_codeunits(texts, 0, 1)))
     doubtful = pa.array(map(_field, texts.filter(is_doubtful).to_pylist()), pa.string())
-    return pc.replace_with_mask(fields, is_doubtful, doubtful)
+    return pc.replace_with_mask(fields, is_doubtful, doubtful) if len(doubtful) else fields
+
+
+def end_to_end(texts: pa.Array) -> pa.Buffer:
+    """The bytes of an array of texts, uncopied."""
+    _, offsets, characters = texts.buffers()
+    ends = np.frombuffer(offsets, np.int32)[texts.offset :]
+    return characters[ends[0] : ends[len(texts)]]
 
 
 def _cell(value: Any) -> str:
@@ -48,21 +59,44 @@ def arrow_numbers(series: pd.Series) -> pa.Array:
     return pa.array(series.to_numpy() if is_plain else series, from_pandas=True)
 
 
+def number_texts(numbers: pa.Array) -> pa.Array:
+    """As a cast to text. A forecast's rounded chances are looked up, which is thrice as quick."""
+    if numbers.type != pa.float64() or len(numbers) < _MANY_NUMBERS:
+        return numbers.cast(pa.string())
+    values = numbers.to_numpy(zero_copy_only=False)
+    is_plain = ((values >= _LEAST_PLAIN) & (values < 10)) | (values.view(np.int64) == 0)  # not -0
+    if not is_plain.all() or ((units := np.rint(values * 1e7)) / 1e7 != values).any():
+        return numbers.cast(pa.string())
+    heads, tails = _digits()
+    head, tail = np.divmod(units.astype(np.uint32), np.uint32(10_000))
+    padded = np.rec.fromarrays([heads.take(head), tails.take(tail)])
+    buffers = [None, pa.py_buffer(padded)]
+    texts = pa.Array.from_buffers(pa.binary(padded.itemsize), len(padded), buffers)
+    return pc.ascii_rtrim(pc.ascii_rtrim(texts.cast(pa.binary()).view(pa.string()), "0"), ".")
+
+
+@cache
+def _digits() -> tuple[np.ndarray, np.ndarray]:
+    """0.000 to 9.999, and 0000 to 9999."""
+    tails = [b"%04d" % number for number in range(10_000)]
+    return np.array([tail[:1] + b"." + tail[1:] for tail in tails]), np.array(tails)
+
+
 def _strings(series: pd.Series) -> pa.Array:
     if pd.api.types.is_datetime64_any_dtype(series.dtype):
         times = series.dropna()
         series = series.dt.date if (times == times.dt.normalize()).all() else series
     elif pd.api.types.is_numeric_dtype(series.dtype):
-        return arrow_numbers(series).cast(pa.string())
+        return number_texts(arrow_numbers(series))
     if series.dtype == object and pd.api.types.infer_dtype(series) != "string":
         # Coding would take True, 1 and 1.0 for one value.
         cells = zip(series, series.isna(), strict=True)
         return pa.array(["" if missing else _cell(value) for value, missing in cells], pa.string())
+    if len(series) >= _MANY_TEXTS and pd.api.types.infer_dtype(series) == "string":
+        coded = pa.array(series.to_numpy(), pa.string(), from_pandas=True).dictionary_encode()
+        return _fields(coded.dictionary).take(coded.indices)
     codes, values = pd.factorize(series)
-    if len(values) >= _MANY_TEXTS and pd.api.types.infer_dtype(values) == "string":
-        texts = _fields(pa.array(np.append(np.asarray(values, object), ""), pa.string()))
-    else:
-        texts = pa.array([*map(_cell, values), ""], pa.string())
+    texts = pa.array([*map(_cell, values), ""], pa.string())
     return texts.take(np.where(codes < 0, len(values), codes))
 
 
@@ -73,7 +107,7 @@ def write_csv(frame: pd.DataFrame) -> bytes:
     false. Text that a spreadsheet would take for a formula gets a leading apostrophe.
     """
     header = ",".join(_field(str(name)) for name in frame.columns)
-    parts = [header.encode() + b"\n"]
+    parts: list[bytes | pa.Buffer] = [header.encode() + b"\n"]
     for start in range(0, len(frame) if len(frame.columns) else 0, _BATCH_ROWS):
         columns = [
             _strings(series) for _, series in frame.iloc[start : start + _BATCH_ROWS].items()
@@ -81,7 +115,7 @@ def write_csv(frame: pd.DataFrame) -> bytes:
         lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
         # A row of one empty cell must not look like a blank line.
         lines = pc.binary_join_element_wise(pc.if_else(pc.equal(lines, ""), '""', lines), "", "\n")
-        parts.append(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()].to_pybytes())
+        parts.append(end_to_end(lines))
     return b"".join(parts)
 
 

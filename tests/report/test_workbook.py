@@ -68,6 +68,14 @@ def test_text_stays_text(dtype):
     assert {(cell.data_type, cell.number_format) for cell in cells} == {("s", "@")}
 
 
+def test_columns_of_no_text_and_a_file_name_that_is_not_unicode():
+    frame = pd.DataFrame({"n": [1, 2], "none": None, "empty": "", "marks": ["<&>", "&lt;"]})
+    results = Results({"table": frame}, Report("Title", [], []))
+    content = workbook.write_workbook(results, {"spec": {"data": "/hr/caf\udce9.csv"}})
+    assert rows_of(content, "table")[1:] == [[1, "", "", "<&>"], [2, "", "", "&lt;"]]
+    assert ["Data: caf\ufffd.csv"] in rows_of(content, "Answer")
+
+
 def test_cells_are_typed_and_formatted():
     frame = pd.DataFrame(
         {

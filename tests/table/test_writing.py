@@ -3,8 +3,10 @@ import io
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pytest
 
-from muster.shared.table.writing import write_csv
+from muster.shared.table.writing import number_texts, write_csv
 
 
 def test_each_type():
@@ -28,6 +30,21 @@ def test_numbers_read_back_exactly():
     values = random.normal(size=70_000) * 10.0 ** random.integers(-300, 300, 70_000)
     lines = write_csv(pd.DataFrame({"x": values})).split()[1:]
     assert list(map(float, lines)) == values.tolist()
+
+
+@pytest.mark.parametrize("odd", [0.0, -0.0, 5.0, 9.9999999, 10.0, 1e-6, 9e-7, 0.12345678, np.nan])
+def test_rounded_chances_are_written_as_each_would_be_alone(odd):
+    random = np.random.default_rng(0)
+    values = [odd, *(round(x, n % 8) for n, x in enumerate(9 * random.random(3000) ** 2))]
+    numbers = pa.array(values, from_pandas=True)
+    assert number_texts(numbers).equals(numbers.cast(pa.string()))
+
+
+@pytest.mark.parametrize("dtype", [object, "string"])
+@pytest.mark.parametrize("blank", [None, ""])
+def test_a_long_column_of_no_text(dtype, blank):
+    frame = pd.DataFrame({"text": pd.Series([blank] * 300, dtype=dtype), "n": 1})
+    assert write_csv(frame) == b"text,n\n" + b",1\n" * 300
 
 
 def test_text_cannot_become_a_formula():

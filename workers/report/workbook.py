@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ...shared.specs.base import Spec
 from ...shared.specs.mentions import with_labels
+from ...shared.table.serials import pc
 from ...shared.table.writing import arrow_numbers
 from ..kind import Results
 from .sources import data_name
@@ -51,6 +52,7 @@ _MEANINGS = {
 }
 _CURVE = re.compile(r"rmst|stay_[0-9]+")
 _P_VALUES = re.compile(r"p_.+|.+_p")
+_SURROGATES = re.compile("[\ud800-\udfff]")  # as in a file's name that is not valid Unicode
 _FIRST_DAY = pd.Timestamp("1900-03-01")  # Spreadsheets take 1900 for a leap year.
 _DAY_ZERO = pd.Timestamp("1899-12-30")
 _EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits.
@@ -119,7 +121,7 @@ def _answer_sheet(
             lines += [("", _PROSE), (heading, _HEADING)]
             lines += [(with_labels(each, spec), _PROSE) for each in sentences]
     parts = [
-        [_texts([text for text, _ in run], style)]
+        [_texts([_SURROGATES.sub("\ufffd", text) for text, _ in run], style)]
         for style, run in itertools.groupby(lines, key=lambda line: line[1])
     ]
     return Worksheet(_ANSWER, [_PROSE_WIDTH], parts, heights=[_height(*line) for line in lines])
@@ -173,9 +175,9 @@ def _typed(name: str, values: pd.Series) -> tuple[SheetColumn, int]:
         found = _dates(_as_days(values)) if name in _DATES else None
     if found:
         return found
-    # Coding would take True, 1 and 1.0 for one value.
-    column = _texts(values.astype("string"), _TEXT)
-    return column, max(map(len, column.labels or ()), default=0)
+    is_text = values.dtype == object and types.infer_dtype(values) == "string"
+    column = _texts(values if is_text else values.astype("string"), _TEXT)
+    return column, pc.max(pc.utf8_length(column.labels)).as_py() or 0
 
 
 def _unboxed(values: pd.Series) -> pd.Series:
@@ -188,9 +190,10 @@ def _unboxed(values: pd.Series) -> pd.Series:
 
 
 def _texts(texts: Sequence[str] | pd.Series, style: CellStyle) -> SheetColumn:
-    codes, labels = pd.factorize(np.asarray(texts, object))
-    is_empty = np.append(labels == "", True)[codes]
-    return SheetColumn(pa.array(codes, mask=is_empty), style, labels.tolist())
+    coded = pa.array(np.asarray(texts, object), pa.large_string(), from_pandas=True)
+    coded = coded.dictionary_encode()
+    is_empty = pc.equal(pc.binary_length(coded.dictionary), 0).take(coded.indices)
+    return SheetColumn(pc.if_else(is_empty, None, coded.indices), style, coded.dictionary)
 
 
 def _numbers(name: str, values: pd.Series) -> tuple[SheetColumn, int] | None:

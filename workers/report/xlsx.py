@@ -9,18 +9,22 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from xml.sax.saxutils import escape, quoteattr
+from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pyarrow as pa
+from isal import isal_zlib
 
 from ...shared.table.serials import pc
+from ...shared.table.writing import end_to_end, number_texts
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
-_BATCH_CELLS, _BATCH_TEXTS = 200_000, 500
+_BATCH_CELLS, _BATCH_TEXTS = 200_000, 5000
 _CUT = "… [cut: too long for a cell]"
 # What XML cannot hold or would alter, and text that would be read as the escape for such.
-_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_MAY_BE_UNSAFE = r"[\x00-\x08\x0b-\x1f\x{fffe}\x{ffff}]|_x"  # Arrow cannot look ahead.
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 _HEAD = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
 _SCHEMAS = "http://schemas.openxmlformats.org"
@@ -46,7 +50,7 @@ class SheetColumn:
 
     values: pa.Array
     style: CellStyle
-    labels: Sequence[str] | None = None
+    labels: pa.Array | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,8 @@ def write_xlsx(sheets: Sequence[Worksheet]) -> bytes:
 
         def add(path: str, pieces: Iterable[str | pa.Buffer]) -> None:
             with zipped.open(path, "w") as file:  # dated 1980
+                # Three times as quick as zlib, but zipfile has no option for it.
+                vars(file)["_compressor"] = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS)
                 file.write(_HEAD.encode())
                 for piece in pieces:
                     file.write(piece.encode() if isinstance(piece, str) else piece)
@@ -85,7 +91,8 @@ class _Book:
     """The texts and styles that sheets share, each with its number."""
 
     def __init__(self) -> None:
-        self._texts: list[str] = []
+        self._texts: list[pa.Array] = []
+        self._text_count = 0
         self._styles = {CellStyle("General"): 0}
 
     def sheet(self, sheet: Worksheet) -> Iterator[str | pa.Buffer]:
@@ -122,12 +129,11 @@ class _Book:
             pieces.append('">')
             for opening, values in stored:
                 pieces += self._cells(opening, values.slice(start, size))
-            rows = pc.binary_join_element_wise(*pieces, "</row>", "")
-            yield rows.buffers()[2].slice(0, pc.sum(pc.binary_length(rows)).as_py())
+            yield end_to_end(pc.binary_join_element_wise(*_merged([*pieces, "</row>"]), ""))
 
     def _cells(self, opening: str, values: pa.Array) -> list[str | pa.Array]:
         """Pieces that join up to a cell in each row."""
-        texts = values.cast(pa.string())
+        texts = number_texts(values)
         is_finite = pc.is_finite(values)
         if pc.all(is_finite, skip_nulls=False).as_py():
             return [opening, texts, "</v></c>"]
@@ -140,19 +146,22 @@ class _Book:
         """How each cell opens, and the numbers that follow."""
         style = self._styles.setdefault(column.style, len(self._styles))
         if column.labels is not None:
-            numbers = pc.add(column.values, len(self._texts))
-            self._texts += column.labels
+            numbers = pc.add(column.values, self._text_count)
+            self._texts.append(column.labels)
+            self._text_count += len(column.labels)
             return f'<c s="{style}" t="s"><v>', numbers
         if pa.types.is_boolean(column.values.type):
             return f'<c s="{style}" t="b"><v>', column.values.cast(pa.int8())
         return f'<c s="{style}"><v>', column.values
 
-    def strings(self) -> Iterator[str]:
-        yield f'<sst {_MAIN} uniqueCount="{len(self._texts)}">'
+    def strings(self) -> Iterator[str | pa.Buffer]:
+        yield f'<sst {_MAIN} uniqueCount="{self._text_count}">'
         opening, closing = '<si><t xml:space="preserve">', "</t></si>"
-        for start in range(0, len(self._texts), _BATCH_TEXTS):
-            batch = _cell_texts(self._texts[start : start + _BATCH_TEXTS])
-            yield opening + (closing + opening).join(batch) + closing
+        texts = pa.chunked_array(self._texts, pa.large_string()).combine_chunks()
+        for start in range(0, len(texts), _BATCH_TEXTS):
+            own = pa.concat_arrays([texts.slice(start, _BATCH_TEXTS)])  # whose offsets start at 0
+            batch = _cell_texts(own.cast(pa.string()))
+            yield end_to_end(pc.binary_join_element_wise(opening, batch, closing, ""))
         yield "</sst>"
 
     def styles(self) -> Iterator[str]:
@@ -194,26 +203,36 @@ class _Book:
         yield "</styleSheet>"
 
 
-def _cell_texts(texts: list[str]) -> Iterable[str]:
+def _merged(pieces: list[str | pa.Array]) -> list[str | pa.Array]:
+    """With each run of texts as one, since a join takes its time by the piece."""
+    merged = pieces[:1]
+    for piece in pieces[1:]:
+        if isinstance(piece, str) and isinstance(merged[-1], str):
+            merged[-1] += piece
+        else:
+            merged.append(piece)
+    return merged
+
+
+def _cell_texts(texts: pa.Array) -> pa.Array:
     """All at once where none is long or unsafe, as is usual."""
-    whole = "".join(texts)
-    if whole.isprintable() and "_x" not in whole and 2 * max(map(len, texts)) <= MOST_CHARACTERS:
-        return escape("\n".join(texts)).split("\n")
-    return map(_cell_text, texts)
+    is_long = pc.max(pc.binary_length(texts)).as_py() > MOST_CHARACTERS
+    if is_long or pc.any(pc.match_substring_regex(texts, _MAY_BE_UNSAFE)).as_py():
+        texts = pa.array(map(_cell_text, texts.to_pylist()), pa.string())
+    whole = bytes(end_to_end(texts))
+    for character, entity in _ENTITIES.items():
+        if character.encode() in whole:
+            texts = pc.replace_substring(texts, character, entity)
+    return texts
 
 
 def _cell_text(text: str) -> str:
     # The limit counts UTF-16 units, of which a character may have two.
     if 2 * len(text) > MOST_CHARACTERS:
-        units = text.encode("utf-16-le", "replace")
+        units = text.encode("utf-16-le")
         if len(units) > 2 * MOST_CHARACTERS:
             text = units[: 2 * (MOST_CHARACTERS - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
-    return escape(_UNSAFE.sub(_escaped, text))
-
-
-def _escaped(found: re.Match[str]) -> str:
-    is_surrogate = "\ud800" <= found[0] <= "\udfff"
-    return "\ufffd" if is_surrogate else f"_x{ord(found[0]):04X}_"
+    return _UNSAFE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def _letters(column: int) -> str:

@@ -302,19 +302,21 @@ def forecast_table(
 ) -> pd.DataFrame:
     """In the file's order. `leave_KIND` is the chance to have left that way by the last horizon."""
     frame = stay_table(histories, spells, forecast.stay)
-    last: dict[str, np.ndarray | list[str]] = {"risk": risk, "risk_rank": rank_of(risk)}
+    last: dict[str, np.ndarray] = {"risk": risk, "risk_rank": rank_of(risk)}
     last["risk_band"] = band_of(risk)
     last |= {
         f"leave_{label}": chances[:, -1].round(DECIMALS)
         for label, chances in zip(causes, forecast.leave_by_cause, strict=True)
     }
-    last |= {"reasons": forecast.reasons, "reasons_to_stay": forecast.reasons_to_stay}
+    last["reasons"] = np.array(forecast.reasons, object)
+    last["reasons_to_stay"] = np.array(forecast.reasons_to_stay, object)
     if as_of := histories.facts.get("as_of"):
-        last["as_of"] = [as_of] * len(frame)
+        last["as_of"] = np.full(len(frame), as_of, object)
     taken = {*frame.columns, *last}
     named = {f"by_{name}" if name in taken else name: each for name, each in labels.items()}
-    frame = pd.concat([frame, pd.DataFrame(named | last)], axis=1)
-    return frame.sort_values("row", ignore_index=True)
+    order = np.argsort(spells.row)
+    columns = {**frame, **named, **last}
+    return pd.DataFrame({name: np.asarray(each)[order] for name, each in columns.items()})
 
 
 def exits_table(forecast: Forecast, causes: list[str]) -> pd.DataFrame:
