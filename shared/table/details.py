@@ -27,7 +27,7 @@ def span(kind: Kind, values: np.ndarray, unit: str) -> str:
     if len(known) < 2 * _FEWEST_ROWS:
         return ""
     places = [_FEWEST_ROWS - 1, len(known) - _FEWEST_ROWS]
-    ends = np.partition(known, places)[places].astype(float)
+    ends = np.sort(known)[places].astype(float)  # NumPy sorts sooner than it partitions twice.
     texts = [f"{end:.7g}" for end in ends] if kind == "number" else period_labels(ends, unit)
     is_whole = ends[0] == known.min() and ends[1] == known.max()
     return " to ".join(texts) if is_whole else "mostly " + " to ".join(texts)

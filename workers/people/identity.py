@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...shared.table import Column, Table
+from ..stats.arrays import are_whole
 from . import vocabulary
 from .findings import Finding, Role
 from .keys import could_be_a_key, keys_of, may_be_free_text, names_no_one
@@ -46,7 +47,7 @@ class People:
             if column.problem:
                 continue
             values = column.groups().codes if column.kind == "category" else column.positions()
-            if column.distinct == rows and not (values % 1).any():
+            if column.distinct == rows and are_whole(values):
                 continue
             codes = pd.factorize(values, use_na_sentinel=False)[0]
             same = pd.factorize(same * rows + codes)[0]
@@ -187,7 +188,7 @@ def identifier(column: Column, people: np.ndarray | None = None) -> Finding | No
     if column.kind == "number":
         if not column.problem:
             numbers = column.numbers()[known]
-            if (numbers[:100] % 1).any():
+            if not are_whole(numbers[:100]):
                 return None
             if _is_serial(numbers, column.distinct) and not vocabulary.RANK.occur_in(name):
                 return Finding(Role.ID, "id-like: it numbers the rows")
@@ -211,7 +212,7 @@ def identifier(column: Column, people: np.ndarray | None = None) -> Finding | No
 def _is_serial(numbers: np.ndarray, distinct: int) -> bool:
     """Whether each row has its own number, packed more closely than measurements would fall."""
     rows = len(numbers)
-    if rows < _FEWEST_PEOPLE or distinct < rows or (numbers % 1).any():
+    if rows < _FEWEST_PEOPLE or distinct < rows or not are_whole(numbers):
         return False
     is_packed = rows >= _FEWEST_UNSORTED and np.ptp(numbers) < 2 * rows
     return bool(is_packed or (np.diff(numbers) == 1).all())

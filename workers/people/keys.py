@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...shared.table import Column, Table
+from ..stats.arrays import are_whole
 from ..stats.association import midranks
 from . import vocabulary
 from .linkage import MOST_ROWS_A_PERSON, neighbours
@@ -53,7 +54,7 @@ def could_be_a_key(column: Column) -> bool:
     if known.mean() < _LEAST_FILLED:
         return False
     if column.kind == "number" and not column.problem:
-        return not (column.numbers()[known] % 1).any()
+        return are_whole(column.numbers()[known])
     return column.kind == "category" and _mean_words(column) <= _MOST_WORDS
 
 

@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -69,7 +70,7 @@ class Records:
         """For each row, the first row of its person."""
         rows = np.flatnonzero(~self.is_straight_line)
         people = np.arange(len(self.is_straight_line))
-        codes, found = self.codes[:, rows], np.arange(len(rows))
+        codes, found = self.codes.take(rows, axis=1), np.arange(len(rows))
         # A column such as the wave differs every time, and would use up the differences allowed.
         for _ in range(_MOST_DIFFERING + 1):
             if len(codes) < _FEWEST_COLUMNS or len(rows) < 2 * _FEWEST_REPEATED:
@@ -142,10 +143,10 @@ def _close_pairs(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     whole = blocks.sum(axis=0)
     pairs = [neighbours(whole)]
     unlike = np.delete(np.arange(rows), pairs[0][1])
-    whole, blocks = whole[unlike], blocks[:, unlike]
+    whole, blocks = whole[unlike], blocks.take(unlike, axis=1)
     for size in range(1, _MOST_DIFFERING + 1):
-        for dropped in combinations(range(count), size):
-            first, second = neighbours(whole - blocks[list(dropped)].sum(axis=0))
+        for dropped in combinations(blocks, size):
+            first, second = neighbours(reduce(np.subtract, dropped, whole))
             pairs.append((unlike[first], unlike[second]))
     keys = pd.unique(np.concatenate([first * rows + second for first, second in pairs]))
     return keys // rows, keys % rows

@@ -77,7 +77,8 @@ class Cells:
         chance = np.where(
             self.exit, kept_exits / max(exits, 1), (limit - kept_exits) / max(len(self) - exits, 1)
         ).clip(max=1)
-        return replace(self, weight=self.weight / chance).take(rng.random(len(self)) < chance)
+        kept = np.flatnonzero(rng.random(len(self)) < chance)
+        return replace(self, weight=self.weight / chance).take(kept)
 
     def baseline(self, intervals: int) -> np.ndarray:
         """The life table's hazards. Each gets one exit's worth of the overall hazard."""
@@ -116,10 +117,18 @@ class Exposure:
         counts = np.where(self.time > self.entry, np.minimum(stop, intervals) - first, 0).clip(0)
         row = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
         shift = (np.cumsum(counts) - counts - first).astype(np.int32)
-        interval = np.arange(len(row), dtype=np.int32) - shift[row]
-        is_exit = interval == np.where(self.exited, stop - 1, -1)[row]
-        watched = np.minimum(self.time[row], interval + 1) - np.maximum(self.entry[row], interval)
-        return Cells(row, interval, is_exit, np.where(is_exit, 1.0, watched))
+        interval = np.arange(len(row), dtype=np.int32) - np.repeat(shift, counts)
+        # Only a row's first and last cells can be watched in part, and only its last be an exit.
+        rows = np.flatnonzero(counts)
+        lasts = np.cumsum(counts[rows]) - 1
+        watched, is_exit = np.ones(len(row)), np.zeros(len(row), bool)
+        for ends in (lasts - counts[rows] + 1, lasts):
+            begin = interval[ends]
+            end = np.minimum(self.time[rows], begin + 1)
+            watched[ends] = end - np.maximum(self.entry[rows], begin)
+        exits = lasts[(self.exited & (stop <= intervals))[rows]]
+        watched[exits], is_exit[exits] = 1.0, True
+        return Cells(row, interval, is_exit, watched)
 
 
 @dataclass(frozen=True)

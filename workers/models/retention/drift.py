@@ -18,7 +18,7 @@ def profile(encoder: Encoder, features: Features) -> Profile:
     for source in encoder.sources:
         if source.form not in ("service", "date"):  # Those move on with time itself.
             values = own_values(source, features)
-            known = values[~np.isnan(values)]
+            known = np.sort(values[~np.isnan(values)])  # in which quantiles are found at once
             is_cut = source.code is None and known.size
             edges = np.quantile(known, np.arange(1, 5) / 5, method="lower") if is_cut else known[:0]
             edges = np.unique(edges)
@@ -63,5 +63,5 @@ def usual_value(source: Source, before: Profile) -> float:
 def _counts(source: Source, edges: np.ndarray, values: np.ndarray) -> np.ndarray:
     if source.code is not None:
         return np.bincount(values, minlength=FIRST_LABEL + len(source.labels))
-    bands = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
-    return np.bincount(bands, minlength=len(edges) + 2)
+    within = [np.count_nonzero(values <= edge) for edge in [*edges, np.inf]]
+    return np.diff([0, *within, len(values)])

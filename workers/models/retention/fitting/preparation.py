@@ -199,7 +199,9 @@ def stratified_group_folds(
     people = distinct_codes(spells.person[among])
     has_left = np.isin(people, spells.person[among & spells.exited])
     fold = np.full(spells.person.max() + 1, -1, np.int8)
-    fold[people[np.lexsort((rng.random(len(people)), ~has_left))]] = np.arange(len(people)) % folds
+    shuffled = np.argsort(rng.random(len(people)))
+    dealt = shuffled[np.argsort(~has_left[shuffled], kind="stable")]
+    fold[people[dealt]] = np.arange(len(people)) % folds
     return fold[spells.person]
 
 
