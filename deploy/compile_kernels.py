@@ -9,6 +9,7 @@ import sys
 import tempfile
 
 from muster.shared.entry_points import KIND_CODE
+from muster.workers.kinds.transmission.kernel.warm_up import warm_up_tiles
 
 
 def main() -> None:
@@ -23,6 +24,7 @@ def main() -> None:
                 subprocess.run(
                     command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=True
                 )
+    warm_up_tiles(has_long_groups=True)  # the example has too few rows to need them
 
 
 if __name__ == "__main__":

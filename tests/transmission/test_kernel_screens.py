@@ -23,6 +23,7 @@ from muster.workers.kinds.transmission.kernel import (
 from muster.workers.kinds.transmission.kernel.bounds import JOINT, SLOPE, RoundedTables
 from muster.workers.kinds.transmission.kernel.cost import suits_gpu
 from muster.workers.kinds.transmission.kernel.exact import measure_against
+from muster.workers.kinds.transmission.kernel.lanes import LONG
 from muster.workers.kinds.transmission.kernel.screen import BitScreen
 from muster.workers.kinds.transmission.kernel.searches import search_with
 from muster.workers.kinds.transmission.plan import tapered
@@ -127,6 +128,14 @@ def test_counts_as_high_as_their_groups_do_not_overflow():
         for order, rank_by in itertools.product((2, 3), MARGINS):
             screen = BitScreen(data, rank_by)
             check_bounds(screen, data, data.target[None], order, rank_by, 2 * MARGINS[rank_by])
+
+
+@pytest.mark.parametrize("largest", [LONG - 1, LONG])
+def test_the_smallest_long_group_is_counted(largest):
+    target = np.repeat([0, 1], [largest, 90])
+    data = Dataset(np.random.default_rng(0).integers(3, size=(len(target), 8)), target)
+    screen = BitScreen(data, "standardised")
+    check_bounds(screen, data, data.target[None], 2, "standardised", MARGINS["standardised"])
 
 
 @pytest.mark.parametrize(("name", "features"), [("generic", ""), ("haswell", "+avx2")])

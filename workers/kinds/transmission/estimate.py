@@ -38,8 +38,7 @@ def search_seconds(views: list[Dataset], plan: SearchPlan, keep: int) -> float:
     sample = _growth_sample if 2 * growth_steps(data, plan, keep) > steps else _search_sample
     run, sampled = sample(data, plan, wanted)
     # Neither compiling nor making the tables is part of the pace.
-    kernel.warm_up_screen()
-    kernel.warm_up_scores()
+    kernel.warm_up_for(data)
     kernel.measure(data, [[0]])
     started = _clock()
     run()

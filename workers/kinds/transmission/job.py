@@ -11,7 +11,7 @@ from ...models.selection.coding import Answers
 from ...models.selection.elastic_net import warm_up_descent
 from ...models.selection.model import SelectionModel
 from ...models.selection.norms import Norms
-from .kernel import warm_up_scores, warm_up_screen, warm_up_screen_parts
+from .kernel import WARM_UPS
 from .model_report import quality
 from .preparation import prepare
 from .report import write_report
@@ -25,8 +25,8 @@ __all__ = ["finish", "fit_results", "prepare", "stages", "warm_ups"]
 
 
 def warm_ups(spec: TransmissionSpec) -> list[Callable[[], object]]:
-    searching: list[Callable[[], object]] = [warm_up_screen, warm_up_screen_parts, warm_up_scores]
-    return [*searching, warm_up_descent] if spec.holdout else searching
+    # `prepare` itself starts on the search's, from the first.
+    return [warm_up_descent, *WARM_UPS] if spec.holdout else [*WARM_UPS]
 
 
 def stages(job: TransmissionJob) -> Iterator[Stage]:

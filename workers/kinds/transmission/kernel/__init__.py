@@ -52,11 +52,12 @@ from .searches import (
 )
 from .shortlist import Shortlist
 from .top import Top, merge
-from .warm_up import warm_up_scores, warm_up_screen, warm_up_screen_parts
+from .warm_up import WARM_UPS, warm_up_for
 
 __all__ = [
     "MAX_STATES",
     "STEPS_PER_SECOND",
+    "WARM_UPS",
     "Dataset",
     "Device",
     "Measures",
@@ -73,7 +74,5 @@ __all__ = [
     "search_and_list",
     "search_cost",
     "search_permuted",
-    "warm_up_scores",
-    "warm_up_screen",
-    "warm_up_screen_parts",
+    "warm_up_for",
 ]

@@ -4,27 +4,14 @@ A row's label is the mixed-radix number of its cell. Whenever those numbers woul
 given, the occupied cells are renumbered from 0 through a hash table.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .....shared.kernels import kernel
+from .compiling import inner
 from .dataset import Codes
 from .null import Integers
-
-# The compiled functions allocate nothing, so they need not count references to arrays.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-
-
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    return kernel(function, **_OPTIONS)
-
-
-def inner(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For one that only compiled code calls. Unpacking Python's arguments is slow to compile."""
-    return kernel(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
 class Labels(NamedTuple):

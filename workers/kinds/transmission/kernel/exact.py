@@ -11,7 +11,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .cells import Labels, compiled, label_cells, new_labels, split_cells
+from .cells import Labels, label_cells, new_labels, split_cells
+from .compiling import compiled, lesser
 from .dataset import Codes, Dataset
 from .null import MEAN, N_LOG_N, SLOPE, VARIANCE, Floats, Integers, Tables
 
@@ -93,7 +94,7 @@ def _sum_cells(
         for row in range(rows):
             counts[cell[row]] += 1
         own = mean = variance = slope = occupied = 0
-        for place in range(min(cells, rows)):
+        for place in range(lesser(cells, rows)):
             at = np.uint32(place) if cells <= rows else cell[place]
             size = counts[at]
             counts[at] = 0
@@ -107,7 +108,7 @@ def _sum_cells(
         for row in range(rows):
             counts[cell[row]] += 1
         joint = 0
-        for place in range(min(cells, rows)):
+        for place in range(lesser(cells, rows)):
             at = np.uint32(place) if cells <= rows else cell[place]
             joint += by_size[counts[at], N_LOG_N]
             counts[at] = 0

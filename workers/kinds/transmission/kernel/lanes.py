@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import compiled, inner
+from .compiling import compiled, inner, lesser
 from .dataset import Codes, Dataset
 from .null import Integers
 from .tiles import (
@@ -126,7 +126,7 @@ def _set_bits(columns: Codes, lanes: Lanes, words: NDArray[np.uint32]) -> None:
         for row in range(len(words)):
             words[row] = 1 << (everyone - first) if everyone - first < WIDTH else 0
         for feature in range(
-            lanes.feature[first], min(lanes.feature[first + WIDTH - 1] + 1, len(columns))
+            lanes.feature[first], lesser(lanes.feature[first + WIDTH - 1] + 1, len(columns))
         ):
             column, offset = columns[feature], lanes.start[feature] - first
             for row in range(len(words)):
@@ -174,14 +174,14 @@ def next_batch(
                 span = LONG_WORD if rows >= LONG else 1
                 for place in range(first, end, span * WORD_ROWS):
                     for part in range(span):
-                        word, start = batch.words[words], min(place + part * WORD_ROWS, end)
-                        word.end = min(start + WORD_ROWS, end)
+                        word, start = batch.words[words], lesser(place + part * WORD_ROWS, end)
+                        word.end = lesser(start + WORD_ROWS, end)
                         word.rows = word.end - start
                         word.role = ENDS_LONG_WORD if part else GOES_ON
                         words += 1
                 if span == 1:
                     batch.words[words - 1].role = ENDS_TINY if rows < FIRST_ENTRIES else ENDS
-                most = largest_entry[min(rows, FIRST_ENTRIES - 1)]
+                most = largest_entry[lesser(rows, FIRST_ENTRIES - 1)]
                 if rows >= LONG or rows > rows_left or most > room:
                     runs, room = runs + 1, ROOM
                     rows_left = 0 if rows >= LONG else MOST_IN_A_WORD

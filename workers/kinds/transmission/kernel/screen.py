@@ -10,9 +10,10 @@ from .dataset import Codes, Dataset
 from .deviates import fill_bounds
 from .exact import RankBy
 from .lanes import Int32s
+from .long_groups import has_long_groups
 from .lookup import LookUps, new_look_ups
 from .null import Integers
-from .pairs import sum_pairs
+from .pairs import addresses, sum_pairs
 from .ranks import pair_runs
 from .workspace import new_workspace
 
@@ -26,6 +27,7 @@ class BitScreen:
         self._data = data
         self._work = new_workspace(data)
         self._rounded = RoundedTables(data, rank_by)
+        self._has_long_groups = has_long_groups(data)
         self._look_ups: dict[int, LookUps] = {}
         self._sums = np.empty((len(self._rounded.tables), 0), np.int32)
         self._found = np.empty(0, np.float32)
@@ -66,6 +68,8 @@ class BitScreen:
         data, order = self._data, prefixes.shape[1] + 2
         if order not in self._look_ups:
             self._look_ups[order] = new_look_ups(self._rounded, joint_terms(data, order))
+        tables = self._look_ups[order]
+        at = addresses(self._work, tables, has_long_groups=self._has_long_groups)
         if self._sums.shape[1] < count:
             self._sums = np.empty((len(self._sums), count + 2 * data.features), np.int32)
             self._found = np.empty(self._sums.shape[1], np.float32)
@@ -75,7 +79,7 @@ class BitScreen:
             sums[:, :count] = 0
             sum_pairs(
                 data.columns, data.states, target, data.classes,
-                prefixes, lefts, rising, self._look_ups[order], self._work, sums,
+                prefixes, lefts, rising, tables, self._work, at, sums,
             )  # fmt: skip
             bounds = self._found[:count]
             fill_bounds(self._sums, self._rounded.margins, bounds)

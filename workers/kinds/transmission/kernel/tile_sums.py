@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .bounds import EXPECTED, JOINT, SLOPE, VARIANCE
-from .cells import inner
+from .compiling import greater, inner, lesser
 from .lanes import ENDS_TINY, GOES_ON, ROOM, lane_offset
 from .lookup import NARROW_ENTRIES, LookUps, add_narrow, are_few, gather, highest_of, widen_sums
 from .tiles import (
@@ -52,7 +52,7 @@ def sum_tiles(
 
     def row(lane: int) -> Any:
         # Unsigned, so that lanes before the block go to the spare row, as do those after it.
-        return min(np.uint32(lanes.feature[lane] - low), high - low) * WIDTH
+        return lesser(np.uint32(lanes.feature[lane] - low), high - low) * WIDTH
 
     for lane in range(first, lanes.start[high], HEIGHT):
         down = lane_offset(masks, lane, 1)
@@ -122,9 +122,8 @@ def sum_tiles(
                     continue
             most = size_most[np.uint64(highest)]
             if most > size_room:
-                size_room = ROOM - max(
-                    highest_of(expected), highest_of(variance), highest_of(slope)
-                )
+                fullest = greater(highest_of(expected), highest_of(variance))
+                size_room = ROOM - greater(fullest, highest_of(slope))
             if most > size_room:
                 add_rows(by_lane, places, EXPECTED * STRIDE, widen_sums(expected, shifts[EXPECTED]))
                 add_rows(by_lane, places, VARIANCE * STRIDE, widen_sums(variance, shifts[VARIANCE]))
