@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from muster.workers.models.hazards import fit, predict
+from muster.workers.models.hazards import Ensemble, fit, predict
+from muster.workers.models.retention.fitting.ageing import with_retirement
+from muster.workers.models.retention.hazard_model import HazardModel, Staff
 from tests.survival.cases import prepared
 
 YEAR = pd.Timedelta(days=365.25)
@@ -76,6 +78,55 @@ def test_dates_foresee_retirement(column):
     assert ageing_names(study) == [column]
     assert stay[age > 63].mean() < 0.25
     assert stay[(age > 58) & (age < 61)].mean() == pytest.approx(np.exp(-0.15), abs=0.06)
+
+
+def with_rule(people):
+    frame = people.assign(gone=people["gone"].where(people["gone"] <= TODAY))
+    study = prepared(frame, id="id", start="hired", end="gone", as_of="2024-12-31").data
+    rows = study.informative(study.fold_of_all >= 0)
+    ensemble = Ensemble([fit("cox", study.sample, rows, rows[:0], seed=0, tuned=3.0)], [1.0])
+    model = HazardModel(study.encoder, study.grid, 24, ensemble, [], [], panel=False)
+    rng = np.random.default_rng(0)
+    return study, with_retirement(model, study, study.spells, study.histories.now, rng)
+
+
+@pytest.mark.parametrize(
+    "day", [pd.offsets.Day(0), pd.offsets.MonthEnd(0)], ids=["birthday", "end"]
+)
+def test_people_leave_in_the_month_in_which_they_reach_the_age(day):
+    people = staff().assign(gone=lambda people: people["gone"] + day)
+    study, model = with_rule(people)
+    current = study.spells.take(study.current_rows)
+    stay = model.stay(Staff(study.features.take(study.current_rows), current.time))
+    months = 12 * (65 - (TODAY - people["born"]) / YEAR).iloc[current.row].to_numpy()
+    early = months[:, None] - np.arange(1, 25)
+    assert model.retirement.age == pytest.approx(65, abs=0.01)
+    assert stay[early < -0.1].max() < 0.01
+    about_to = (early[:, 11] > 0.1) & (early[:, 11] < 24)
+    assert stay[about_to, 11].mean() == pytest.approx(np.exp(-0.05), abs=0.03)
+
+
+def test_retiring_over_some_years_or_in_one_layoff_is_no_rule():
+    people = staff()
+    loose = people["gone"] + np.random.default_rng(1).uniform(0, 2, len(people)) * YEAR
+    assert with_rule(people.assign(gone=loose.dt.normalize()))[1].retirement is None
+    # All of the oldest, whose birth date is one placeholder, go on one day.
+    people = people.assign(gone=loose.dt.normalize())
+    is_oldest = people.index.isin(people.index[people["hired"] < "2020"][:60])
+    people.loc[is_oldest, ["born", "gone"]] = pd.Timestamp("1950-01-01"), pd.Timestamp("2023-05-31")
+    assert with_rule(people)[1].retirement is None
+
+
+def test_a_saved_model_keeps_the_rule(run_job, tmp_path):
+    people = staff(900)
+    frame = people.assign(gone=people["gone"].where(people["gone"] <= TODAY))
+    options = {"id": "id", "start": "hired", "end": "gone", "as_of": "2024-12-31", "model": "cox"}
+    trained = run_job("survival", frame, **options)
+    trained.save(tmp_path / "out")
+    again = run_job("predict", frame, model=tmp_path / "out", as_of="2024-12-31")
+    assert any("65 years past their date in born" in line for line in again.summary["headline"])
+    assert again["forecast"]["stay_12"].tolist() == trained["forecast"]["stay_12"].tolist()
+    assert (trained["forecast"]["stay_12"] < 0.02).sum() > 10
 
 
 def test_an_age_that_stopped_at_the_exit_gives_no_age_at_hire():

@@ -66,7 +66,7 @@ def test_stay_is_conditional_on_time_served():
 def test_causes_share_out_the_leavers():
     grid, hazards = TimeGrid.regular(2), np.array([[0.1, 0.5]])
     shares = np.array([[[1.0, 0.2]], [[0.0, 0.8]]])
-    leave = grid.leave_by_cause(hazards, shares, [1, 2])
+    leave = grid.leave_by_cause(hazards, shares, grid.stay(hazards, [1, 2]))
     assert leave[:, 0] == pytest.approx(np.array([[0.1, 0.19], [0, 0.36]]))
 
 

@@ -246,6 +246,7 @@ def trust(found: PlanFindings) -> list[str]:
     known = known_horizons(study.histories, study.spells.take(study.current_rows))
     if count := int((known <= study.horizons).sum()):
         points.append(f"The exits include {counted(count, 'end date')} already on record.")
+    points += found.leavers.retirement
     if study.protected_features:
         points.append(f"The models use protected columns: {listed(study.protected_features)}.")
     if found.states_note:

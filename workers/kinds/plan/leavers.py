@@ -11,7 +11,9 @@ from ....shared.specs.plan import BASE
 from ...models.retention.departure import ExpectedLeavers
 from ...models.retention.fitting.backtests import PastModel
 from ...models.retention.fitting.origins import Origin
+from ...models.retention.fitting.stages import fitted_model
 from ...models.retention.followed import followed_since, share_gone
+from ...models.retention.hazard_model import retirement_words
 from ...models.retention.headcount import headcount_table
 from ...models.retention.outlook import headline_horizon
 from ...models.retention.recent_past import PastLeavers, recent_leavers
@@ -24,6 +26,7 @@ from .units import exit_factors, staff_ratings
 class LeaversCompared:
     ahead: ExpectedLeavers
     recent: list[PastLeavers]
+    retirement: list[str]  # `retirement_words`
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def compare_leavers(job: PlanJob) -> LeaversCompared:
     if histories.layout.shape != "durations":
         recent = recent_leavers(stints_of(histories), histories.step)
     ahead = ExpectedLeavers(steps, len(stay), leavers, known, float(factors.mean()))
-    return LeaversCompared(ahead, recent)
+    return LeaversCompared(ahead, recent, retirement_words(job.result_of(fitted_model).hazards))
 
 
 def try_leavers(job: PlanJob, back: int, past: PastModel, rates: np.ndarray) -> LeaversTried | None:

@@ -68,35 +68,21 @@ class TimeGrid:
         times = np.reshape(served, (-1, 1)) + np.append(0.0, ahead)
         return np.diff(self.accrued(rates_of(hazards), times), axis=1).clip(min=0)
 
-    def stay(
-        self,
-        hazards: np.ndarray,
-        ahead: ArrayLike,
-        served: ArrayLike = 0.0,
-        factors: np.ndarray | float = 1.0,
-    ) -> np.ndarray:
-        """Rows x `ahead`: the chance to last that much longer, having lasted for `served`.
-
-        `factors` multiply everyone's rate in each stretch ahead.
-        """
-        return np.exp(-np.cumsum(self.rates(hazards, ahead, served) * factors, axis=1))
+    def stay(self, hazards: np.ndarray, ahead: ArrayLike, served: ArrayLike = 0.0) -> np.ndarray:
+        """Rows x `ahead`: the chance to last that much longer, having lasted for `served`."""
+        return np.exp(-np.cumsum(self.rates(hazards, ahead, served), axis=1))
 
     def leave_by_cause(
-        self,
-        hazards: np.ndarray,
-        shares: np.ndarray,
-        ahead: ArrayLike,
-        served: ArrayLike = 0.0,
-        factors: np.ndarray | float = 1.0,
+        self, hazards: np.ndarray, shares: np.ndarray, stay: np.ndarray, served: ArrayLike = 0.0
     ) -> np.ndarray:
-        """Causes x rows x `ahead`: cumulative incidences, which add up to one less `stay`.
+        """Causes x rows x steps ahead: cumulative incidences, which add up to one less `stay`.
 
         `shares` is causes x rows x intervals: the chance that an exit is of each cause.
         """
-        times = np.reshape(served, (-1, 1)) + np.append(0.0, ahead)
+        times = np.reshape(served, (-1, 1)) + np.arange(stay.shape[1] + 1.0)
         rates = rates_of(hazards)
         by_cause = np.diff([self.accrued(rates * share, times) for share in shares], axis=2)
-        leaving = -np.diff(self.stay(hazards, ahead, served, factors), axis=1, prepend=1)
+        leaving = -np.diff(stay, axis=1, prepend=1)
         return np.cumsum(leaving * by_cause / by_cause.sum(axis=0), axis=2)
 
 

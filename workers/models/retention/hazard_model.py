@@ -1,7 +1,7 @@
 """From features to each person's chance of staying, and the reasons for it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..hazards import Ensemble, Features, Member, TimeGrid, predict
 from ..saved import Explanation
 from .calendar_model import CalendarModel
 from .encoding import Encoder, Source, level_labels, own_values, with_values
+from .retirement import Retirement
 
 DECIMALS = 7  # of chances in the tables
 _LEAST_REASON = 0.002  # in the mean chance to stay
@@ -50,6 +51,7 @@ class HazardModel:
     panel: bool
     is_last_unmarked: bool = False  # whether the last cause is the exits that `event` leaves out
     calendar: CalendarModel | None = None  # Durations have none.
+    retirement: Retirement | None = None
 
     def stay(self, staff: Staff) -> np.ndarray:
         """People × horizons: the chance to be there still."""
@@ -57,15 +59,15 @@ class HazardModel:
 
     def rates(self, staff: Staff) -> np.ndarray:
         """People × horizons: each step's exit rate, before the calendar's factor."""
-        return self.grid.rates(self.ensemble.hazards(staff.features), self._ahead, staff.served)
+        return self._rates(self.ensemble.hazards(staff.features), staff)
 
     def leave_by_cause(self, staff: Staff, hazards: np.ndarray | None = None) -> np.ndarray:
         """Causes × people × horizons: the chance to have left each way."""
         if not self.causes:
             return np.empty((0, len(staff.served), self.horizons))
         hazards = self.ensemble.hazards(staff.features) if hazards is None else hazards
-        shares, factors = self._shares(staff.features), self._factors(staff)
-        return self.grid.leave_by_cause(hazards, shares, self._ahead, staff.served, factors)
+        shares, stay = self._shares(staff.features), self._stay(hazards, staff)
+        return self.grid.leave_by_cause(hazards, shares, stay, staff.served)
 
     def marked_hazards(self, features: Features) -> np.ndarray:
         """Of the exits that the user asked about, which drivers and reasons explain."""
@@ -78,9 +80,11 @@ class HazardModel:
     def explain(self, staff: Staff) -> Explanation:
         """An effect is the fall in the mean chance to stay, against the driver's usual values."""
         sources = {source.name: source for source in self.encoder.sources}
+        # The rule is about all exits, and would be no reason for those that `event` marks.
+        model = replace(self, retirement=None) if self.is_last_unmarked else self
 
         def stay_with(features: Features) -> np.ndarray:
-            return self._stay(self.marked_hazards(features), staff)
+            return model._stay(self.marked_hazards(features), replace(staff, features=features))
 
         stay, texts = stay_with(staff.features), []
         since = staff.elapsed * self.calendar.axis.step if self.calendar else 0.0
@@ -100,7 +104,13 @@ class HazardModel:
         return shares / shares.sum(axis=0)
 
     def _stay(self, hazards: np.ndarray, staff: Staff) -> np.ndarray:
-        return self.grid.stay(hazards, self._ahead, staff.served, self._factors(staff))
+        return np.exp(-np.cumsum(self._rates(hazards, staff) * self._factors(staff), axis=1))
+
+    def _rates(self, hazards: np.ndarray, staff: Staff) -> np.ndarray:
+        rates = self.grid.rates(hazards, self._ahead, staff.served)
+        if self.retirement is None:
+            return rates
+        return self.retirement.sharpened(rates, staff.features, staff.served, self._factors(staff))
 
     def _factors(self, staff: Staff) -> np.ndarray | float:
         return self.calendar.factors(self.horizons, staff.elapsed) if self.calendar else 1.0
@@ -108,6 +118,16 @@ class HazardModel:
     @property
     def _ahead(self) -> np.ndarray:
         return np.arange(1.0, self.horizons + 1)
+
+
+def retirement_words(model: HazardModel) -> list[str]:
+    if (rule := model.retirement) is None:
+        return []
+    name = next(each.name for each in model.encoder.sources if rule.column in each.numbers)
+    return [
+        f"Of late, {rule.share:.0%} of those who came to be {round(rule.age, 1):g} years past "
+        f"their date in {name} left within about a month. The forecast takes that rule to go on."
+    ]
 
 
 def rmst_of(stay: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from ...report import BLUE, ORANGE, Axis, Block, Grid, LineChart, LinePanel, Sec
 from ...report.wording import counted, part_shown
 from ...stats.association import midranks
 from .forecaster import Forecast, RetentionForecaster
-from .hazard_model import DECIMALS, rmst_of
+from .hazard_model import DECIMALS, retirement_words, rmst_of
 from .headcount import headcount_table
 from .issued import IssuedForecast
 from .scheduled import known_horizons, unannounced_variance, with_scheduled_ends
@@ -65,6 +65,7 @@ class Outlook:
     marked: list[str]  # the kinds of exit that `event` marks, if there are others too
     tables: dict[str, pd.DataFrame]
     leavers_on_top: float  # by the headline's horizon, if known ends replaced none of the usual
+    retirement: list[str]  # a sentence, if the forecast has people retire at one age
 
     @staticmethod
     def of(
@@ -103,7 +104,10 @@ class Outlook:
             people.insert(place, name, people.pop(name))  # A reader looks for a name first.
         tables = {"forecast": people} | tables
         on_top = float(np.where(known <= headline, 1, 1 - usual[:, headline - 1]).sum())
-        return Outlook(histories, current, horizons, risk, pooled, shown, marked, tables, on_top)
+        rule = retirement_words(model.hazards)
+        return Outlook(
+            histories, current, horizons, risk, pooled, shown, marked, tables, on_top, rule
+        )
 
     def issued(self, record: list[str]) -> IssuedForecast | None:
         if not len(self.current):
@@ -167,7 +171,13 @@ class Outlook:
                 f" Time is counted as {self.histories.layout.duration} counts it: the file does "
                 "not say whether that is in days, months or years."
             )
-        return [sentence, *self._known_ends(), *self._kinds(), *self._riskiest_group()]
+        return [
+            sentence,
+            *self._known_ends(),
+            *self.retirement,
+            *self._kinds(),
+            *self._riskiest_group(),
+        ]
 
     @property
     def known_ends(self) -> int:

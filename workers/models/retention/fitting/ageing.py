@@ -1,5 +1,7 @@
 """Which numbers advance with time alone, as age and service do."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ....histories import Histories, Spells
@@ -7,6 +9,9 @@ from ....histories.calendar import DAYS_A_YEAR
 from ...hazards import Ageing, Features, TimeGrid
 from ..calendar_model import CalendarAxis
 from ..encoding import Encoder, Source, own_values
+from ..hazard_model import HazardModel
+from ..retirement import fit_retirement
+from .study import SurvivalStudy
 
 _MOST_PAIRS = 5000
 _TOLERANCE = 0.05  # of a year's gain, which leap days and rounding disturb
@@ -34,6 +39,17 @@ def ageing_of(
     if not paces:
         return None
     return Ageing(np.array(list(paces)), np.outer(list(paces.values()), times).astype(np.float32))
+
+
+def with_retirement(
+    hazards: HazardModel, study: SurvivalStudy, known: Spells, now: float, rng: np.random.Generator
+) -> HazardModel:
+    """A panel's models need no such rule, since their intervals are the forecast's own steps."""
+    if study.is_panel or study.ageing is None:
+        return hazards
+    grid, ensemble = hazards.grid, hazards.ensemble
+    found = fit_retirement(known, now, study.features, study.ageing, grid, ensemble, rng)
+    return replace(hazards, retirement=found)
 
 
 def _is_years_at_hire(source: Source, features: Features) -> bool:

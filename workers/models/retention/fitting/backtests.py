@@ -14,6 +14,7 @@ from ..calendar_counts import PastPeriods, offsets_of
 from ..encoding import settled_period
 from ..hazard_model import HazardModel, Staff
 from ..headcount import RateError, rate_error
+from .ageing import with_retirement
 from .exit_kinds import CAUSE_ROWS, fit_kinds
 from .mixing import ScoredCells, choose_mix
 from .origins import Origin
@@ -119,6 +120,8 @@ def model_at(job: SurvivalJob, back: int) -> PastModel:
     )
     horizons, panel = min(study.horizons, back), study.is_panel
     hazards = HazardModel(study.encoder, grid, horizons, ensemble, [], [], panel, calendar=calendar)
+    rng = job.rng("retirement", back)
+    hazards = with_retirement(hazards, study, origin.then, origin.moment, rng)
     error = rate_error(origin.then, hazards, study.by)
     learnt_from = min(_most_rows(study) / len(_watched(origin)), 1)
     error = replace(error, leavers=max(round(learnt_from * error.leavers), 1))

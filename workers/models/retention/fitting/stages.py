@@ -13,6 +13,7 @@ from ..forecaster import RetentionForecaster
 from ..hazard_model import HazardModel
 from ..headcount import rate_error
 from . import backtests, memory, training
+from .ageing import with_retirement
 from .study import NETWORKS, SurvivalJob, SurvivalStudy
 
 _QUICK_ROWS = 5000
@@ -118,6 +119,7 @@ def fitted_model(job: SurvivalJob) -> RetentionForecaster:
         )
     causes = next(job.results_of(training.split_exits, everyone=True), [])
     hazards = replace(tested_hazards(job), ensemble=ensemble, causes=causes, calendar=calendar)
+    hazards = with_retirement(hazards, study, study.spells, histories.now, job.rng("retirement"))
     return RetentionForecaster(
         hazards=hazards,
         layout=histories.layout,
