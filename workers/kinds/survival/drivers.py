@@ -46,16 +46,31 @@ class FeatureImportance:
         return self.harm > Z_90
 
 
+@dataclass(frozen=True)
+class Shuffles:
+    rows: np.ndarray  # some of the held-out ones
+    orders: list[np.ndarray]  # of those, for each of the encoder's sources
+
+    @staticmethod
+    def draw(study: SurvivalStudy, rng: np.random.Generator) -> "Shuffles":
+        rows, sources = study.informative(study.fold == HELD_OUT), study.encoder.sources
+        if len(rows) and sources:
+            size = int(np.clip(_PREDICTIONS // len(sources), 400, 3000))
+            rows = np.tile(subsample(rows, size, rng), int(np.clip(size // len(rows), 1, 8)))
+        return Shuffles(rows, [rng.permutation(len(rows)) for _ in sources])
+
+
 def measure_drivers(
-    study: SurvivalStudy, model: HazardModel, rng: np.random.Generator, advance: Callable[[], None]
+    study: SurvivalStudy,
+    model: HazardModel,
+    shuffles: Shuffles,
+    part: slice,
+    advance: Callable[[], None],
 ) -> list[FeatureImportance]:
-    """Most important first. A column is shuffled together with its history features."""
-    sources = study.encoder.sources
-    rows = study.informative(study.fold == HELD_OUT)
+    """Of this part of the sources. A column is shuffled together with its history features."""
+    sources, rows = study.encoder.sources[part], shuffles.rows
     if not len(rows) or not sources:
         return [FeatureImportance(source.name, 0.0, UNCLEAR, 0.0) for source in sources]
-    size = int(np.clip(_PREDICTIONS // len(sources), 400, 3000))
-    rows = np.tile(subsample(rows, size, rng), int(np.clip(size // len(rows), 1, 8)))
     features, spells, cells = (
         study.features.take(rows),
         study.spells.take(rows),
@@ -72,11 +87,9 @@ def measure_drivers(
     hazards = model.marked_hazards(features)
     stay, losses = study.grid.stay(hazards, study.ahead, served), cell_losses(hazards)
     drivers = []
-    for source in sources:
+    for source, order in zip(sources, shuffles.orders[part], strict=True):
         advance()
-        hazards = model.marked_hazards(
-            with_values(features, source, features, rng.permutation(len(rows)))
-        )
+        hazards = model.marked_hazards(with_values(features, source, features, order))
         added_risk = (study.grid.stay(hazards, study.ahead, served) - stay).mean(axis=1)
         harm = np.bincount(person[cells.row], cell_losses(hazards) - losses)
         drivers.append(
@@ -87,8 +100,19 @@ def measure_drivers(
                 harm=float(harm.mean() * len(harm) ** 0.5 / max(harm.std(), 1e-9)),
             )
         )
-    drivers.sort(key=lambda driver: -driver.importance)
-    main = _main_drivers(study, model, drivers, rng)
+    return drivers
+
+
+def rank_drivers(
+    study: SurvivalStudy,
+    model: HazardModel,
+    drivers: list[FeatureImportance],
+    rng: np.random.Generator,
+) -> list[FeatureImportance]:
+    """Most important first, with the main ones marked."""
+    drivers = sorted(drivers, key=lambda driver: -driver.importance)
+    is_any_supported = any(driver.supported for driver in drivers)
+    main = _main_drivers(study, model, drivers, rng) if is_any_supported else []
     return [replace(driver, is_main=driver.feature in main) for driver in drivers]
 
 

@@ -1,7 +1,8 @@
 """The survival job's stages: train, blend, test and refit, and forecast."""
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,20 @@ from ...models.retention.forecaster import Forecast, RetentionForecaster
 from ...models.retention.hazard_model import BLOCK, DECIMALS, Staff, Typical
 from ...models.retention.outlook import headline_horizon
 from .backtesting import follow_origin
-from .drivers import FeatureImportance, measure_drivers, typical_values
+from .drivers import FeatureImportance, Shuffles, measure_drivers, rank_drivers, typical_values
 from .held_out import HeldOutAccuracy, HeldOutForecast, judge_held_out
 from .past import past_units, what_happened
 from .tables import exit_rates_table
 
-_TEST_ROWS = 25_000  # in a unit
+_TEST_ROWS = 12_500  # in a unit
+_LONG, _SHUFFLING_UNITS = 30_000, 4  # rows, from which so many units share the drivers
 _EFFECTS, _EFFECTS_A_UNIT = 40, 10  # drivers whose levels go in effects.csv
+
+
+@dataclass(frozen=True)
+class Drivers:
+    ranked: list[FeatureImportance]
+    typical: list[Typical]  # of the main ones
 
 
 def prepare(job: SurvivalJob) -> Prepared:
@@ -54,9 +62,9 @@ def stages(job: SurvivalJob) -> Iterator[Stage]:
     yield from model_stages(
         job,
         at_once=past_units(workforce),
-        once_blended=[_report_unit(study, explain), *testing],
+        once_blended=[*_shuffling_units(study), *testing],
         once_refitted=[
-            _report_unit(study, usual_values),
+            _report_unit(study, explain),
             *(_report_unit(study, follow_origin, back=back) for back in study.plan.origins),
         ],
     )
@@ -72,15 +80,33 @@ def _report_unit(study: SurvivalStudy, function: Callable[..., Any], **arguments
     return Unit(function, arguments, memory=memory.to_predict(study), for_report=True)
 
 
+def _shuffling_units(study: SurvivalStudy) -> list[Unit]:
+    count = max(len(study.encoder.sources), 1)
+    size = math.ceil(count / _SHUFFLING_UNITS) if len(study.spells) >= _LONG else count
+    return [_report_unit(study, shuffle, start=at, stop=at + size) for at in range(0, count, size)]
+
+
 def exit_rates(job: SurvivalJob, start: int) -> pd.DataFrame:
     study = job.prepared_as(SurvivalStudy)
-    names = [driver.feature for driver in job.result_of(explain)[start : start + _EFFECTS_A_UNIT]]
+    drivers = job.result_of(explain).ranked[start : start + _EFFECTS_A_UNIT]
+    names = [driver.feature for driver in drivers]
     return exit_rates_table(study, names, headline_horizon(study.histories.step, study.horizons))
 
 
-def explain(job: SurvivalJob) -> list[FeatureImportance]:
-    model = tested_hazards(job, folds=2)
-    return measure_drivers(job.prepared_as(SurvivalStudy), model, job.rng("drivers"), job.advance)
+def shuffle(job: SurvivalJob, start: int, stop: int) -> list[FeatureImportance]:
+    study, model = job.prepared_as(SurvivalStudy), tested_hazards(job, folds=2)
+    shuffles = Shuffles.draw(study, job.rng("drivers"))
+    return measure_drivers(study, model, shuffles, slice(start, stop), job.advance)
+
+
+def explain(job: SurvivalJob) -> Drivers:
+    study, rng = job.prepared_as(SurvivalStudy), job.rng("drivers")
+    Shuffles.draw(study, rng)  # The stream goes on from where those left it.
+    measured = [driver for part in job.results_of(shuffle) for driver in part]
+    ranked = rank_drivers(study, tested_hazards(job, folds=2), measured, rng)
+    current = study.features.take(study.current_rows)
+    people = current if len(current) else study.features
+    return Drivers(ranked, typical_values(study.encoder, ranked, people))
 
 
 def test(job: SurvivalJob, start: int) -> HeldOutForecast:
@@ -127,7 +153,7 @@ def finish(job: SurvivalJob) -> Results:
         forecast=Forecast.join(list(job.results_of(forecast))),
         held_out=job.result_of(judge),
         origins=list(job.results_of(follow_origin)),
-        drivers=job.result_of(explain),
+        drivers=job.result_of(explain).ranked,
         effects=pd.concat(job.results_of(exit_rates), ignore_index=True),
         losses=training.network_losses(job),
         past=what_happened(job),
@@ -135,16 +161,9 @@ def finish(job: SurvivalJob) -> Results:
     return assemble(study, computed, job.rng("headcount"))
 
 
-def usual_values(job: SurvivalJob) -> list[Typical]:
-    study = job.prepared_as(SurvivalStudy)
-    current = study.features.take(study.current_rows)
-    drivers = job.result_of(explain)
-    return typical_values(study.encoder, drivers, current if len(current) else study.features)
-
-
 def _with_reasons(job: SurvivalJob) -> RetentionForecaster:
     model = job.result_of(fitted_model)
-    return replace(model, hazards=replace(model.hazards, typical=job.result_of(usual_values)))
+    return replace(model, hazards=replace(model.hazards, typical=job.result_of(explain).typical))
 
 
 def fit_results(job: SurvivalJob) -> FitResults:

@@ -87,9 +87,13 @@ def fit(
 
 def warm_ups(*, with_trees: bool) -> list[Callable[[], object]]:
     """A call of each family of kernels, the slowest to compile first."""
-    from . import scaling, trees
+    from . import linear, scaling, trees
 
-    return [*(trees.compilers() if with_trees else []), scaling.compile_kernel]
+    return [
+        *(trees.compilers() if with_trees else []),
+        linear.compile_kernels,
+        scaling.compile_kernel,
+    ]
 
 
 def predict(member: Member, features: Features) -> np.ndarray:

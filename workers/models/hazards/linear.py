@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ....shared.kernels import kernel
 from ...stats.arrays import golden_ratio_hash, subsample
 from .sample import MAX_LINEAR_ENTRIES, Cells, Features, HazardSample, expit, logit
 from .scaling import fit_scaling, scale
@@ -64,6 +65,12 @@ def predict_linear(model: Linear, features: Features) -> np.ndarray:
     return _hazards(model, _Design(model, features))
 
 
+def compile_kernels() -> None:
+    ones, values = np.zeros((1, 1), np.uint32), np.zeros(1)
+    _add_by_row(ones, *np.zeros((2, 1, 1), np.float32))
+    _add_by_column(ones, values, values)
+
+
 class _Design:
     """A design matrix whose categories stay as codes."""
 
@@ -73,21 +80,42 @@ class _Design:
         bends = [np.maximum((bent - knot) * (1 if knot >= 0 else -1), 0) for knot in _BENDS]
         self.dense = np.hstack([scaled, *bends])
         self.starts = np.cumsum([self.dense.shape[1], *features.states])
-        self.codes = np.ascontiguousarray(features.codes.T, np.intp)
+        # Rows x categories: the column in which each has its 1.
+        self.ones = (features.codes + self.starts[:-1]).astype(np.uint32, order="C")
 
     def times(self, weights: np.ndarray) -> np.ndarray:
         """Terms x rows, for weights of terms x columns."""
-        weights = weights.astype(np.float32)
+        if weights.shape[1] != self.starts[-1]:
+            raise ValueError("the weights are of another count of columns")
+        weights = weights.astype(np.float32, order="C")
         product = np.stack([self.dense @ term[: self.starts[0]] for term in weights])
-        for start, codes in zip(self.starts, self.codes, strict=False):
-            product += weights[:, start:].take(codes, axis=1)
+        _add_by_row(self.ones, weights, product)
         return product
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Each column's sum over the rows, weighted by `values`."""
-        dense, values = values.astype(np.float32) @ self.dense, values.astype(np.float64)
-        pairs = zip(self.codes, np.diff(self.starts), strict=True)
-        return np.concatenate([dense, *(np.bincount(codes, values, n) for codes, n in pairs)])
+        sums = np.zeros(self.starts[-1])
+        sums[: self.starts[0]] = values.astype(np.float32) @ self.dense
+        _add_by_column(self.ones, values.astype(np.float64), sums)
+        return sums
+
+
+@kernel(_nrt=False, nogil=True)
+def _add_by_row(ones: np.ndarray, weights: np.ndarray, product: np.ndarray) -> None:
+    for term in range(len(weights)):
+        for row in range(len(ones)):
+            total = product[term, row]
+            for category in range(ones.shape[1]):
+                total += weights[term, ones[row, category]]
+            product[term, row] = total
+
+
+@kernel(_nrt=False, nogil=True)
+def _add_by_column(ones: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for row in range(len(ones)):
+        value = values[row]
+        for category in range(ones.shape[1]):
+            sums[ones[row, category]] += value
 
 
 def _terms(model: Linear, intervals: int) -> np.ndarray:

@@ -80,6 +80,11 @@ class Cells:
         kept = np.flatnonzero(rng.random(len(self)) < chance)
         return replace(self, weight=self.weight / chance).take(kept)
 
+    def shortest_rows_first(self) -> "Cells":
+        """So that the processor foresees where each row's cells end."""
+        lengths = np.bincount(self.row).astype(np.uint16)  # which NumPy sorts by radix
+        return self.take(np.argsort(lengths[self.row], kind="stable"))
+
     def baseline(self, intervals: int) -> np.ndarray:
         """The life table's hazards. Each gets one exit's worth of the overall hazard."""
         exits = np.bincount(self.interval, self.weight * self.exit, intervals)

@@ -15,20 +15,21 @@ FIELDS = 9
 MISSING = 0  # a bin
 HALF, LOW = 32, 2**32 - 1
 MOST_DEPTH = 24
+_BLOCK = 2048  # values, which stay in the processor's cache
 
 _PLAIN = {"_nrt": False, "nogil": True, "error_model": "numpy"}
 
 
 @kernel(**_PLAIN)
 def find_bins(values: np.ndarray, cuts: np.ndarray, bins: np.ndarray) -> None:
-    """1 and the count of cuts below each value. A binary search with no branch to mispredict."""
-    for place in range(len(values)):
-        value, below, left = values[place], np.uint64(0), np.uint64(len(cuts) + 1)
-        while left > 1:
-            half = left >> np.uint64(1)
-            below += half * np.uint64(cuts[below + half - np.uint64(1)] < value)
-            left -= half
-        bins[place] = below + np.uint64(1) if value == value else np.uint64(MISSING)
+    """1 and the count of cuts below each value. Vectors count sooner than a search can halve."""
+    for start in range(0, len(values), _BLOCK):
+        own, found = values[start : start + _BLOCK], bins[start : start + _BLOCK]
+        for place in range(len(own)):
+            found[place] = own[place] == own[place]  # or else `MISSING`
+        for cut in cuts:
+            for place in range(len(own)):
+                found[place] += cut < own[place]
 
 
 @kernel(**_PLAIN)

@@ -49,6 +49,8 @@ def fit_trees(
     entries = min(len(cells), limit) * width
     growth = _forest(cells, width) if forest else _boosting(cells, people, entries)
     cells = cells.subsample(limit, rng)
+    if len(people) >= _MANY_ROWS:
+        cells = cells.shortest_rows_first()
     learnt, is_stopped = len(cells), not forest and rounds is None
     if is_stopped:
         held = sample.cells(validation).subsample(limit // 4, rng)
@@ -178,5 +180,8 @@ def _fit_risks(
 
 
 def _matrix(model: Trees, features: Features) -> np.ndarray:
-    risks = [risk[codes] for risk, codes in zip(model["risks"], features.codes.T, strict=True)]
-    return np.column_stack([features.numbers, *risks])
+    if list(map(len, model["risks"])) != list(features.states):
+        raise ValueError("the risks are of other categories")
+    risks = np.concatenate([np.zeros(0, np.float32), *model["risks"]])
+    starts = np.cumsum([0, *features.states])[:-1]
+    return np.hstack([features.numbers, risks.take(features.codes + starts)])

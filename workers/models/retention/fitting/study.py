@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -70,6 +70,8 @@ class TrainingPlan:
 
 @dataclass(frozen=True)
 class SurvivalStudy:
+    is_shared: ClassVar = True  # no unit changes it, so a process decodes it once
+
     histories: Histories
     encoder: Encoder
     features: Features

@@ -34,7 +34,7 @@ class Blend:
 @dataclass(frozen=True)
 class FoldFit:
     fold: int
-    members: list[Member]  # of equal weight
+    member: Member
     logits: np.ndarray  # rows × intervals, for the fold's own people, who only tuned it
 
 
@@ -44,7 +44,7 @@ def train(job: SurvivalJob, family: str, folds: list[int], part: int | None) -> 
     for fold in folds:
         training, validation = training_rows(study, fold), _validation(job, study, fold)
         member = _fit_part(job, family, training, validation, job.rng("train", family, fold), part)
-        fitted.append(FoldFit(fold, [member], logits(member, study.features.take(validation))))
+        fitted.append(FoldFit(fold, member, logits(member, study.features.take(validation))))
     return fitted
 
 
@@ -73,9 +73,7 @@ def blend(job: SurvivalJob) -> Blend:
     rows = np.concatenate([_validation(job, study, fold) for fold in range(study.plan.folds)])
     cells, intervals = study.sample.cells(rows), study.grid.intervals
     fitted = _by_family(job)
-    trial = ScoredCells.of(
-        cells, {name: np.concatenate([f.logits for f in folds]) for name, folds in fitted.items()}
-    )
+    trial = ScoredCells.of(cells, {name: _joined_logits(folds) for name, folds in fitted.items()})
     tested = ahead = choose_mix(trial, [], intervals, study.near_intervals)
     if forward := forward_trials(job):
         ahead = choose_mix(trial, forward, intervals, study.near_intervals)
@@ -132,7 +130,7 @@ def _recent_exits(study: SurvivalStudy, rows: np.ndarray) -> np.ndarray:
 def tested_ensemble(job: SurvivalJob, *, folds: int | None = None) -> Ensemble:
     """The blend of the folds' members, or of the first few's. It never saw held-out people."""
     members = {
-        family: [member for each in fits[:folds] for member in each.members]
+        family: [each.member for parts in fits[:folds] for each in parts]
         for family, fits in _by_family(job).items()
     }
     chosen = job.result_of(blend)
@@ -149,26 +147,25 @@ def forecasting_ensemble(job: SurvivalJob) -> Ensemble:
 
 def network_losses(job: SurvivalJob) -> list[dict[str, Any]]:
     """Loss by epoch in the first fold, if a network was trained."""
-    firsts = [folds[0].members[0] for folds in _by_family(job).values()]
+    firsts = [folds[0][0].member for folds in _by_family(job).values()]
     return next((member["losses"] for member in firsts if "losses" in member), [])
 
 
-def _by_family(job: SurvivalJob) -> dict[str, list[FoldFit]]:
-    """Each family's folds, with their parts joined."""
-    plan, joined = job.prepared_as(SurvivalStudy).plan, {}
+def _by_family(job: SurvivalJob) -> dict[str, list[list[FoldFit]]]:
+    """Each family's folds, and each fold's parts."""
+    plan, found = job.prepared_as(SurvivalStudy).plan, {}
     for family in plan.families:
         fits = [each for unit in job.results_of(train, family=family) for each in unit]
-        joined[family] = []
-        for fold in range(plan.folds):
-            parts = [each for each in fits if each.fold == fold]
-            members = [member for each in parts for member in each.members]
-            scores = np.mean([each.logits for each in parts], axis=0)
-            joined[family].append(FoldFit(fold, members, scores))
-    return joined
+        found[family] = [[each for each in fits if each.fold == fold] for fold in range(plan.folds)]
+    return found
 
 
-def _median_tuned(folds: list[FoldFit]) -> float | None:
-    tuned = [each.members[0]["tuned"] for each in folds if "tuned" in each.members[0]]
+def _joined_logits(folds: list[list[FoldFit]]) -> np.ndarray:
+    return np.concatenate([np.mean([each.logits for each in parts], axis=0) for parts in folds])
+
+
+def _median_tuned(folds: list[list[FoldFit]]) -> float | None:
+    tuned = [first.member["tuned"] for first, *_ in folds if "tuned" in first.member]
     return float(np.median(tuned)) if tuned else None
 
 

@@ -1,6 +1,7 @@
 """The part of a study that describes the records. A job with too few people has only this."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -39,6 +40,8 @@ class ReportInputs:
 @dataclass(frozen=True)
 class Workforce:
     """A `SurvivalStudy` has these fields too, and can be read as one."""
+
+    is_shared: ClassVar = True
 
     histories: Histories
     encoder: Encoder
