@@ -1,7 +1,7 @@
 """From the records and the options to a study: survival's, with the groups and the scenarios."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -142,7 +142,7 @@ def prepare_plan(job: PlanJob) -> Prepared:
         for name, options in _scenarios(spec, policy_of).items()
     ]
     plan = PlanStudy(
-        **{name: getattr(study, name) for name in study.__dataclass_fields__},
+        **{field.name: getattr(study, field.name) for field in fields(study)},
         labels=groups.labels,
         group=group,
         dates=dates,
