@@ -29,7 +29,7 @@ class HeldOutGain:
 def gain_units(study: TransmissionStudy) -> list[Unit]:
     memory = search_memory(study.data)
     # A test that runs to its end holds every shuffle of the held-out rows.
-    shuffled = 4 * _INTERACTION_SHUFFLES * len(study.held_out)
+    shuffled = 5 * _INTERACTION_SHUFFLES * len(study.held_out)
     orders = range(2, study.plan.max_order + 1)
     units = [Unit(confirm_order, {"order": order}, memory=memory) for order in orders]
     return [Unit(confirm_interactions, memory=memory + shuffled), *units]

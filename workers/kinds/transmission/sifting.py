@@ -133,7 +133,7 @@ def peeling_steps(job: TransmissionJob, study: TransmissionStudy) -> Iterator[li
         ]
 
     # The job's own search serves for the first view.
-    ahead = Unit(peel_ahead, {"order": min(each.order for each in long) - 1}, memory=memory)
+    ahead = Unit(peel_ahead, {"order": min(each.order for each in long)}, memory=memory)
     yield [ahead, *in_parts([each for each in long if each.view])]
     for number in itertools.count():
         yield [Unit(peel, {"number": number}, memory=memory)]

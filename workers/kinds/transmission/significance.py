@@ -1,5 +1,6 @@
 """Tests: of the whole search, of a subset's gain on held-out rows, and of effects that add up."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,53 +65,57 @@ class GainTest:
             held_out = held_out.take(one_row_each(held_out.people, rng))
         self._columns = np.concatenate([searched.codes, held_out.codes]).T.copy()
         self._states = self._columns.max(axis=1).astype(np.intp) + 1
-        self._known, self._classes = searched.classes.astype(int), held_out.classes.astype(int)
+        self._known, self._classes = searched.classes.astype(int), held_out.classes
         self._width = 1 + int(max(self._known.max(), self._classes.max()))
+        overall = np.bincount(self._known, minlength=self._width) + 0.5
+        self._overall = overall / overall.sum()
         self._rng = rng
-        self._blocks: list[np.ndarray] = []
+        self._blocks: list[tuple[np.ndarray, np.ndarray]] = []
 
     def gain(self, subset: np.ndarray, smaller: np.ndarray, shuffles: int) -> Gain:
-        coarse, fine = (self._cells(features) for features in (smaller, subset))
-        overall = np.bincount(self._known, minlength=self._width) + 0.5
-        without = self._shares(coarse, overall / overall.sum())
+        coarse = self._split(np.zeros(self._columns.shape[1], np.intp), smaller)
+        fine = self._split(coarse, [feature for feature in subset if feature not in smaller])
+        without = self._shares(coarse, self._overall)
         ratio = np.log2(self._shares(fine, without) / without)
         cell = coarse[len(self._known) :]
         cell = cell.astype(np.min_scalar_type(cell.max()))  # small integers sort by radix
         by_cell = np.argsort(cell, kind="stable")
         starts, table = by_cell * self._width, ratio.ravel()
         real = table[starts + self._classes[by_cell]].mean()
-        as_large = np.empty(0, bool)
-        while len(as_large) < shuffles and as_large.sum() < _ENOUGH_AS_LARGE:
-            rows = self._block(len(as_large) // _BLOCK)
-            rows = np.take_along_axis(rows, np.argsort(cell[rows], axis=1, kind="stable"), axis=1)
-            gains = table[starts + self._classes[rows]].mean(axis=1)
-            as_large = np.append(as_large, gains >= real - 1e-12)[:shuffles]
-        hits = np.flatnonzero(as_large)
-        if len(hits) >= _ENOUGH_AS_LARGE:
-            return Gain(real, _ENOUGH_AS_LARGE / (hits[_ENOUGH_AS_LARGE - 1] + 1))
+        hits: list[int] = []
+        for done in range(0, shuffles, _BLOCK):
+            rows, classes = self._block(done // _BLOCK)
+            places = np.argsort(cell.take(rows), axis=1, kind="stable")
+            places += len(cell) * np.arange(_BLOCK)[:, None]
+            gains = table.take(starts + classes.take(places)).mean(axis=1)
+            hits += (done + np.flatnonzero(gains[: shuffles - done] >= real - 1e-12)).tolist()
+            if len(hits) >= _ENOUGH_AS_LARGE:
+                return Gain(real, _ENOUGH_AS_LARGE / (hits[_ENOUGH_AS_LARGE - 1] + 1))
         return Gain(real, (1 + len(hits)) / (1 + shuffles))
 
-    def _cells(self, features: np.ndarray) -> np.ndarray:
-        """Each row's cell, numbered in order among those that have a row."""
-        cell = np.zeros(self._columns.shape[1], np.intp)
+    def _split(self, cell: np.ndarray, features: Iterable[int]) -> np.ndarray:
+        """Each row's cell with these features as well. Cells keep their order, and stay few."""
         for feature in features:
             cell = cell * self._states[feature] + self._columns[feature]
             if cell.max() >= len(cell):
                 cell = _renumbered(cell)
-        return _renumbered(cell)
+        return cell
 
     def _shares(self, cell: np.ndarray, prior: np.ndarray) -> np.ndarray:
         """For each held-out row, the shares of the classes among searched rows in its cell."""
-        searched, held_out = np.split(cell, [len(self._known)])
+        searched, held_out = cell[: len(self._known)], cell[len(self._known) :]
         size = (cell.max() + 1) * self._width
         counts = np.bincount(searched * self._width + self._known, minlength=size)
-        counts = counts.reshape(-1, self._width)[held_out] + _SMOOTHING * self._width * prior
+        counts = counts.reshape(-1, self._width).take(held_out, axis=0)
+        counts = counts + _SMOOTHING * self._width * prior
         return counts / counts.sum(axis=1, keepdims=True)
 
-    def _block(self, number: int) -> np.ndarray:
+    def _block(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """Shuffles of the held-out rows, and their classes."""
         if number == len(self._blocks):
             rows = np.tile(np.arange(len(self._classes), dtype=np.int32), (_BLOCK, 1))
-            self._blocks.append(self._rng.permuted(rows, axis=1))
+            rows = self._rng.permuted(rows, axis=1)
+            self._blocks.append((rows, self._classes.take(rows)))
         return self._blocks[number]
 
 

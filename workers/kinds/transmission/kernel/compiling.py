@@ -11,6 +11,7 @@ from .....shared.kernels import kernel
 
 # The compiled functions allocate nothing, so they need not count references to arrays.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_addresses: dict[Any, int] = {}
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -28,10 +29,11 @@ def address_of(function: Any, *arguments: Any) -> int:
     Numba compiles a function that is called by name again within its caller, and before it. One
     that is called by address is compiled once, by any process, and only if it is needed.
     """
-    if not function.overloads:
+    if function not in _addresses:
         function.compile(tuple(map(typeof, arguments)))
-    (only,) = function.overloads.values()
-    return only.library.get_pointer_to_function(only.fndesc.llvm_func_name)
+        (only,) = function.overloads.values()
+        _addresses[function] = only.library.get_pointer_to_function(only.fndesc.llvm_func_name)
+    return _addresses[function]
 
 
 def _call_at(_: Any, address: Any, arguments: Any) -> Any:

@@ -45,7 +45,8 @@ def measure(data: Dataset, subsets: ArrayLike) -> Measures:
 def measure_against(data: Dataset, target: Codes, subsets: NDArray[np.int32]) -> Measures:
     """Measure checked subsets against the target or a shuffle of it."""
     tables = data.tables
-    labels = new_labels(data.rows, room=max(1 << 18, 4 * data.rows))
+    most_cells = int(data.states.max()) ** subsets.shape[1] * data.classes
+    labels = new_labels(data.rows, room=max(min(most_cells, 1 << 18), 4 * data.rows))
     sums = np.zeros((len(subsets), 6), np.int64)
     _sum_cells(data.columns, data.states, target, data.classes, subsets, tables, labels, sums)
     information = sums[:, _JOINT] - sums[:, N_LOG_N] + tables.entropy

@@ -224,6 +224,8 @@ def _improve(
     while len(places := pool.take(count, float(top.scores[-1]) if len(top) == keep else -math.inf)):
         subsets = subsets_at(places)
         top = merge([top, Top(subsets, score(subsets))], keep=keep)
+        if len(places) < count:
+            break
         count = min(4 * count, max(keep, 1 << 16))
     return top
 
