@@ -32,7 +32,7 @@ from .lanes import (
 )
 
 _PAPER_WIDTH, _PAPER_HIDDEN = 2, 3  # a case's predictor and target; hidden nodes
-_LOOK_AHEAD = 4  # cases
+_LOOK_AHEAD = 6  # cases
 _MOST_SQUARE = TANH_OUT**-2  # of what `bend` gives
 _LEAST_FADE, _MOST_FADES = 1e-9, 256
 
@@ -139,11 +139,15 @@ def _presenter(is_papers: bool, gain: float, is_squared: bool) -> Any:
                     value = bend(net)
                     store(state, first + 2 * size + node, value)
                     total = fma(plus(value, offset) if offset else value, outgoing, total)
+                store(state, first + rows - 1, total)
 
-                value = bend(total)
-                error = times(minus(load(cases, case + at + last), value), rate)
+            # The output waits on every node, so it has a loop of its own.
+            for block in range(blocks):
+                row = (block + 1) * rows - 1
+                value = bend(load(state, row))
+                error = times(minus(load(cases, case + block * width + last), value), rate)
                 if is_squared:
                     error = times(error, less_square(_MOST_SQUARE, value))
-                store(state, first + rows - 1, error)
+                store(state, row, error)
 
     return present

@@ -41,8 +41,7 @@ def summarise(design: Design, trial: Trial, size: int, replications: range) -> S
         counts = trial.run(replications[start : start + batch])
         by_name = measure(design, trial, counts)
         names = list(by_name)
-        values = np.stack(np.broadcast_arrays(*by_name.values()), axis=-1)
-        measures = merge(measures, Moments.of(_with_averages(values)))
+        measures = merge(measures, Moments.of(_with_averages(list(by_name.values()))))
         by_model = np.broadcast_arrays(*_by_model(design, counts.groups).values())
         groups = merge(groups, Moments.of(np.stack(by_model, axis=-3)))
         won = np.stack([by_name["network_wins"], by_name["ols_wins"]], axis=-1)
@@ -115,9 +114,17 @@ def _networks_last(design: Design, values: np.ndarray) -> np.ndarray:
     return moved.reshape(*moved.shape[:5], *shape, *moved.shape[6:])
 
 
-def _with_averages(values: np.ndarray) -> np.ndarray:
+def _with_averages(measures: list[np.ndarray]) -> np.ndarray:
     """Cells of one replication share its data, so their average's error must be found from it."""
-    for axis in _CELL_AXES:
-        if values.shape[axis] > 1:
-            values = np.concatenate([values, values.mean(axis=axis, keepdims=True)], axis=axis)
+    shape = np.broadcast_shapes(*(each.shape for each in measures))
+    averaged = [axis for axis in _CELL_AXES if shape[axis] > 1]
+    room = [levels + 1 if axis in averaged else levels for axis, levels in enumerate(shape)]
+    values = np.empty((*room, len(measures)))
+    filled = [slice(levels) for levels in shape]
+    for index, each in enumerate(measures):
+        values[(*filled, index)] = each
+    for axis in averaged:
+        filled[axis] = slice(None)
+        levels = np.moveaxis(values[tuple(filled)], axis, 0)
+        levels[:-1].mean(axis=0, out=levels[-1])
     return values

@@ -17,8 +17,8 @@ class Moments:
         mean = replications.sum(axis=0) / len(replications)
         if not np.isnan(mean).any():
             gaps = replications - mean
-            gaps *= gaps
-            return cls(np.full(mean.shape, len(replications)), mean, gaps.sum(axis=0))
+            squares = np.einsum("i...,i...->...", gaps, gaps)
+            return cls(np.full(mean.shape, len(replications)), mean, squares)
         known = ~np.isnan(replications)
         count = known.sum(axis=0)
         mean = replications.sum(axis=0, where=known) / np.maximum(count, 1)

@@ -24,6 +24,7 @@ from .arithmetic import chance
 SIDE_BY_SIDE = 2 * lanes.WIDTH
 
 _ORDER_LENGTH = 2**17
+_FEW_WEIGHTS = 30
 _WEIGHT_STEPS_PER_CALL = 10**7  # a fraction of a second
 
 
@@ -120,14 +121,13 @@ def train(
     trained = np.repeat(lessons.weights * scales, each, axis=0)
     inputs, outcomes = lessons.inputs.astype(np.float32), lessons.outcomes.reshape(-1, count)
     every = np.split(np.arange(len(trained)), range(lanes.WIDTH, len(trained), lanes.WIDTH))
-    # A block alone would wait on its own results, so an odd one joins a pair.
-    for group in np.array_split(range(len(every)), max(1, len(every) // 2)):
+    for group in np.array_split(range(len(every)), _groups(len(every), size)):
         blocks = [every[index] for index in group]
         cases = lanes.zeros(count, len(blocks), predictors + 1)
         state = lanes.zeros(len(blocks), 2 * size + hidden + 1)
         for index, block in enumerate(blocks):
             cases[:, index, :-1, : len(block)] = inputs[block // each].T
-            cases[:, index, -1, : len(block)] = backpropagation.targets(outcomes[block]).T
+            cases[:, index, -1, : len(block)] = backpropagation.targets(outcomes[block].T.copy())
             state[index, :size, : len(block)] = trained[block].T
         for start in range(0, iterations + 1, stride):
             stop = min(start + stride, iterations + 1)
@@ -138,6 +138,11 @@ def train(
     if not np.isfinite(trained).all():
         raise UserError("a network's weights overflowed; lower `learning_rate` or `momentum`")
     return (trained / scales).reshape(samples, each, size)
+
+
+def _groups(blocks: int, weights: int) -> int:
+    """A block waits on its own results, a small network's most, so a few take turns."""
+    return max(1, blocks // (4 if weights <= _FEW_WEIGHTS else 2))
 
 
 def log_odds(weights: np.ndarray, inputs: np.ndarray, training: Backpropagation) -> np.ndarray:

@@ -16,9 +16,9 @@ from .sampling import Population, Streams, count_of
 from .splitting import DrawBatch, SamplePart
 
 _IN_LOG_ODDS = ("logistic", "network")
-_STRAIGHT = ("ols", "logistic", "ridge", "unit_weights")
+_STRAIGHT = ("ols", "ridge", "unit_weights")
 _LARGEST_KEPT_BYTES = 30 * 2**20
-_VALUES_AT_ONCE = 250_000  # samples are judged a few at a time, to stay in the processor's cache
+_VALUES_AT_ONCE = 500_000  # samples are judged a few at a time, to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -179,14 +179,18 @@ class Trial:
             is_network, cuts = name == "network", None
             score = partial(network.log_odds, training=self._training) if is_network else affine
             scores = [score(fit, part) for part in parts]
-            if ends is not None and name in _STRAIGHT:
-                cuts = selection.cuts_of_lines(fit, ends)
-            selected = selection.select(scores[1], wanted, cuts)
             model = len(design.rivals) + networks if is_network else design.rivals.index(name)
-            count(model, selected)
             for part, predicted in enumerate(scores):
                 found = selection.correlation(predicted, success[part], name in _IN_LOG_ODDS)
                 counts.correlation[(*place, slice(None), model, part)] = found
+            if ends is not None and name == "logistic":  # its slope has the sign of OLS's
+                for totals in (counts.accepted, counts.criterion, counts.groups):
+                    totals[place][:, :, model] = totals[place][:, :, design.rivals.index("ols")]
+                continue
+            if ends is not None and name in _STRAIGHT:
+                cuts = selection.cuts_of_lines(fit, ends)
+            selected = selection.select(scores[1], wanted, cuts)
+            count(model, selected)
             if by_ols is None:
                 by_ols = selected
             if is_network:

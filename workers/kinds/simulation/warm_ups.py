@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 
 import numpy as np
 
 from ....shared.specs.simulation import SimulationSpec
+from ....shared.startup import import_for_good
 from . import network, regression, selection
 from .logistic import logistic
 from .network import Backpropagation, TrainingSet
@@ -27,7 +27,7 @@ def warm_ups(spec: SimulationSpec) -> list[Callable[[], object]]:
         partial(_select, min(max(spec.sample_sizes), _LARGEST)),
         partial(selection.correlation, _VALUES, _VALUES),
         *(partial(_train, 1 if is_generated else 2, each, training) for each in spec.hidden),
-        *(partial(import_module, name, __package__) for name in reporting),
+        *(partial(import_for_good, f"{__package__}{name}") for name in reporting),
     ]
 
 
