@@ -1,6 +1,7 @@
 """Kernels are compiled once, and their cache is never stale."""
 
 import importlib
+import os
 import subprocess
 import sys
 import threading
@@ -149,8 +150,9 @@ def test_a_suspended_process_does_not_hold_up_the_others(install, monkeypatch):
 def test_a_cached_kernel_runs_without_what_compiling_needs(install, monkeypatch):
     call(install.load())
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))  # a cache is for one Numba alone
     code = "import sys, sums.outer; print(sums.outer.total(2), 'numba.np.linalg' in sys.modules)"
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=install.folder.parent)
+    printed = subprocess.check_output([sys.executable, "-c", code])
     assert printed.split() == [b"7", b"False"]
 
 
