@@ -202,6 +202,37 @@ def test_a_slipped_quota_is_asked_about_and_at_worst_capped(run_job):
     assert "not used: quota" in " ".join(run_job("contribution", table, **LONG).summary["headline"])
 
 
+@pytest.mark.parametrize(
+    ("usual", "typed", "meant"),
+    [
+        (1000, "1.000", 1000),
+        (1000, "1,250", 1250),
+        (1, "1.125", 1.125),
+        (1, "1,125", 1.125),
+        (2e6, "2.100k", 2.1e6),
+        (0.02, "2,125 %", 0.02125),
+        (-1000, "-1.100 €", -1100),
+    ],
+)
+def test_the_results_settle_a_goal_that_reads_two_ways(run_job, usual, typed, meant):
+    table = teams({"A": 900, "B": 1000, "C": 1400}).eval(f"sales = sales * {usual} / 1000")
+    table.loc[0, "sales"] = 0  # an idle month does not bring the smaller reading near
+    results = run_job("contribution", table, goal=typed, decimal_mark="point", **LONG)
+    assert results["payouts"].query("leaf")["goal"].tolist() == pytest.approx([meant] * 3)
+    assert f"The goal {typed!r} is read as" in " ".join(results.summary["notes"])
+
+
+@pytest.mark.parametrize(("choice", "meant"), [(0, 1125), (1, 1.125)])
+def test_a_goal_that_the_results_leave_open_is_asked_about(run_job, choice, meant):
+    table = teams({"A": 1, "B": 1000})
+    with pytest.raises(UserError, match=r"--goal 1125\n.*--goal 1\.1250"):
+        run_job("contribution", table, goal="1.125", **LONG)
+    table = teams({"A": 35, "B": 30})
+    options = LONG | {"goal": {"A": "1.125", "B": 30}, "odd_goals": "keep"}
+    goals = answered(run_job, table, choice, **options)["payouts"].set_index("name")["goal"]
+    assert (goals["A"], goals["B"]) == (meant, 30)
+
+
 def test_an_earlier_payout_is_what_that_period_would_have_paid(run_job):
     table = teams({"A": 900, "B": 1000, "C": 1400}).drop(range(2, 20, 3))
     earlier = run_job("contribution", table, **LONG)["earlier_payouts"].query("period == '2021-10'")

@@ -178,6 +178,7 @@ def test_goals_come_from_a_column_and_absent_or_new_units_are_named(run_job, tea
         ({"target": "y", "kpis": "a,b", "goal": {"b": 10}}, "goal of 'b' is 10, far from"),
         ({"target": "y", "kpis": "slow", "pool": 5}, "Which is the last period that has happened"),
         ({"target": "y", "pool": 0.001}, "whole number of cents"),
+        ({"target": "y", "pool": "12.500"}, "write 12500 or 12.50"),
         ({"target": "y", "half_life": 0}, "`half_life` cannot be 0"),
         ({"target": "y", "weight": "a"}, "needs `levels`"),
     ],

@@ -10,7 +10,7 @@ from ....shared.specs.contribution import ContributionSpec
 from ....shared.table import Table, fold
 from ...people.vocabulary import CALENDAR, ID
 from ...report.wording import listed
-from .goals import is_goal_of_another, typed_number
+from .goals import is_goal_of_another, settle_typed_goal, typed_numbers
 from .timeline import make_calendar, read_periods
 from .tree import Node
 
@@ -32,6 +32,7 @@ class Columns:
         }
         self._kpi_of: dict[str, str] = {}  # from each node with a KPI of its own
         self.with_common_goal: list[Node] = []
+        self._in_doubt: dict[tuple[str, str | None], list[Node]] = {}  # by a goal's text and name
         periods, self.year = read_periods(table, spec)
         self.period = periods.codes
         self.calendar = make_calendar(table, spec, periods, self._likely_kpis())
@@ -89,16 +90,23 @@ class Columns:
         node = Node(name, values, kpi, sign=-1 if kpi in self._lower else 1)
         if given is None:
             return node
-        if given in self.table or math.isnan(typed_number(given)):
+        if given in self.table or not (readings := typed_numbers(given)):
             node.goal_column = self.table[given].name
             node.goals = self.series(node.goal_column, rows)
         else:
-            node.goals = np.full(len(values), typed_number(given))
+            node.goals = np.full(len(values), readings[0])
+            if len(readings) > 1:
+                self._in_doubt.setdefault((given, keys[0] if keys else None), []).append(node)
         if math.isnan(node.goal) and not np.isnan(values[-1]):
             raise UserError(f"{name!r} has no goal in {given!r} for {self.calendar.labels[-1]}")
         if not keys:
             self.with_common_goal.append(node)
         return node
+
+    def settle_typed_goals(self) -> None:
+        """Once all the nodes are made, so that one text is one number for them all."""
+        for (text, key), nodes in self._in_doubt.items():
+            self.notes += settle_typed_goal(text, key, nodes)
 
     def how_to_total(self) -> str:
         """Only the user knows which KPIs add up, and whether no row means zero or not there."""

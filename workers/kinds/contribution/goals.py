@@ -20,9 +20,50 @@ _OTHER_UNIT = 20
 _RECENT = 6  # periods
 
 
-def typed_number(text: str) -> float:
-    """`30%`, `52k` or `00:03:17` as a cell would be read, and NaN for what is no number."""
-    return float(parse_numbers([text.strip().replace(" %", "%")]).values[0])
+def typed_numbers(text: str) -> list[float]:
+    """What `30%`, `52k` or `00:03:17` can mean in a cell: none for no number, two for `1.000`."""
+    parsed = parse_numbers([text.strip().replace(" %", "%")])
+    readings = {float(values[0]) for values in parsed.by_convention.values()}
+    return sorted((each for each in readings if not math.isnan(each)), key=abs)
+
+
+def settle_typed_goal(text: str, key: str | None, nodes: list[Node]) -> list[str]:
+    """Give these nodes the reading of `1.000` or `1,000` that is in the unit of their results.
+
+    The file's own decimal mark settles nothing, since whoever types a goal may not write that way.
+    """
+    smaller, larger = typed_numbers(text)
+    usual = np.array([_recent_size(node) for node in nodes])
+    suiting = [
+        reading
+        for reading in (smaller, larger)
+        if ((usual / _OTHER_UNIT <= abs(reading)) & (abs(reading) <= usual * _OTHER_UNIT)).any()
+    ]
+    goal = suiting[0] if suiting else larger
+    for node in nodes:
+        assert node.goals is not None
+        node.goals[:] = goal
+    named = f"The goal {text!r}" if key is None else f"The goal {text!r} for {key}"
+    if len(suiting) == 1:
+        return [f"{named} is read as {_plainly(goal)}, which suits the results."]
+    answers = [
+        Answer(each, {"goal": each if key is None else {key: each}})
+        for each in map(_plainly, (larger, smaller))
+    ]
+    ask(Question("goal", f"{named} can be read in two ways. Which number is meant?", answers))
+    return []
+
+
+def _recent_size(node: Node) -> float:
+    sizes = np.abs(np.empty(0) if node.values is None else node.values)
+    recent = sizes[sizes > 0][-_RECENT:]
+    return float(np.median(recent)) if recent.size else math.nan
+
+
+def _plainly(number: float) -> str:
+    """1.125 as 1.1250, which nobody can take for thousands."""
+    text = f"{number:.15g}"
+    return text if len(typed_numbers(text)) == 1 else f"{text}0"
 
 
 def settle_common_goal(root: Node, common: list[Node]) -> list[str]:

@@ -41,6 +41,7 @@ def prepare(job: ContributionJob) -> Prepared:
     columns = Columns(table, spec)
     root = read_long(columns) if spec.levels else read_wide(columns)
     columns.check_all_used()
+    columns.settle_typed_goals()
     wording = _settle_meanings(root, columns)
     calendar = columns.calendar
     tree = build_tree(root, calendar)
