@@ -1,3 +1,6 @@
+import tracemalloc
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -5,7 +8,7 @@ from scipy import stats
 from muster.shared.errors import UserError
 from muster.shared.specs.parsing import parse_spec
 from muster.shared.specs.simulation import share_of
-from muster.workers.kinds.simulation import sampling, splitting
+from muster.workers.kinds.simulation import sampling, splitting, trial
 from muster.workers.kinds.simulation.design import Design
 from muster.workers.kinds.simulation.sampling import Applicants, Generated
 from muster.workers.kinds.simulation.splitting import DrawBatch, matched_split
@@ -144,3 +147,24 @@ def test_units_cover_each_replication_once(replications):
 def test_impossible_designs_are_refused(options, message):
     with pytest.raises(UserError, match=message):
         parse_spec("simulation", options)
+
+
+@pytest.mark.parametrize(
+    ("predictors", "size", "replications"), [(300, 30, 1), (100, 1500, 1), (5, 20_000, 3)]
+)
+def test_a_unit_states_the_memory_that_it_takes(predictors, size, replications, monkeypatch):
+    monkeypatch.setattr(trial, "_LARGEST_KEPT_BYTES", 0)
+    options = {"data": __file__, "target": "y", "iterations": [5], "splits": [0.5, 0.8]}
+    spec = parse_spec("simulation", {**options, "replications": replications})
+    design, rng = Design(spec, [0.25, 0.5], predictors), np.random.default_rng(0)
+    values, curved = rng.normal(size=(predictors + 1, 500)), np.ones(predictors, bool)
+    population = Applicants(
+        values[1:], curved, values[0], np.array([0.7, 0]), np.empty((0, 500)), np.arange(501)
+    )
+    work = partial(trial.Trial(design, population, size, streams(0)).run, range(replications))
+    work()  # compiles
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= design.memory(size) <= 2 * peak

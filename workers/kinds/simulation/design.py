@@ -8,7 +8,7 @@ from typing import Any
 
 from ....shared.specs.simulation import SimulationSpec, share_of
 from ...report.wording import counted
-from .network import SIDE_BY_SIDE
+from .network import SIDE_BY_SIDE, training_memory
 
 # Each validity and size is drawn apart; a replication of one covers every level of the others.
 STRATUM = ("validity", "sample_size")
@@ -24,6 +24,7 @@ _SHORTEST_NANOSECONDS, _LONGEST_NANOSECONDS = 1e8, 7e8
 _ENOUGH_UNITS = 250
 _LAST_SHARE = 0.11  # of the work, in units a third as long
 _SMALL_BATCH_VALUES, _BATCH_VALUES = 4_000_000, 24_000_000
+_VALUES_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,22 @@ class Design:
         return SIDE_BY_SIDE // math.gcd(SIDE_BY_SIDE, math.prod(self.shape("form", "base_rate")))
 
     def memory(self, size: int) -> int:
-        """Bytes at a unit's peak: a batch's values, and as much again while they are worked on."""
-        return 16 * self._values(size) * min(self.batch(size), self.spec.replications)
+        """Bytes at a unit's peak: a batch, and what either training or judging adds to it."""
+        spec, predictors, rates = self.spec, self.predictors, len(self.base_rates)
+        samples = min(self.batch(size), spec.replications) * len(self.levels["form"])
+        weights = len(spec.iterations) * sum(spec.hidden) * (predictors + 2)
+        cells = math.prod(self.shape(*WITHIN_FORM)) * (400 + 30 * self.groups)
+        held = size * (22 * predictors + rates + 70) + 24 * rates * weights + 12 * cells
+        cases = share_of(max(spec.splits), size)
+        training = training_memory(samples * rates, predictors, max(spec.hidden), cases)
+        rows = 56 * predictors + rates * (48 + 4 * len(spec.selection_ratios))
+        judging = size * rows + (8 * rates + 96) * (predictors + 1) ** 2  # and the fits' matrices
+        return samples * held + max(training, min(samples, self.judged_at_once(size)) * judging)
+
+    def judged_at_once(self, size: int) -> int:
+        """Samples are judged a few at a time, to stay in the processor's cache."""
+        rates, terms = len(self.base_rates), self.predictors + 1
+        return max(1, _VALUES_AT_ONCE // (size * (rates + terms) + rates * terms**2))
 
     def units(self) -> Iterator[dict[str, int]]:
         """Each unit's arguments. The last are short, so that all workers finish together."""

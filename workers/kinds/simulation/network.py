@@ -121,7 +121,7 @@ def train(
     trained = np.repeat(lessons.weights * scales, each, axis=0)
     inputs, outcomes = lessons.inputs.astype(np.float32), lessons.outcomes.reshape(-1, count)
     every = np.split(np.arange(len(trained)), range(lanes.WIDTH, len(trained), lanes.WIDTH))
-    for group in np.array_split(range(len(every)), _groups(len(every), size)):
+    for group in _groups(len(every), size):
         blocks = [every[index] for index in group]
         cases = lanes.zeros(count, len(blocks), predictors + 1)
         state = lanes.zeros(len(blocks), 2 * size + hidden + 1)
@@ -135,14 +135,24 @@ def train(
             on_progress()
         for index, block in enumerate(blocks):
             trained[block] = state[index, :size, : len(block)].T
+        del cases  # before the next group makes its own
     if not np.isfinite(trained).all():
         raise UserError("a network's weights overflowed; lower `learning_rate` or `momentum`")
     return (trained / scales).reshape(samples, each, size)
 
 
-def _groups(blocks: int, weights: int) -> int:
+def _groups(blocks: int, weights: int) -> list[np.ndarray]:
     """A block waits on its own results, a small network's most, so a few take turns."""
-    return max(1, blocks // (4 if weights <= _FEW_WEIGHTS else 2))
+    together = 4 if weights <= _FEW_WEIGHTS else 2
+    return np.array_split(range(blocks), max(1, blocks // together))
+
+
+def training_memory(networks: int, predictors: int, hidden: int, cases: int) -> int:
+    """Bytes that `train` needs beyond its lessons. Each lane, used or not, has its own cases."""
+    weights = hidden * (predictors + 2) + 1
+    blocks = len(_groups(-(-networks // lanes.WIDTH), weights)[0])
+    filling = min(networks, lanes.WIDTH) * cases * (predictors + 1)
+    return 4 * (blocks * lanes.WIDTH * (cases * (predictors + 1) + 2 * weights) + filling)
 
 
 def log_odds(weights: np.ndarray, inputs: np.ndarray, training: Backpropagation) -> np.ndarray:

@@ -18,7 +18,6 @@ from .splitting import DrawBatch, SamplePart
 _IN_LOG_ODDS = ("logistic", "network")
 _STRAIGHT = ("ols", "ridge", "unit_weights")
 _LARGEST_KEPT_BYTES = 30 * 2**20
-_VALUES_AT_ONCE = 500_000  # samples are judged a few at a time, to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -79,8 +78,7 @@ class Trial:
         if draws.truth is not None:
             for index, values in enumerate((draws.truth, draws.predictors)):
                 counts.validity[:, index] = selection.correlation(values, draws.criterion)[:, 0]
-        rates, terms = len(design.base_rates), design.predictors + 1
-        at_once = max(1, _VALUES_AT_ONCE // (self._size * (rates + terms) + rates * terms**2))
+        at_once = design.judged_at_once(self._size)
         for split, share in enumerate(self._spec.splits):
             streams = [partial(self._streams, *sample, share) for sample in samples]
             seen, unseen = draws.split([stream("split") for stream in streams], self._size, share)
@@ -90,6 +88,7 @@ class Trial:
                 own = [trained[some] for trained in weights]
                 self._judge(seen[some], unseen[some], own, counts, (some, split))
                 self._on_progress()
+            del seen, unseen  # before the next split makes its own
         lead = (len(replications), len(self._forms))
         return Counts(*(each.reshape(*lead, *each.shape[1:]) for each in vars(counts).values()))
 
