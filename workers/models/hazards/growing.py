@@ -57,8 +57,8 @@ class TreeGrower:
         self._growth, rows = growth, len(firsts)
         self._learning = int(np.searchsorted(firsts, learnt))
         self._firsts = np.append(firsts, len(cells)).astype(np.uint32)
-        cuts, bins = _binned(by_row, rows, self._learning, _BINS)
-        self._by_row = np.ascontiguousarray(bins.T)
+        cuts, self._by_column = _binned(by_row, rows, self._learning, _BINS)
+        self._by_row = np.ascontiguousarray(self._by_column.T)
         more_cuts, self._by_cell = _binned(by_cell, len(cells), learnt, _CELL_BINS)
         cuts += more_cuts
         self._cuts = np.concatenate([[np.nan, *each, _ABOVE_ALL] for each in cuts])
@@ -101,6 +101,7 @@ class TreeGrower:
         penalty = max(growth.penalty / self._unit, 1.0)
         count = splitting.grow_tree(
             self._by_row,
+            self._by_column,
             self._by_cell,
             columns.astype(np.uint32),
             np.append(0, np.cumsum(self._sizes[columns])).astype(np.uint32),

@@ -8,6 +8,7 @@ curvature in its low half, so a bin takes one addition and no order of additions
 import numpy as np
 
 from ....shared.kernels import kernel
+from ....shared.prefetching import prefetch
 
 # The fields of a node. `LEFT` is 0 in a leaf, and the right child comes straight after the left.
 COLUMN, BIN, MISSING_LEFT, LEFT, SUM, _BEGIN, _END, _SLOT, _DEPTH = range(9)
@@ -15,6 +16,7 @@ FIELDS = 9
 MISSING = 0  # a bin
 HALF, LOW = 32, 2**32 - 1
 MOST_DEPTH = 24
+_AHEAD = 12  # stretches, since a deep node's lie far apart
 _BLOCK = 2048  # values, which stay in the processor's cache
 
 _PLAIN = {"_nrt": False, "nogil": True, "error_model": "numpy"}
@@ -72,6 +74,7 @@ def start_tree(
 @kernel(**_PLAIN)
 def grow_tree(
     by_row: np.ndarray,
+    by_column: np.ndarray,
     by_cell: np.ndarray,
     columns: np.ndarray,
     starts: np.ndarray,
@@ -90,7 +93,7 @@ def grow_tree(
 
     `columns` counts through `by_row`'s and on through `by_cell`'s, in order. `starts` has their
     places in a histogram, and `credit` the share of each one's gain that counts in each node. A
-    leaf's curvature is `least` or more.
+    leaf's curvature is `least` or more. `by_column` is `by_row` transposed.
     """
     count, new, free, parents_slot = 1, 0, rows, 0
     nodes[0, _BEGIN], nodes[0, _END], nodes[0, _SLOT], nodes[0, _DEPTH] = 0, rows, 0, 0
@@ -119,7 +122,7 @@ def grow_tree(
         has_room = free + parent[_END] - parent[_BEGIN] <= len(stretches)
         if gains[best] <= 0 or count + 2 > len(nodes) or not has_room:
             return count
-        lefts, rights = _divide(parent, by_row, by_cell, stretches, free)
+        lefts, rights = _divide(parent, by_column, by_cell, stretches, free)
         new, parents_slot = count, parent[_SLOT]
         parent[LEFT], gains[best] = new, 0.0
         nodes[new, _BEGIN], nodes[new, _END] = parent[_BEGIN], parent[_BEGIN] + lefts
@@ -162,6 +165,10 @@ def _fill(
         row, begin, end = stretches[place, 0], stretches[place, 1], stretches[place, 2]
         if row_weights[row] == 0:  # Nor has any that follows.
             return
+        ahead = min(place + _AHEAD, len(stretches) - 1)
+        prefetch(by_row[stretches[ahead, 0]], 0)
+        prefetch(running, stretches[ahead, 1])
+        prefetch(running, stretches[ahead, 2])
         total = running[end] - running[begin]
         for each in range(np.uint64(of_rows)):
             histogram[starts[each] + by_row[row, columns[each]]] += total
@@ -217,10 +224,10 @@ def _best_split(
 
 @kernel(**_PLAIN, no_cpython_wrapper=True)
 def _divide(
-    node: np.ndarray, by_row: np.ndarray, by_cell: np.ndarray, stretches: np.ndarray, free: int
+    node: np.ndarray, by_column: np.ndarray, by_cell: np.ndarray, stretches: np.ndarray, free: int
 ) -> tuple[np.int64, np.int64]:
     """The left child's stretches take its parent's place, and the right's go from `free` on."""
-    column, width = np.uint64(node[COLUMN]), np.uint64(by_row.shape[1])
+    column, width = np.uint64(node[COLUMN]), np.uint64(len(by_column))
     # As unsigned, `MISSING` less 1 is past every bin.
     lowest = np.uint64(0 if node[MISSING_LEFT] else 1)
     reach = np.uint64(node[BIN]) - lowest
@@ -229,7 +236,7 @@ def _divide(
         row, begin, end = stretches[place, 0], stretches[place, 1], stretches[place, 2]
         cut = np.uint64(begin)
         if column < width:
-            cut += np.uint64(by_row[row, column] - lowest <= reach) * (end - begin)
+            cut += np.uint64(by_column[column, row] - lowest <= reach) * (end - begin)
         else:
             for cell in range(np.uint64(begin), np.uint64(end)):
                 cut += np.uint64(by_cell[column - width, cell] - lowest <= reach)
