@@ -10,8 +10,9 @@ from ..errors import DamagedObject
 _LENGTH = len(b"\ncrc32 00000000\n")
 
 
-def seal(payload: bytes) -> list[bytes]:
-    return [payload, _trailer(payload)]
+def seal(*payload: bytes) -> list[bytes]:
+    """The payload may come in pieces, which are not joined."""
+    return [*payload, _trailer(*payload)]
 
 
 def seal_json(value: Any) -> list[bytes]:
@@ -30,5 +31,8 @@ def unseal_json(sealed: bytes, name: str) -> Any:
     return json.loads(bytes(unseal(sealed, name)))
 
 
-def _trailer(payload: bytes | memoryview) -> bytes:
-    return b"\ncrc32 %08x\n" % isal_zlib.crc32(payload)
+def _trailer(*payload: bytes | memoryview) -> bytes:
+    checksum = 0
+    for piece in payload:
+        checksum = isal_zlib.crc32(piece, checksum)
+    return b"\ncrc32 %08x\n" % checksum

@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 # Also the separators of other locales, whose spreadsheets would start a new cell there.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _BATCH_ROWS = 65_536
-_MANY_TEXTS = 200  # from which Arrow is the quicker
+MANY_TEXTS = 200  # from which Arrow is the quicker
 _MANY_NUMBERS = 2000
 _LEAST_PLAIN = 1e-6  # A smaller number is written with an exponent.
 
@@ -59,6 +59,11 @@ def arrow_numbers(series: pd.Series) -> pa.Array:
     return pa.array(series.to_numpy() if is_plain else series, from_pandas=True)
 
 
+def arrow_texts(texts: pd.Series | list[str]) -> pa.Array:
+    found = pa.array(texts, pa.string(), from_pandas=True)
+    return found.combine_chunks() if isinstance(found, pa.ChunkedArray) else found
+
+
 def number_texts(numbers: pa.Array) -> pa.Array:
     """As a cast to text. A forecast's rounded chances are looked up, which is thrice as quick."""
     if numbers.type != pa.float64() or len(numbers) < _MANY_NUMBERS:
@@ -67,19 +72,23 @@ def number_texts(numbers: pa.Array) -> pa.Array:
     is_plain = ((values >= _LEAST_PLAIN) & (values < 10)) | (values.view(np.int64) == 0)  # not -0
     if not is_plain.all() or ((units := np.rint(values * 1e7)) / 1e7 != values).any():
         return numbers.cast(pa.string())
+    whole, rest = np.divmod(units.astype(np.uint32), np.uint32(10_000_000))
+    head, tail = np.divmod(rest, np.uint32(10_000))
     heads, tails = _digits()
-    head, tail = np.divmod(units.astype(np.uint32), np.uint32(10_000))
-    padded = np.rec.fromarrays([heads.take(head), tails.take(tail)])
+    padded = np.empty(len(values), "u1,u4,u4")
+    padded["f0"], padded["f1"], padded["f2"] = whole + ord("0"), heads.take(head), tails.take(tail)
     buffers = [None, pa.py_buffer(padded)]
     texts = pa.Array.from_buffers(pa.binary(padded.itemsize), len(padded), buffers)
-    return pc.ascii_rtrim(pc.ascii_rtrim(texts.cast(pa.binary()).view(pa.string()), "0"), ".")
+    texts = pc.ascii_rtrim(texts.cast(pa.binary()).view(pa.string()), "0.")
+    return texts if values.all() else pc.if_else(values == 0, "0", texts)
 
 
 @cache
 def _digits() -> tuple[np.ndarray, np.ndarray]:
-    """0.000 to 9.999, and 0000 to 9999."""
-    tails = [b"%04d" % number for number in range(10_000)]
-    return np.array([tail[:1] + b"." + tail[1:] for tail in tails]), np.array(tails)
+    """.000 to .999, and 0000 to 9999, each as one word."""
+    heads = b"".join(b".%03d" % number for number in range(1000))
+    tails = b"".join(b"%04d" % number for number in range(10_000))
+    return np.frombuffer(heads, np.uint32), np.frombuffer(tails, np.uint32)
 
 
 def _strings(series: pd.Series) -> pa.Array:
@@ -92,9 +101,8 @@ def _strings(series: pd.Series) -> pa.Array:
         # Coding would take True, 1 and 1.0 for one value.
         cells = zip(series, series.isna(), strict=True)
         return pa.array(["" if missing else _cell(value) for value, missing in cells], pa.string())
-    if len(series) >= _MANY_TEXTS and pd.api.types.infer_dtype(series) == "string":
-        coded = pa.array(series.to_numpy(), pa.string(), from_pandas=True).dictionary_encode()
-        return _fields(coded.dictionary).take(coded.indices)
+    if len(series) >= MANY_TEXTS and pd.api.types.infer_dtype(series) == "string":
+        return _fields(arrow_texts(series).fill_null(""))
     codes, values = pd.factorize(series)
     texts = pa.array([*map(_cell, values), ""], pa.string())
     return texts.take(np.where(codes < 0, len(values), codes))
@@ -112,9 +120,11 @@ def write_csv(frame: pd.DataFrame) -> bytes:
         columns = [
             _strings(series) for _, series in frame.iloc[start : start + _BATCH_ROWS].items()
         ]
-        lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
-        # A row of one empty cell must not look like a blank line.
-        lines = pc.binary_join_element_wise(pc.if_else(pc.equal(lines, ""), '""', lines), "", "\n")
+        last = columns.pop().fill_null("")
+        if not columns:  # A row of one empty cell must not look like a blank line.
+            last = pc.if_else(pc.equal(last, ""), '""', last)
+        last = pc.binary_join_element_wise(last, "", "\n")
+        lines = pc.binary_join_element_wise(*columns, last, ",", null_handling="replace")
         parts.append(end_to_end(lines))
     return b"".join(parts)
 

@@ -46,8 +46,8 @@ def read_durations(table: Table, layout: Layout) -> Histories:
             usable = usable_rows(table, flags.known, column.name, notes)
             rows = np.intersect1d(rows, usable, assume_unique=True)
     people = read_people(table, layout)
-    rows = rows[np.lexsort((exited[rows], time[rows], people.codes[rows]))]
     if layout.id:
+        rows = rows[np.lexsort((exited[rows], time[rows], people.codes[rows]))]
         repeats = repeated_records(people.codes[rows], time[rows], exited[rows])
         if layout.repeats == "stop" and repeats.earlier.any():
             ask(_about_records(table, layout.id, rows[repeats.earlier]))

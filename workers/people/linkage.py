@@ -143,6 +143,10 @@ def _close_pairs(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     whole = blocks.sum(axis=0)
     pairs = [neighbours(whole)]
     unlike = np.delete(np.arange(rows), pairs[0][1])
+    # Any other pair agrees throughout one of three parts, which in many tables none does.
+    parts = [blocks[part :: _MOST_DIFFERING + 1].sum(axis=0) for part in range(_MOST_DIFFERING + 1)]
+    if all(_are_distinct(part[unlike]) for part in parts):
+        unlike = unlike[:0]
     whole, blocks = whole[unlike], blocks.take(unlike, axis=1)
     for size in range(1, _MOST_DIFFERING + 1):
         for dropped in combinations(blocks, size):
@@ -154,11 +158,15 @@ def _close_pairs(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def neighbours(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row that has a later one with its key, and the next such row."""
-    if np.diff(np.sort(keys)).all():  # the usual case, and many times quicker to tell
+    if _are_distinct(keys):  # the usual case, and many times quicker to tell
         return np.empty(0, np.intp), np.empty(0, np.intp)
     order = np.argsort(keys, kind="stable")
     same = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
     return order[same], order[same + 1]
+
+
+def _are_distinct(keys: np.ndarray) -> bool:
+    return bool(np.diff(np.sort(keys)).all())
 
 
 def joined(ties: list[np.ndarray]) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 from unicodedata import east_asian_width
@@ -14,7 +13,7 @@ import pyarrow as pa
 from ...shared.specs.base import Spec
 from ...shared.specs.mentions import with_labels
 from ...shared.table.serials import pc
-from ...shared.table.writing import arrow_numbers
+from ...shared.table.writing import arrow_numbers, arrow_texts
 from ..kind import Results
 from .sources import data_name
 from .wording import counted
@@ -175,7 +174,7 @@ def _typed(name: str, values: pd.Series) -> tuple[SheetColumn, int]:
         found = _dates(_as_days(values)) if name in _DATES else None
     if found:
         return found
-    is_text = values.dtype == object and types.infer_dtype(values) == "string"
+    is_text = types.infer_dtype(values) == "string"
     column = _texts(values if is_text else values.astype("string"), _TEXT)
     return column, pc.max(pc.utf8_length(column.labels)).as_py() or 0
 
@@ -189,9 +188,8 @@ def _unboxed(values: pd.Series) -> pd.Series:
     return values.astype(dtypes[kind]) if kind in dtypes else values
 
 
-def _texts(texts: Sequence[str] | pd.Series, style: CellStyle) -> SheetColumn:
-    coded = pa.array(np.asarray(texts, object), pa.large_string(), from_pandas=True)
-    coded = coded.dictionary_encode()
+def _texts(texts: list[str] | pd.Series, style: CellStyle) -> SheetColumn:
+    coded = arrow_texts(texts).dictionary_encode()
     is_empty = pc.equal(pc.binary_length(coded.dictionary), 0).take(coded.indices)
     return SheetColumn(pc.if_else(is_empty, None, coded.indices), style, coded.dictionary)
 

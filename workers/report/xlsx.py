@@ -157,11 +157,10 @@ class _Book:
     def strings(self) -> Iterator[str | pa.Buffer]:
         yield f'<sst {_MAIN} uniqueCount="{self._text_count}">'
         opening, closing = '<si><t xml:space="preserve">', "</t></si>"
-        texts = pa.chunked_array(self._texts, pa.large_string()).combine_chunks()
-        for start in range(0, len(texts), _BATCH_TEXTS):
-            own = pa.concat_arrays([texts.slice(start, _BATCH_TEXTS)])  # whose offsets start at 0
-            batch = _cell_texts(own.cast(pa.string()))
-            yield end_to_end(pc.binary_join_element_wise(opening, batch, closing, ""))
+        whole = pa.table({"text": pa.chunked_array(self._texts)}).combine_chunks()
+        for batch in whole.to_batches(_BATCH_TEXTS):
+            texts = _cell_texts(batch["text"])
+            yield end_to_end(pc.binary_join_element_wise(opening, texts, closing, ""))
         yield "</sst>"
 
     def styles(self) -> Iterator[str]:

@@ -132,7 +132,7 @@ def run_task(opened: OpenJob, task: Task, host: Host) -> None:
         from .archive import archive
 
         results = opened.kind.finish(job)
-        opened.stored.work.commit_results(archive(opened.stored, job, results))
+        opened.stored.work.commit_results(*archive(opened.stored, job, results))
     else:
         function, arguments = plan.calls[task.index]
         job.commit(pkgutil.resolve_name(function)(job, **arguments))

@@ -44,14 +44,14 @@ def entropy_edges(counts: np.ndarray, bins: int, *, grid: int = _GRID) -> np.nda
         after = np.searchsorted(below, quantiles)
         evenly = np.linspace(0, len(counts), bins + 1).astype(int)
         places = np.unique(np.concatenate([after, np.maximum(after - 1, 0), evenly]))
-    size = (below[places][None, :] - below[places][:, None]).astype(float)
+    size = (below[places][:, None] - below[places]).astype(float)  # of a run: its end x its start
     cost = np.where(size > 0, size * np.log(np.maximum(size, 1)), np.inf)
-    best, steps = cost[0], []
+    best, steps, ends = cost[:, 0], [], np.arange(len(places))
     for _ in range(bins - 1):
         # Rounded, so that the last bit of a logarithm never settles a tie; the earlier cut wins.
-        totals = np.round(best[:, None] + cost, 6)
-        steps.append(totals.argmin(axis=0))
-        best = totals.min(axis=0)
+        totals = (best + cost).round(6)
+        steps.append(totals.argmin(axis=1))
+        best = totals[ends, steps[-1]]
     path = [len(places) - 1]
     for step in reversed(steps):
         path.append(step[path[-1]])

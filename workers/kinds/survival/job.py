@@ -22,7 +22,7 @@ from ...models.retention.fitting.study import SurvivalJob, SurvivalStudy
 from ...models.retention.fitting.training import blend
 from ...models.retention.fitting.workforce import Workforce
 from ...models.retention.forecaster import Forecast, RetentionForecaster
-from ...models.retention.hazard_model import BLOCK, DECIMALS, Staff, Typical
+from ...models.retention.hazard_model import DECIMALS, Staff, Typical
 from ...models.retention.outlook import headline_horizon
 from .backtesting import follow_origin
 from .drivers import FeatureImportance, Shuffles, measure_drivers, rank_drivers, typical_values
@@ -32,6 +32,7 @@ from .tables import exit_rates_table
 
 _TEST_ROWS = 12_500  # in a unit
 _LONG, _SHUFFLING_UNITS = 30_000, 4  # rows, from which so many units share the drivers
+_PEOPLE, _MOST_FORECAST_UNITS = 1024, 64  # A unit forecasts a multiple of so many.
 _EFFECTS, _EFFECTS_A_UNIT = 40, 10  # drivers whose levels go in effects.csv
 
 
@@ -71,8 +72,11 @@ def stages(job: SurvivalJob) -> Iterator[Stage]:
     starts = range(0, max(min(len(study.encoder.sources), _EFFECTS), 1), _EFFECTS_A_UNIT)
     units = [_report_unit(study, judge)]
     units += [_report_unit(study, exit_rates, start=start) for start in starts]
-    starts = range(0, max(len(study.current_rows), 1), BLOCK)
-    units += [_report_unit(study, forecast, start=start) for start in starts]
+    count = max(len(study.current_rows), 1)
+    size = _PEOPLE * math.ceil(count / (_PEOPLE * _MOST_FORECAST_UNITS))
+    units += [
+        _report_unit(study, forecast, start=at, stop=at + size) for at in range(0, count, size)
+    ]
     yield Stage("forecast", units)
 
 
@@ -132,9 +136,9 @@ def judge(job: SurvivalJob) -> HeldOutAccuracy:
     return judge_held_out(job.prepared_as(SurvivalStudy), list(job.results_of(test)))
 
 
-def forecast(job: SurvivalJob, start: int) -> Forecast:
+def forecast(job: SurvivalJob, start: int, stop: int) -> Forecast:
     study = job.prepared_as(SurvivalStudy)
-    rows = study.current_rows[start : start + BLOCK]
+    rows = study.current_rows[start:stop]
     served = study.spells.take(rows).served(panel=study.is_panel)
     return _with_reasons(job).forecast(Staff(study.features.take(rows), served), job.advance)
 

@@ -148,11 +148,18 @@ def blend_weights(cells: Cells, scores: np.ndarray, baseline: np.ndarray) -> np.
     best one gets one, since validation cannot rank close rivals. Each of the rest goes to the
     family that then gives the lowest loss (Caruana et al. 2004).
     """
-    gains = cells.loss(baseline) - np.array([cells.loss(expit(each)) for each in scores])
+    weight, sign = cells.weight, np.where(cells.exit, -1, 1).astype(np.float32)
+    # As the log odds against what happened. Float32 is fine for a vote, and much the quicker.
+    scores = cells.with_offset(scores).astype(np.float32) * sign
+
+    def loss(against: np.ndarray) -> float:
+        return float(weight @ np.log(1 + np.exp(against.clip(-13, 13))))
+
+    gains = cells.loss(baseline) - np.array([loss(each) for each in scores])
     votes = (gains >= gains.max() - 0.2 * abs(gains.max())).astype(float)
-    total = votes @ scores
+    total = votes.astype(np.float32) @ scores
     for cast in range(int(votes.sum()) + 1, _VOTES + 1):
-        best = np.argmin([cells.loss(expit((total + each) / cast)) for each in scores])
+        best = np.argmin([loss((total + each) / cast) for each in scores])
         votes[best] += 1
         total += scores[best]
     return votes / votes.sum()

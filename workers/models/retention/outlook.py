@@ -282,7 +282,8 @@ def _dated(frame: pd.DataFrame, histories: Histories) -> pd.DataFrame:
 
 def rank_of(risk: np.ndarray) -> np.ndarray:
     """1 is the highest risk, and equal risks share the first of their ranks."""
-    return np.searchsorted(np.sort(-risk), -risk) + 1
+    _, place, counts = np.unique(-risk, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts + 1)[place]
 
 
 def band_of(risk: np.ndarray) -> np.ndarray:
