@@ -57,16 +57,23 @@ def _differentiate(
             for case in range(cases):
                 so_far = residuals[case] if term else intercept
                 residuals[case] = so_far + slope * design[sample, term, case]
+        along = square = 0.0
         for case in range(cases):
             expected = chance(residuals[case])
-            residuals[case] = success[sample, outcome, case] - expected
-            weights[fit, case] = expected * (1 - expected)
-        for term in range(terms):
-            total = 0.0
+            residual, weight = success[sample, outcome, case] - expected, expected * (1 - expected)
+            residuals[case], weights[fit, case] = residual, weight
+            along, square = add(along, residual), add(square, weight)
+        gradients[fit, terms - 1], hessians[fit, terms - 1, terms - 1] = along, square
+        for term in range(terms - 1):
+            along = square = crossed = 0.0
             for case in range(cases):
-                total = add(total, design[sample, term, case] * residuals[case])
-            gradients[fit, term] = total
-            for other in range(term + 1 if terms <= _FEW_TERMS else 0):
+                value = design[sample, term, case]
+                weighted = value * weights[fit, case]
+                along, square = add(along, value * residuals[case]), add(square, value * weighted)
+                crossed = add(crossed, weighted)
+            gradients[fit, term], hessians[fit, term, term] = along, square
+            hessians[fit, terms - 1, term] = crossed
+            for other in range(term if terms <= _FEW_TERMS else 0):
                 total = 0.0
                 for case in range(cases):
                     product = design[sample, term, case] * design[sample, other, case]

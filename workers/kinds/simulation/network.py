@@ -143,7 +143,7 @@ def train(
 
 def _groups(blocks: int, weights: int) -> list[np.ndarray]:
     """A block waits on its own results, a small network's most, so a few take turns."""
-    together = 4 if weights <= _FEW_WEIGHTS else 2
+    together = 3 if weights <= _FEW_WEIGHTS else 2
     return np.array_split(range(blocks), max(1, blocks // together))
 
 

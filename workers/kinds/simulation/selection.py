@@ -69,6 +69,8 @@ def _search_cuts(
         for level in range(counts.shape[0]):
             wanted, surplus, last = counts[level], 0, 0
             low, high, over, under = lowest[row], highest[row], float(cases - wanted), float(wanted)
+            if level and counts[level - 1] < wanted:  # then the last cut is a nearer bound
+                high, under = cuts[row, level - 1], float(wanted - counts[level - 1])
             for _ in range(_MOST_GUESSES):
                 cut, surplus = low + (high - low) * over / (over + under), -wanted
                 for case in range(cases):
