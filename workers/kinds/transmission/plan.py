@@ -125,7 +125,8 @@ def rank_runs(data: Dataset, order: int, features: int) -> list[list[int]]:
     unit_steps = min(max(steps // _ENOUGH_UNITS, _SHORT_UNIT_STEPS), LONG_UNIT_STEPS)
     # A power of two shares out evenly among the usual numbers of cores.
     parts = 2 ** round(math.log2(max(steps / unit_steps, 1)))
-    return [[run.start, run.stop] for run in cut(math.comb(features, order), parts, 1)]
+    # The last ranks have the fewest pairs to a prefix. They take longest, so they start first.
+    return [[run.start, run.stop] for run in reversed(cut(math.comb(features, order), parts, 1))]
 
 
 def search_memory(data: Dataset, shuffles: int = 1) -> int:

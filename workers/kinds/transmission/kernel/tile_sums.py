@@ -6,19 +6,17 @@ moved to `by_lane`. A run is charged beforehand for first entries alone, and hig
 come. Long groups' entries, and those gathered from the wide tables, go straight into `by_lane`.
 """
 
-from typing import Any
-
 import numpy as np
 
 from .bounds import EXPECTED, JOINT, SLOPE, VARIANCE
 from .compiling import greater, inner, lesser
 from .lanes import ENDS_TINY, GOES_ON, ROOM, lane_offset
 from .lookup import NARROW_ENTRIES, LookUps, add_narrow, are_few, gather, highest_of, widen_sums
+from .null import Integers
 from .tiles import (
     FIRST_ENTRIES,
     HEIGHT,
     WIDTH,
-    Tile,
     add_rows,
     align_stack,
     common_bits,
@@ -34,6 +32,7 @@ from .tiles import (
 from .workspace import STRIDE, Workspace
 
 _ONE = np.uint64(1)  # Numba would make a float of an unsigned integer plus a signed one
+_WORD_STEP = np.uint64(WIDTH)
 
 
 @inner
@@ -47,16 +46,9 @@ def sum_tiles(
     wide, narrow, shifts, limit, joint_most, size_most = tables
     across, first = strip * masks.shape[1] * WIDTH, lanes.start[low] & -HEIGHT
 
-    def counts(down: int, word: Any) -> Tile:
-        return common_bits(masks, down, across, np.int64(word) * WIDTH)
-
-    def row(lane: int) -> Any:
-        # Unsigned, so that lanes before the block go to the spare row, as do those after it.
-        return lesser(np.uint32(lanes.feature[lane] - low), high - low) * WIDTH
-
     for lane in range(first, lanes.start[high], HEIGHT):
         down = lane_offset(masks, lane, 1)
-        places = row(lane), row(lane + 1), row(lane + 2), row(lane + 3)
+        places = _rows_of(lanes.feature, lane, low, high)
         joint = expected = variance = slope = zero_halves()
         joint_room = size_room = ROOM
         word = np.uint64(0)
@@ -82,10 +74,10 @@ def sum_tiles(
                 if kinds > EXPECTED:
                     store(sizes, 0, plus(load(sizes, 0), counted))
             while word < run.end:
-                count = counts(down, word)
+                count = common_bits(masks, down, across, word * _WORD_STEP)
                 while words[word].role == GOES_ON:
                     word += _ONE
-                    count = plus(count, counts(down, word))
+                    count = plus(count, common_bits(masks, down, across, word * _WORD_STEP))
                 size = plus(size, count)
                 if words[word].role == ENDS_TINY or are_few(count):
                     joint = add_narrow(joint, narrow, 0, count, FIRST_ENTRIES - 1)
@@ -143,3 +135,14 @@ def sum_tiles(
             add_rows(by_lane, places, VARIANCE * STRIDE, widen_sums(variance, shifts[VARIANCE]))
         if kinds > SLOPE:
             add_rows(by_lane, places, SLOPE * STRIDE, widen_sums(slope, shifts[SLOPE]))
+
+
+@inner
+def _rows_of(owners: Integers, lane: int, low: int, high: int) -> tuple[int, int, int, int]:
+    """Where in `by_lane` the sums of 4 left lanes go."""
+
+    def row(lane: int) -> int:
+        # Unsigned, so that lanes before the block go to the spare row, as do those after it.
+        return lesser(np.uint32(owners[lane] - low), high - low) * WIDTH
+
+    return row(lane), row(lane + 1), row(lane + 2), row(lane + 3)
