@@ -44,7 +44,9 @@ def _call_at(_: Any, address: Any, arguments: Any) -> Any:
         pointer = convention.get_function_type(types.none, kinds).as_pointer()
         unpacked = [builder.extract_value(values[1], place) for place in range(len(kinds))]
         function = builder.inttoptr(values[0], pointer)
-        convention.call_function(builder, function, types.none, kinds, unpacked)
+        status, _ = convention.call_function(builder, function, types.none, kinds, unpacked)
+        with builder.if_then(status.is_error, likely=False):
+            convention.return_status_propagate(builder, status)
         return context.get_dummy_value()
 
     return types.none(address, arguments), generate
