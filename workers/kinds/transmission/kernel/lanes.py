@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .....shared.prefetching import prefetch
 from .compiling import compiled, inner, lesser
 from .dataset import Codes, Dataset
 from .null import Integers
@@ -23,7 +24,6 @@ from .tiles import (
     LONG_WORD,
     WIDTH,
     WORD_ROWS,
-    prefetch,
     side_by_side,
     spread_bits,
     store_rows,

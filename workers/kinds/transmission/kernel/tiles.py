@@ -25,7 +25,6 @@ from .vectors import (
     INT,
     SEGMENT,
     WIDE_BIT_COUNTS,
-    call,
     cut,
     each,
     filled,
@@ -270,9 +269,3 @@ def spread_bits(builder: Any, tile: Tile, array: Any, offset: Any, bit: Any) -> 
     own = _WORDS([1 << at % 8 for at in range(TILE.count)])
     flags = builder.icmp_unsigned("==", builder.and_(copies, own), own)
     return builder.or_(tile, builder.and_(builder.sext(flags, _WORDS), value))
-
-
-@operation(types.void)
-def prefetch(builder: Any, array: Any, offset: Any) -> None:
-    place = builder.gep(array, [offset])
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), place, INT(0), INT(3), INT(1))
