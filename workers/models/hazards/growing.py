@@ -139,20 +139,21 @@ def _binned(
     some = np.flatnonzero(golden_ratio_hash(np.arange(learnt)) * learnt < _BINNED_FROM)
     cuts, bins = [], []
     for values in columns:
+        values = np.array(values, np.float32)
         cuts.append(_cuts(values[some], most))
         bins.append(np.empty(length, np.uint8))
-        splitting.find_bins(np.array(values, np.float32), cuts[-1], bins[-1])
+        splitting.find_bins(values, cuts[-1], bins[-1])
     return cuts, np.array(bins, np.uint8).reshape(len(bins), length)
 
 
 def _cuts(values: np.ndarray, bins: int) -> np.ndarray:
     """Midway between values, into bins that are about equally full. A common value takes one."""
-    values = np.sort(values.astype(np.float32))
-    values = values[: np.searchsorted(values, np.nan)].astype(np.float64)
+    values = np.sort(values)
+    values = values[: np.searchsorted(values, np.float32(np.nan))]
     lasts = np.flatnonzero(values[:-1] != values[1:])
     if len(lasts) >= bins:
         counts = np.diff(lasts, prepend=-1, append=len(values) - 1)
         filled = np.cumsum(np.minimum(counts, len(values) / bins))
         places = np.searchsorted(filled[:-2], filled[-1] * np.arange(1, bins) / bins)
         lasts = lasts[np.unique(places)]
-    return (values[lasts] + values[lasts + 1]) / 2
+    return (values[lasts].astype(np.float64) + values[lasts + 1]) / 2
