@@ -9,9 +9,11 @@ from numba.extending import intrinsic
 _READ, _KEEP_NEAR, _DATA = (ir.IntType(32)(flag) for flag in (0, 3, 1))
 
 
-@intrinsic
-def prefetch(_: Any, vector: Any, place: Any) -> Any:
-    """Starts to bring `vector[place]` into the cache. No address makes it fail."""
+def _prefetch(_: Any, vector: Any, place: Any) -> Any:
+    """Starts to bring `vector[place]` into the cache. No address makes it fail.
+
+    A contiguous array of more dimensions counts as flat.
+    """
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         start = context.make_array(vector)(context, builder, arguments[0]).data
@@ -21,3 +23,6 @@ def prefetch(_: Any, vector: Any, place: Any) -> Any:
         builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), given)
 
     return types.void(vector, types.intp), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

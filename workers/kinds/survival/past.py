@@ -16,7 +16,7 @@ from .curves import curves_table, early_attrition_table, tenures_of
 from .hazard_ratios import MOST_ROWS, MOST_TERMS, AdjustedRatios, adjusted_ratios
 from .turnover import turnover_table
 
-_BYTES_A_ROW, _BYTES_A_TERM = 200, 40
+_BYTES_A_ROW, _BYTES_A_TERM = 320, 40
 
 
 @dataclass(frozen=True)

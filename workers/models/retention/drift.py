@@ -64,4 +64,4 @@ def _counts(source: Source, edges: np.ndarray, values: np.ndarray) -> np.ndarray
     if source.code is not None:
         return np.bincount(values, minlength=FIRST_LABEL + len(source.labels))
     within = [np.count_nonzero(values <= edge) for edge in [*edges, np.inf]]
-    return np.diff([0, *within, len(values)])
+    return np.diff(np.array([0, *within, len(values)]))

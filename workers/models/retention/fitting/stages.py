@@ -31,8 +31,8 @@ def model_stages(
     """They end with `fitted_model` and each origin's `model_at`. A job's own units run beside."""
     study = job.prepared_as(SurvivalStudy)
     yield Stage("train", [*_training_units(study), *at_once])
-    yield Stage("blend", [Unit(training.blend)])
     need = memory.to_predict(study)
+    yield Stage("blend", [Unit(training.blend, memory=need)])
     past = [Unit(backtests.model_at, {"back": back}, memory=need) for back in study.plan.origins]
     if units := [*_refitting_units(job, study), *past, *once_blended]:
         yield Stage("test and refit", units)
