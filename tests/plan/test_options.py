@@ -167,6 +167,14 @@ def test_small_groups_are_pooled_and_blanks_closures_and_openings_are_no_moves()
     assert read(frame, reopened=[found.recorded.labels.index("O")]).groups.labels[-1] == "O"
 
 
+def test_a_large_group_that_takes_in_a_few_people_keeps_its_name():
+    frame = RECORDS.assign(grade=RECORDS["grade"].replace("C", "B"))
+    frame.loc[frame["person"] == frame["person"].iloc[-1], "grade"] = "Chief"
+    groups = read(frame).groups
+    assert groups.labels == ["B", "A + (small groups)"]
+    assert groups.pool == 1
+
+
 FTE = np.where(RECORDS["person"].str[-1].isin(["1", "2"]), 0.5, 1)
 SALARY = 41_600 + 10_400 * (RECORDS["grade"] == "C").to_numpy()
 IS_HOURLY = RECORDS["person"].str[-1].isin(["2", "3"]).to_numpy()

@@ -49,3 +49,8 @@ def test_with_an_exact_model_the_interval_is_that_of_chance():
     assert [row.low, row.high] == pytest.approx(np.quantile(counts, [0.05, 0.95]), abs=1.5)
     assert row.expected == pytest.approx(stay.sum())
     assert row.leavers + row.expected == pytest.approx(400)
+
+
+def test_a_group_that_has_taken_in_small_ones_is_known_from_its_own_leavers():
+    error = RateError(np.zeros(1), 10**9, {"team": {"sales": 390}})
+    assert error.spread("team", "Sales + (small groups)") == pytest.approx(0.05, abs=1e-6)

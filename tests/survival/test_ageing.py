@@ -100,7 +100,7 @@ def test_people_leave_in_the_month_in_which_they_reach_the_age(day):
     stay = model.stay(Staff(study.features.take(study.current_rows), current.time))
     months = 12 * (65 - (TODAY - people["born"]) / YEAR).iloc[current.row].to_numpy()
     early = months[:, None] - np.arange(1, 25)
-    assert model.retirement.age == pytest.approx(65, abs=0.01)
+    assert model.retirement[0].age == pytest.approx(65, abs=0.01)
     assert stay[early < -0.1].max() < 0.01
     about_to = (early[:, 11] > 0.1) & (early[:, 11] < 24)
     assert stay[about_to, 11].mean() == pytest.approx(np.exp(-0.05), abs=0.03)
@@ -109,24 +109,46 @@ def test_people_leave_in_the_month_in_which_they_reach_the_age(day):
 def test_retiring_over_some_years_or_in_one_layoff_is_no_rule():
     people = staff()
     loose = people["gone"] + np.random.default_rng(1).uniform(0, 2, len(people)) * YEAR
-    assert with_rule(people.assign(gone=loose.dt.normalize()))[1].retirement is None
+    assert with_rule(people.assign(gone=loose.dt.normalize()))[1].retirement == []
     # All of the oldest, whose birth date is one placeholder, go on one day.
     people = people.assign(gone=loose.dt.normalize())
     is_oldest = people.index.isin(people.index[people["hired"] < "2020"][:60])
     people.loc[is_oldest, ["born", "gone"]] = pd.Timestamp("1950-01-01"), pd.Timestamp("2023-05-31")
-    assert with_rule(people)[1].retirement is None
+    assert with_rule(people)[1].retirement == []
 
 
-def test_a_saved_model_keeps_the_rule(run_job, tmp_path):
-    people = staff(900)
-    frame = people.assign(gone=people["gone"].where(people["gone"] <= TODAY))
+def test_a_rule_that_the_latest_people_have_not_followed_has_ended():
+    people = staff().assign(court=np.resize(list("abcdefghijklmnop"), 2500))
+    is_kept_on = people["born"] > TODAY - 66.1 * YEAR
+    has_retired = people["gone"] - people["born"] > 64.99 * YEAR
+    assert with_rule(people)[1].retirement
+    people.loc[is_kept_on & has_retired, "gone"] += pd.Timedelta(days=1096)
+    assert with_rule(people)[1].retirement == []
+
+
+def test_groups_have_their_own_ages_and_a_saved_model_keeps_them(run_job, tmp_path):
+    people = staff(900).assign(bench=np.resize(["high", "high", "supreme"], 900))
+    due = people["born"] + people["bench"].map({"high": 63, "supreme": 65}) * YEAR
+    people["gone"] = np.minimum(people["gone"], due.dt.normalize())
+    people["why"] = np.where(people["gone"] >= due - YEAR / 100, "retired", "resigned")
+    frame = people.assign(
+        **{name: people[name].where(people["gone"] <= TODAY) for name in ("gone", "why")}
+    )
     options = {"id": "id", "start": "hired", "end": "gone", "as_of": "2024-12-31", "model": "cox"}
-    trained = run_job("survival", frame, **options)
+    trained = run_job("survival", frame, **options, reason="why")
+    forecast, years = trained["forecast"], ((due - TODAY) / YEAR).to_numpy()
+    years = years[forecast["row"]]
+    soon = forecast.loc[years < 0.99]
+    assert len(soon) > 10
+    assert soon["stay_12"].max() < 0.03
+    assert soon["leave_retired"].min() > 0.9
+    assert soon["reasons"].str.match("reaches 6[35] years by born").all()
+    assert forecast.loc[(years > 1.01) & (years < 3), "stay_12"].mean() > 0.9
+
     trained.save(tmp_path / "out")
     again = run_job("predict", frame, model=tmp_path / "out", as_of="2024-12-31")
-    assert any("65 years past their date in born" in line for line in again.summary["headline"])
-    assert again["forecast"]["stay_12"].tolist() == trained["forecast"]["stay_12"].tolist()
-    assert (trained["forecast"]["stay_12"] < 0.02).sum() > 10
+    assert "63 years by born where bench is high" in " ".join(again.summary["headline"])
+    assert again["forecast"]["stay_12"].tolist() == forecast["stay_12"].tolist()
 
 
 def test_an_age_that_stopped_at_the_exit_gives_no_age_at_hire():

@@ -13,6 +13,7 @@ from muster.workers.models.hazards import (
     predict,
 )
 from muster.workers.models.hazards.ensemble import blend_weights
+from muster.workers.models.hazards.grid import cumulative_incidence
 from muster.workers.models.hazards.sample import logit
 from muster.workers.models.hazards.scaling import fit_scaling, scale
 from muster.workers.models.hazards.traversal import flatten, tree_sums
@@ -66,7 +67,7 @@ def test_stay_is_conditional_on_time_served():
 def test_causes_share_out_the_leavers():
     grid, hazards = TimeGrid.regular(2), np.array([[0.1, 0.5]])
     shares = np.array([[[1.0, 0.2]], [[0.0, 0.8]]])
-    leave = grid.leave_by_cause(hazards, shares, grid.stay(hazards, [1, 2]))
+    leave = cumulative_incidence(grid.rates_by_cause(hazards, shares, [1, 2]))
     assert leave[:, 0] == pytest.approx(np.array([[0.1, 0.19], [0, 0.36]]))
 
 

@@ -12,6 +12,7 @@ from . import vocabulary
 
 MISSING = "(missing)"
 SMALL_GROUPS = "(small groups)"
+AND_SMALL_GROUPS = f" + {SMALL_GROUPS}"  # after the name of a larger group that has taken them in
 SMALLEST_GROUP = 5
 _BANDS = 5
 _WIDEST_SCALE = 12  # from its lowest point to its highest

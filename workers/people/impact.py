@@ -13,7 +13,15 @@ from ..report.wording import listed
 from ..stats.exact import fisher_exact
 from ..stats.intervals import wilson
 from .effects import effective_sizes
-from .groups import MISSING, SMALL_GROUPS, SMALLEST_GROUP, head_counts, merge_small, with_missing
+from .groups import (
+    AND_SMALL_GROUPS,
+    MISSING,
+    SMALL_GROUPS,
+    SMALLEST_GROUP,
+    head_counts,
+    merge_small,
+    with_missing,
+)
 
 FOUR_FIFTHS = 0.8
 SMALLEST_REFERENCE_SHARE = 0.02
@@ -66,7 +74,7 @@ def audited_groups(groups: Groups, people: np.ndarray | None = None) -> Groups:
     sizes = head_counts(groups.codes, len(groups.labels), people)
     for label, size in zip(groups.labels, sizes, strict=True):
         if size >= SMALLEST_GROUP and label not in (*merged.labels, *UNNAMED):
-            return Groups(merged.codes, [*merged.labels[:-1], f"{label} + {SMALL_GROUPS}"])
+            return Groups(merged.codes, [*merged.labels[:-1], label + AND_SMALL_GROUPS])
     return merged
 
 

@@ -11,10 +11,10 @@ from ...people.groups import (
     SMALL_GROUPS,
     SMALLEST_GROUP,
     breakdown,
-    merge_small,
     told_apart,
     with_missing,
 )
+from ...people.impact import audited_groups
 from ...stats.arrays import first_of_run, last_of_run, starts_of_runs
 
 TOTAL = "all"
@@ -41,6 +41,13 @@ class PlanGroups:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def pool(self) -> int | None:
+        """The code of the one that has the small groups."""
+        return next(
+            (c for c, label in enumerate(self.labels) if label.endswith(SMALL_GROUPS)), None
+        )
 
 
 def recorded_groups(table: Table, names: list[str], histories: Histories) -> RecordedGroups:
@@ -104,7 +111,7 @@ def plan_groups(recorded: RecordedGroups, reopened: set[int], names: list[str]) 
     if recorded.sizes.sum() < SMALLEST_GROUP:  # Even their pool would be too small to name.
         return PlanGroups([TOTAL], np.zeros(len(recorded.labels), np.int32))
     people = Groups(np.repeat(np.arange(len(recorded.labels)), recorded.sizes), recorded.labels)
-    pooled = merge_small(people)
+    pooled = audited_groups(people)
     empty = sorted(reopened - set(staffed.tolist()))
     labels = [*pooled.labels, *(recorded.labels[code] for code in empty)]
     if len(labels) > _MOST_GROUPS:
@@ -120,11 +127,11 @@ def plan_groups(recorded: RecordedGroups, reopened: set[int], names: list[str]) 
 
 def grouping_notes(recorded: RecordedGroups, groups: PlanGroups) -> list[str]:
     notes = []
-    if SMALL_GROUPS in groups.labels:
-        count = np.count_nonzero(groups.of_recorded == groups.labels.index(SMALL_GROUPS))
+    if (pool := groups.pool) is not None:
+        count = np.count_nonzero(groups.of_recorded == pool)
         notes.append(
-            f"The {count:,} smallest groups are planned as one, {SMALL_GROUPS}, so that no row is "
-            f"about fewer than {SMALLEST_GROUP} of today's people."
+            f"The {count:,} smallest groups are planned as one, {groups.labels[pool]}, so that no "
+            f"row is about fewer than {SMALLEST_GROUP} of today's people."
         )
     for new, old in recorded.resembles.items():
         like = groups.labels[groups.of_recorded[old]]

@@ -51,7 +51,8 @@ def compare_leavers(job: PlanJob) -> LeaversCompared:
     if histories.layout.shape != "durations":
         recent = recent_leavers(stints_of(histories), histories.step)
     ahead = ExpectedLeavers(steps, len(stay), leavers, known, float(factors.mean()))
-    return LeaversCompared(ahead, recent, retirement_words(job.result_of(fitted_model).hazards))
+    model = job.result_of(fitted_model)
+    return LeaversCompared(ahead, recent, retirement_words(model.hazards, model.as_of))
 
 
 def try_leavers(job: PlanJob, back: int, past: PastModel, rates: np.ndarray) -> LeaversTried | None:

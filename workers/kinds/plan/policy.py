@@ -102,8 +102,8 @@ def _columns(schedule: Schedule, groups: PlanGroups) -> np.ndarray:
     """Each row's column among the plan's groups. The whole firm's is the last."""
     is_pool = schedule.group == POOL
     columns = groups.of_recorded[schedule.group.clip(min=0)]
-    if SMALL_GROUPS in groups.labels:
-        columns = np.where(is_pool, groups.labels.index(SMALL_GROUPS), columns)
+    if groups.pool is not None:
+        columns = np.where(is_pool, groups.pool, columns)
     else:
         schedule.refuse(is_pool, f"{SMALL_GROUPS} is named", "this plan pools no groups")
     return np.where(schedule.group == EVERYONE, len(groups), columns)

@@ -14,7 +14,7 @@ from ....shared.table import Column, Table, fold, table_from_frame
 from ....shared.table.totals import is_total_label
 from ...histories.calendar import day_of, days_of, step_days
 from ...histories.spells import refuse
-from ...people.groups import MISSING, SMALL_GROUPS
+from ...people.groups import AND_SMALL_GROUPS, MISSING, SMALL_GROUPS
 from ...report.wording import listed
 from .grouping import SEPARATOR, TOTAL, group_key
 
@@ -186,6 +186,8 @@ def _groups(table: Table, names: list[str], frame: PlanFrame, rows: np.ndarray) 
         given = [part for part in cells[row] if part]
         if group_key(label) in known:
             codes.append(known[group_key(label)])
+        elif label.endswith(AND_SMALL_GROUPS):  # as plan.csv has it
+            codes.append(POOL)
         elif given and all(is_total_label(part) or fold(part) == TOTAL for part in given):
             codes.append(EVERYONE)
         else:

@@ -72,18 +72,22 @@ class TimeGrid:
         """Rows x `ahead`: the chance to last that much longer, having lasted for `served`."""
         return np.exp(-np.cumsum(self.rates(hazards, ahead, served), axis=1))
 
-    def leave_by_cause(
-        self, hazards: np.ndarray, shares: np.ndarray, stay: np.ndarray, served: ArrayLike = 0.0
+    def rates_by_cause(
+        self, hazards: np.ndarray, shares: np.ndarray, ahead: ArrayLike, served: ArrayLike = 0.0
     ) -> np.ndarray:
-        """Causes x rows x steps ahead: cumulative incidences, which add up to one less `stay`.
+        """Causes x rows x `ahead`, which add up to `rates`.
 
         `shares` is causes x rows x intervals: the chance that an exit is of each cause.
         """
-        times = np.reshape(served, (-1, 1)) + np.arange(stay.shape[1] + 1.0)
-        rates = rates_of(hazards)
-        by_cause = np.diff([self.accrued(rates * share, times) for share in shares], axis=2)
-        leaving = -np.diff(stay, axis=1, prepend=1)
-        return np.cumsum(leaving * by_cause / by_cause.sum(axis=0), axis=2)
+        times, rates = np.reshape(served, (-1, 1)) + np.append(0.0, ahead), rates_of(hazards)
+        return np.diff([self.accrued(rates * share, times) for share in shares], axis=2).clip(min=0)
+
+
+def cumulative_incidence(rates: np.ndarray) -> np.ndarray:
+    """From each cause's rates, causes x rows x steps: the chance to have left that way by then."""
+    total = rates.sum(axis=0)
+    leaving = -np.diff(np.exp(-np.cumsum(total, axis=1)), axis=1, prepend=1)
+    return np.cumsum(leaving * rates / np.where(total > 0, total, 1), axis=2)
 
 
 def _split_at_changes(

@@ -6,16 +6,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...histories.calendar import day_label
-from ...report.wording import rounded
+from ...report.wording import listed, rounded
 from ..hazards import Ensemble, Features, Member, TimeGrid, predict
+from ..hazards.grid import cumulative_incidence
 from ..saved import Explanation
 from .calendar_model import CalendarModel
 from .encoding import Encoder, Source, level_labels, own_values, with_values
-from .retirement import Retirement
+from .retirement import RECENT_YEARS, RetirementRule
 
 DECIMALS = 7  # of chances in the tables
 _LEAST_REASON = 0.002  # in the mean chance to stay
 AGAINST_OTHERS = ("falling behind others", "gaining on others")  # in a number that inflates
+_RULES_NAMED = 4
 BLOCK = 2560  # people at once
 
 
@@ -51,7 +53,7 @@ class HazardModel:
     panel: bool
     is_last_unmarked: bool = False  # whether the last cause is the exits that `event` leaves out
     calendar: CalendarModel | None = None  # Durations have none.
-    retirement: Retirement | None = None
+    retirement: list[RetirementRule] = field(default_factory=list)
 
     def stay(self, staff: Staff) -> np.ndarray:
         """People × horizons: the chance to be there still."""
@@ -66,8 +68,11 @@ class HazardModel:
         if not self.causes:
             return np.empty((0, len(staff.served), self.horizons))
         hazards = self.ensemble.hazards(staff.features) if hazards is None else hazards
-        shares, stay = self._shares(staff.features), self._stay(hazards, staff)
-        return self.grid.leave_by_cause(hazards, shares, stay, staff.served)
+        shares = self._shares(staff.features)
+        rates = self.grid.rates_by_cause(hazards, shares, self._ahead, staff.served)
+        for rule in self.retirement:
+            rates = self._by_rule(rule, rates, staff, rule.kinds[:, None, None])
+        return cumulative_incidence(rates * self._factors(staff))
 
     def marked_hazards(self, features: Features) -> np.ndarray:
         """Of the exits that the user asked about, which drivers and reasons explain."""
@@ -80,11 +85,13 @@ class HazardModel:
     def explain(self, staff: Staff) -> Explanation:
         """An effect is the fall in the mean chance to stay, against the driver's usual values."""
         sources = {source.name: source for source in self.encoder.sources}
-        # The rule is about all exits, and would be no reason for those that `event` marks.
-        model = replace(self, retirement=None) if self.is_last_unmarked else self
+        # A rule is about all exits, and would be no reason for those that `event` marks.
+        model = replace(self, retirement=[]) if self.is_last_unmarked else self
 
         def stay_with(features: Features) -> np.ndarray:
-            return model._stay(self.marked_hazards(features), replace(staff, features=features))
+            # Each keeps their own group's rule, or the group with the later age would be a reason.
+            ruled = replace(staff, features=replace(features, codes=staff.features.codes))
+            return model._stay(self.marked_hazards(features), ruled)
 
         stay, texts = stay_with(staff.features), []
         since = staff.elapsed * self.calendar.axis.step if self.calendar else 0.0
@@ -96,6 +103,12 @@ class HazardModel:
                 added_risk[:, place] += (stay_with(changed) - stay).mean(1)
             added_risk[:, place] /= len(donors)
             texts.append(_describe(source, staff.features, since, panel=self.panel))
+            for rule in model.retirement:
+                if rule.scope.column in source.numbers:
+                    is_due = rule.is_due(staff.features, staff.served, self.horizons).any(axis=1)
+                    words = _reaching(rule, source, "reaches")
+                    texts[place] = np.where(is_due, words, texts[place]).tolist()
+                    added_risk[is_due, place] = rule.share  # however late in the horizons
         return Explanation(added_risk, texts, _LEAST_REASON)
 
     def _shares(self, features: Features) -> np.ndarray:
@@ -108,9 +121,18 @@ class HazardModel:
 
     def _rates(self, hazards: np.ndarray, staff: Staff) -> np.ndarray:
         rates = self.grid.rates(hazards, self._ahead, staff.served)
-        if self.retirement is None:
-            return rates
-        return self.retirement.sharpened(rates, staff.features, staff.served, self._factors(staff))
+        for rule in self.retirement:
+            rates = self._by_rule(rule, rates, staff)
+        return rates
+
+    def _by_rule(
+        self, rule: RetirementRule, rates: np.ndarray, staff: Staff, shares: np.ndarray | float = 1
+    ) -> np.ndarray:
+        """A rule holds whatever the times, so the calendar's factors are undone beforehand."""
+        people = staff.features, staff.served, self.horizons
+        return rates * rule.other_exits(*people) + shares * rule.rates(*people) / self._factors(
+            staff
+        )
 
     def _factors(self, staff: Staff) -> np.ndarray | float:
         return self.calendar.factors(self.horizons, staff.elapsed) if self.calendar else 1.0
@@ -120,14 +142,26 @@ class HazardModel:
         return np.arange(1.0, self.horizons + 1)
 
 
-def retirement_words(model: HazardModel) -> list[str]:
-    if (rule := model.retirement) is None:
+def retirement_words(model: HazardModel, as_of: str) -> list[str]:
+    """`as_of` is when the model's records ended."""
+    cases, sources = [], model.encoder.sources
+    for rule in model.retirement:
+        date = next(each for each in sources if rule.scope.column in each.numbers)
+        case = f"{rule.share:.0%} of those who {_reaching(rule, date, 'reached')}"
+        if rule.scope.category is not None:
+            group = next(each for each in sources if each.code == rule.scope.category)
+            case += f" where {group.name} is {level_labels(group)[rule.scope.code]}"
+        cases.append(case)
+    if not cases:
         return []
-    name = next(each.name for each in model.encoder.sources if rule.column in each.numbers)
     return [
-        f"Of late, {rule.share:.0%} of those who came to be {round(rule.age, 1):g} years past "
-        f"their date in {name} left within about a month. The forecast takes that rule to go on."
+        f"In the {RECENT_YEARS} years to {as_of}, {listed(cases, _RULES_NAMED)} left within about "
+        "a month. The forecast takes that to go on."
     ]
+
+
+def _reaching(rule: RetirementRule, date: Source, verb: str) -> str:
+    return f"{verb} {round(rule.age, 1):g} years by {date.name}"
 
 
 def rmst_of(stay: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 from ....shared.table import Groups, fold
 from ....shared.table.writing import frame_of
 from ...histories import Spells
-from ...people.groups import members_of
+from ...people.groups import AND_SMALL_GROUPS, members_of
 from ..hazards import TimeGrid
 from ..hazards.sample import TINY
 from .calendar_model import CalendarModel
@@ -52,9 +52,8 @@ class RateError:
         plain = 1 if self.calendar else 0  # A plain rate's error is in the calendar's level.
         variance = self.drift + (_MODEL_VARIANCE - plain) / self.leavers
         if by is not None:  # A group's own effect is known from its leavers, or else only roughly.
-            variance = variance + 1 / (
-                self.leavers_by.get(by, {}).get(fold(group), 0) + _PRIOR_LEAVERS
-            )
+            leavers = self.leavers_by.get(by, {}).get(fold(group.removesuffix(AND_SMALL_GROUPS)), 0)
+            variance = variance + 1 / (leavers + _PRIOR_LEAVERS)
         return np.sqrt(variance)
 
     def surprises(self, stay: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:

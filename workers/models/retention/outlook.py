@@ -65,7 +65,7 @@ class Outlook:
     marked: list[str]  # the kinds of exit that `event` marks, if there are others too
     tables: dict[str, pd.DataFrame]
     leavers_on_top: float  # by the headline's horizon, if known ends replaced none of the usual
-    retirement: list[str]  # a sentence, if the forecast has people retire at one age
+    retirement: list[str]  # a sentence, if the forecast has people retire at a set age
 
     @staticmethod
     def of(
@@ -104,7 +104,7 @@ class Outlook:
             people.insert(place, name, people.pop(name))  # A reader looks for a name first.
         tables = {"forecast": people} | tables
         on_top = float(np.where(known <= headline, 1, 1 - usual[:, headline - 1]).sum())
-        rule = retirement_words(model.hazards)
+        rule = retirement_words(model.hazards, model.as_of)
         return Outlook(
             histories, current, horizons, risk, pooled, shown, marked, tables, on_top, rule
         )

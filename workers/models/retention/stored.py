@@ -87,11 +87,12 @@ _CALENDAR = record(
     posterior=record("level walk jump_rate shock outlier_rate"),
     season=record("factor error"),
 )
-_RETIREMENT = record("factors", column=int, years_a_step=float, age=float, share=float)
+_SCOPE = record(column=int, years_a_step=float, category=int | None, code=int)
+_RETIREMENT = record("kinds factors", scope=_SCOPE, age=float, share=float)
 _NEW_IN_HAZARDS: dict[str, Any] = {
     "is_last_unmarked": (bool, False),
     "calendar": (_CALENDAR, None),
-    "retirement": (_RETIREMENT, None),
+    "retirement": (list_of(_RETIREMENT), []),
 }
 _NEW_IN_ENSEMBLE: dict[str, Any] = {"near_weights": (list[float], None), "near_intervals": (int, 0)}
 _MEMBERS_2 = list_of(_MEMBER | record("shift baseline aged gains", **_TREES))

@@ -48,7 +48,8 @@ def with_retirement(
     if study.is_panel or study.ageing is None:
         return hazards
     grid, ensemble = hazards.grid, hazards.ensemble
-    found = fit_retirement(known, now, study.features, study.ageing, grid, ensemble, rng)
+    kind = study.causes.codes if study.causes else np.zeros(len(known), np.intp)
+    found = fit_retirement(known, now, study.features, study.ageing, grid, ensemble, kind, rng)
     return replace(hazards, retirement=found)
 
 

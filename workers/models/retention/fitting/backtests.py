@@ -148,7 +148,11 @@ def with_marked_share(job: SurvivalJob, back: int, hazards: HazardModel) -> Haza
         features_at(study, origin, rows),
     )
     causes = fit_kinds(job, rows, features, kinds, stops, intervals, rng)
-    return replace(hazards, causes=causes, is_last_unmarked=True)
+    rules = [
+        replace(rule, kinds=np.array([rule.kinds[:-1].sum(), rule.kinds[-1]]))
+        for rule in hazards.retirement
+    ]
+    return replace(hazards, causes=causes, is_last_unmarked=True, retirement=rules)
 
 
 def _validation_rows(person: np.ndarray, event: np.ndarray, rng: np.random.Generator) -> np.ndarray:
