@@ -7,6 +7,7 @@ import time
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from python_calamine import CalamineWorkbook
 
@@ -74,6 +75,12 @@ def test_columns_of_no_text_and_a_file_name_that_is_not_unicode():
     content = workbook.write_workbook(results, {"spec": {"data": "/hr/caf\udce9.csv"}})
     assert rows_of(content, "table")[1:] == [[1, "", "", "<&>"], [2, "", "", "&lt;"]]
     assert ["Data: caf\ufffd.csv"] in rows_of(content, "Answer")
+
+
+def test_texts_that_arrow_holds_give_the_same_workbook():
+    days = ["2024-03-01"] * len(TEXTS)
+    frame = pd.DataFrame({"name": [*TEXTS, None, ""], "as_of": [*days, None, None]})
+    assert written(table=frame.astype(pd.ArrowDtype(pa.string()))) == written(table=frame)
 
 
 def test_cells_are_typed_and_formatted():

@@ -240,6 +240,15 @@ def test_trees_whose_refit_stops_on_a_fold_forecast_much_the_same(run_job, monke
     assert 0.9 < tuned.set_index("row")["rmst"].corr(stopped.set_index("row")["rmst"]) < 1
 
 
+def test_drivers_and_forecasts_are_the_same_however_units_share_them(run_job, monkeypatch):
+    whole = run_job("survival", timed(600), **DURATIONS, model="boosted")
+    for name in ("_LONG", "_PEOPLE", "_TEST_ROWS"):
+        monkeypatch.setattr(f"muster.workers.kinds.survival.job.{name}", 64)
+    shared = run_job("survival", timed(600), **DURATIONS, model="boosted")
+    assert len(whole["drivers"]) > 1
+    assert tables_of(shared) == tables_of(whole)
+
+
 def test_a_job_reads_dates_as_of_the_day_of_its_submission(run_job):
     frame = dated(300)
     frame["hired"] = frame["hired"].dt.strftime("%d %b %y")

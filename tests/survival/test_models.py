@@ -29,6 +29,22 @@ def sample_of(frame, entry=None):
     return grid, HazardSample(features, outcome, np.arange(len(frame)), grid.intervals)
 
 
+def test_rows_in_order_of_length_keep_their_cells_together():
+    time = np.array([3, 1, 0, 2, 1.0])
+    cells = Exposure(0 * time, time, time == 2).cells(3).shortest_rows_first()
+    assert cells.row.tolist() == [1, 4, 3, 3, 0, 0, 0]
+    assert cells.interval.tolist() == [0, 0, 0, 1, 0, 1, 2]
+    assert np.flatnonzero(cells.exit).tolist() == [3]
+
+
+@pytest.mark.parametrize("family", ["logistic", "boosted"])
+def test_a_model_refuses_categories_of_another_size(family):
+    _, sample = sample_of(careers(300))
+    member = fit(family, sample, np.arange(200), np.arange(200, 300), seed=0)
+    with pytest.raises(ValueError, match="other"):
+        predict(member, Features(sample.features.numbers, sample.features.codes, [4]))
+
+
 def test_cells_cover_the_time_at_risk():
     outcome = Exposure(
         entry=np.array([0, 0.5, 0, 0, 2.0]),
