@@ -73,6 +73,14 @@ CASES = {
         lambda: applications(2084, 160).frame,
         {"target": "tenure", "order": 4, "permutations": 0},
     ),
+    "wide-order-4": CeilingCase(
+        "Order 4 with no permutations, 1,500 × 240",
+        "transmission",
+        16,
+        8,
+        lambda: applications(1500, 240).frame,
+        {"target": "tenure", "order": 4, "permutations": 0},
+    ),
     "simulation": CeilingCase(
         "Simulation, 200 replications", "simulation", 16, 11, options={"replications": 200}
     ),
