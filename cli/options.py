@@ -13,6 +13,7 @@ from ..shared.specs.parsing import shapes, split_commas, split_for
 from ..shared.text import is_url
 
 _METAVARS = {dict: "NAME=VALUE", list: "A,B", float: "NUMBER", int: "N"}
+_BETWEEN_PAIRS = re.compile(r",(?![0-9][^,=]*(?:,|$))")
 
 
 def options_of(spec: type[Spec]) -> list[click.Option]:
@@ -93,13 +94,18 @@ def _choices(annotation: Any) -> list[str]:
     return [choice for inner in typing.get_args(annotation) for choice in _choices(inner)]
 
 
+def _pairs_in(text: str) -> list[str]:
+    """A comma within a number, as in `sales=1,000`, ends no pair."""
+    return [part.strip() for part in _BETWEEN_PAIRS.split(text) if part.strip()]
+
+
 def _gather(name: str, field: FieldInfo, texts: tuple[str, ...]) -> Any:
     if dict not in shapes(field.annotation):
         return [part for text in texts for part in split_for(field.annotation, text)]
     if len(texts) == 1 and "=" not in texts[0]:
         return texts[0]
     holds_lists = "list" in str(field.annotation)
-    pairs = texts if holds_lists else [part for text in texts for part in split_commas(text)]
+    pairs = texts if holds_lists else [part for text in texts for part in _pairs_in(text)]
     table = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")

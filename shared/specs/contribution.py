@@ -1,4 +1,3 @@
-import re
 from decimal import Decimal
 from typing import Literal, Self
 
@@ -8,8 +7,6 @@ from ..entry_points import KIND_CODE
 from .base import TableSpec
 from .hints import FormHints
 from .parsing import split_commas
-
-_THOUSANDS_OR_DECIMALS = re.compile(r"\+?([1-9][0-9]{0,2})[.,]([0-9]{3})")
 
 
 class ContributionSpec(TableSpec):
@@ -135,16 +132,6 @@ class ContributionSpec(TableSpec):
             parent: split_commas(children) if isinstance(children, str) else children
             for parent, children in tree.items()
         }
-
-    @field_validator("pool", mode="before")
-    @classmethod
-    def _of_one_reading(cls, pool: object) -> object:
-        if isinstance(pool, str) and (found := _THOUSANDS_OR_DECIMALS.fullmatch(pool.strip())):
-            whole, rest = found.groups()
-            raise ValueError(
-                f"it can be read in two ways; write {whole}{rest} or {whole}.{rest[:2]}"
-            )
-        return pool
 
     @field_validator("pool")
     @classmethod

@@ -1,5 +1,6 @@
 """From options or a job file to a checked spec, with one clear line for what is wrong."""
 
+import re
 import tomllib
 import types
 import typing
@@ -12,7 +13,10 @@ from pydantic import ValidationError
 from ..errors import UserError, did_you_mean
 from . import spec_class
 from .base import Spec
-from .faults import faults_in
+from .faults import OptionFaults, faults_in
+from .hints import hints_of
+
+_THOUSANDS_OR_DECIMALS = re.compile(r"\+?([1-9][0-9]{0,2})[.,]([0-9]{3})")
 
 
 def parse_spec(
@@ -27,6 +31,8 @@ def parse_spec(
     for key in options:
         if key not in fields:
             raise UserError(f"{kind} has no option {key!r}{did_you_mean(key, fields)}")
+    for key in hints_of(model).money:
+        _refuse_two_readings(key, options.get(key))
     values = {
         key: _as_list(value, fields[key].annotation)
         if list in shapes(fields[key].annotation)
@@ -37,6 +43,17 @@ def parse_spec(
         return model.model_validate(values, context={"folder": folder, "is_confined": is_confined})
     except ValidationError as error:
         raise faults_in(error, kind) from None
+
+
+def _refuse_two_readings(key: str, amount: object) -> None:
+    if isinstance(amount, str) and (found := _THOUSANDS_OR_DECIMALS.fullmatch(amount.strip())):
+        whole, rest = found.groups()
+        decimals = rest[:2] if rest.endswith("0") else f"{rest}0"
+        fault = (
+            f"`{key}` cannot be {amount!r}: it can be read in two ways; write {whole}{rest} or "
+            f"{whole}.{decimals}"
+        )
+        raise OptionFaults(fault, {key: fault})
 
 
 def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
