@@ -7,7 +7,7 @@ from muster.shared.errors import UserError
 from muster.shared.specs import spec_class
 from muster.shared.specs.parsing import parse_spec
 
-PANEL = {"data": "staff.csv", "id": "id", "period": "year"}
+PANEL = {"data": "staff.csv", "id": "id", "period": "year", "pay": "salary"}
 
 
 @pytest.mark.parametrize(
