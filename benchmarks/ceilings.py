@@ -93,7 +93,7 @@ _WARM_UPS: dict[str, Callable[[], list[tuple[pd.DataFrame | None, dict[str, Any]
     "survival": lambda: [
         (_employees(2000, 6), _DURATIONS | {"model": model}) for model in ("auto", "network")
     ],
-    "transmission": lambda: [(applications(2000, 24).frame, {"target": "tenure", "order": 3})],
+    "transmission": lambda: [(applications(2000, 40).frame, {"target": "tenure", "order": 3})],
     "simulation": lambda: [(None, {"replications": 2})],
 }
 
