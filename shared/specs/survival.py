@@ -21,6 +21,7 @@ class RecordOptions(TableSpec):
             "old_ends": "Active, with a past exit date",
             "early_ends": "Exit dates before the hire",
             "later_ends": "Exit dates after the forecast's",
+            "few_exits": "Exits that stop early",
             "as_of": "Forecast from",
             "repeats": "Repeated rows",
         },
@@ -59,6 +60,11 @@ class RecordOptions(TableSpec):
         None,
         description="Whether ends after as_of were already fixed then, as by notice, and so go "
         "into the forecast. Default: known, unless the file has outlived as_of.",
+    )
+    few_exits: Literal["real", "unrecorded"] | None = Field(
+        None,
+        description="Where exits all but stop before as_of: whether so few left, or some are not "
+        "yet recorded, so that the forecast is from where they stop.",
     )
 
 

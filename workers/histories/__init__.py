@@ -140,7 +140,8 @@ def _leak_sample(
     """Columns were filled in as of the export, so they are judged by exits after `as_of` too."""
     layout = histories.layout
     if layout.as_of and layout.shape != "durations":
-        whole = replace(layout, as_of=None, observed_from=histories.facts["observed_from"])
+        since = histories.facts["observed_from"]
+        whole = replace(layout, as_of=None, observed_from=since, few_exits="real")
         held = read_people(table, layout).codes[np.delete(histories.spells.row, training)]
         with suppress(UserError):  # `as_of` may be there to leave out a faulty last period.
             with asking({}):

@@ -19,6 +19,7 @@ from .jobs import as_panel, default_step
 from .labels import columns_telling_ends, gone_otherwise, has_few_labels, marking
 from .last_seen import last_seen
 from .leave import leave_days
+from .lulls import is_unrecorded, lull_in_exits, with_end_moved
 from .rehires import DatedRows, Reconciler, without_placeholders
 from .spells import Histories, Jobs, Layout, Spells, read_people, usable_rows
 
@@ -26,6 +27,7 @@ _LONG_WEEKEND = 4  # days, from one row's end to the next one's start, that are 
 _SHARE_WITH_CHANGES = 0.05  # of the spells; with fewer, the file is no job history
 _NEARLY_ALWAYS, _FEWEST_TO_JUDGE = 0.9, 5
 _ENOUGH_ROWS = 20_000
+_SLACK = 14  # days by which a yearly round of exits may move
 _OFTEN_FOLLOWED = 0.3  # of a label's rows; more than rehires would explain
 
 
@@ -68,6 +70,11 @@ def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
     last = last_of_run(jobs.begins)[jobs.begins]
     start, rows = jobs.start[jobs.begins], jobs.row[last]
     exited, stop = jobs.is_exit[last] & (jobs.end[last] <= as_of), jobs.end[last].clip(max=as_of)
+    ends = stop[jobs.end[last] <= as_of]
+    lull = lull_in_exits(start, ends, ends, as_of, _SLACK)
+    if lull and is_unrecorded(layout, lull, day_label(lull.since), day_label(as_of)):
+        cut = replace(layout, as_of=day_label(lull.since), later_ends="hidden", few_exits="real")
+        return with_end_moved(read_dates(table, cut, unseen), layout, day_label(as_of))
     if (later := rows[start > as_of]).size:
         notes.append(f"Hires after {day_label(as_of)} are left out: {table.name_rows(later)}.")
     if layout.observed_from:

@@ -9,13 +9,11 @@ from ...shared.questions import ask
 from ...shared.table import Table
 from .calendar import DAYS_A_YEAR, day_label, day_of, days_ahead
 from .labels import blanks_are_staff, status_beside
+from .lulls import THIN, YEARS_COMPARED, seen_and_usual, thins_out
 from .rehires import DatedRows
 from .spells import Jobs, Layout, ScheduledEnds
 
-_THIN = 0.25  # of the usual events; with fewer, the records have stopped
-_LEAST_EVIDENCE = 5  # a log-likelihood ratio, that they have
 _HIRES_MISSED = 3  # that would usually have followed `as_of`, had the file outlived it
-_YEARS_COMPARED = 2
 _EXPORT_DELAY = 14  # days by which a file may be younger than its `as_of`
 _USUAL_NOTICE, _LONGEST_NOTICE = 100, 183  # days
 _AS_USUAL = 2  # exits go on as before if their count is within this factor of the usual
@@ -51,13 +49,13 @@ def export_date(
     on_notice, have_left = _by_status(table, layout, records, is_late, hires[-1])
     exits = np.sort(ends[is_past & ~on_notice])
     last = _last_real_day(hires, exits)
-    last_hire = _thins_out(hires, last)
+    last_hire = thins_out(hires, last)
     # Ends that go on after the hires have stopped may be scheduled, or hiring may be frozen.
     is_doubtful = last - last_hire > _EXPORT_DELAY and not have_left
     if given is None:
         has_future = bool((np.isfinite(ends) & (ends > today)).any())
         if is_doubtful and (
-            has_future or _look_scheduled(exits, last_hire, _thins_out(exits, last))
+            has_future or _look_scheduled(exits, last_hire, thins_out(exits, last))
         ):
             ask(_about_export(layout, last_hire, last, int((exits > last_hire).sum())))
         if count := np.count_nonzero(is_past & (ends > last)):
@@ -74,7 +72,7 @@ def export_date(
         if is_at_the_stop or last - given <= _LONGEST_NOTICE:
             return ExportDate(given, given, are_ends_known=True)
     if hires[-1] <= given and last - given <= _LONGEST_NOTICE and not have_left:
-        if _seen_and_usual(hires, np.array([given]), last)[1][0] >= _HIRES_MISSED:
+        if seen_and_usual(hires, np.array([given]), last)[1][0] >= _HIRES_MISSED:
             return ExportDate(given, given, are_ends_known=True)
         ask(_about_later_ends(layout, given, int((is_past & (ends > given)).sum())))
     return ExportDate(given, last, are_ends_known=False)
@@ -128,7 +126,7 @@ def _look_scheduled(exits: np.ndarray, last_hire: float, last_exit: float) -> bo
     """Exits that go on as usual, for longer than notice runs, show a freeze on hiring instead."""
     if last_exit - last_hire <= _USUAL_NOTICE:
         return True
-    seen, usual = _seen_and_usual(exits, np.array([last_hire]), last_exit)
+    seen, usual = seen_and_usual(exits, np.array([last_hire]), last_exit)
     is_as_usual = usual[0] / _AS_USUAL <= seen[0] <= usual[0] * _AS_USUAL
     return last_exit - last_hire <= DAYS_A_YEAR and not is_as_usual
 
@@ -136,48 +134,17 @@ def _look_scheduled(exits: np.ndarray, last_hire: float, last_exit: float) -> bo
 def _last_real_day(hires: np.ndarray, exits: np.ndarray) -> float:
     """The last of these sorted days, unless hires and exits all but stop together before it."""
     events = np.sort(np.append(hires, exits))
-    day = _thins_out(events, events[-1])
-    seen, usual = _seen_and_usual(exits, np.array([day]), events[-1])
+    day = thins_out(events, events[-1])
+    seen, usual = seen_and_usual(exits, np.array([day]), events[-1])
     before = hires[hires <= day]
-    if before.size and seen[0] <= _THIN * usual[0] and day - before[-1] <= _longest_gap(before):
+    if before.size and seen[0] <= THIN * usual[0] and day - before[-1] <= _longest_gap(before):
         return day
     return float(events[-1])
 
 
-def _thins_out(days: np.ndarray, until: float) -> float:
-    """The day after which these sorted days are plainly rarer than usual; `until` if none is."""
-    starts = np.unique(days[days < until])
-    seen, usual = _seen_and_usual(days, starts, until)
-    evidence = usual - seen - seen * np.log(np.maximum(usual, 1) / np.maximum(seen, 1))
-    # This peaks where the rate falls below `_THIN`, so no stretch of real records is given away.
-    shortfall = _THIN * usual - seen
-    is_thin = (shortfall >= 0) & (evidence >= _LEAST_EVIDENCE)
-    if not is_thin.any():
-        return until
-    return float(starts[is_thin][np.argmax(shortfall[is_thin])])
-
-
-def _seen_and_usual(
-    days: np.ndarray, starts: np.ndarray, until: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The count of days from each start on, and the least in the same season of earlier years."""
-
-    def count(back: np.ndarray | float) -> np.ndarray:
-        first, last = (np.searchsorted(days, day - back, side="right") for day in (starts, until))
-        return last - first
-
-    length, earliest = until - starts, days.min(initial=np.inf)
-    shift = np.ceil(length / DAYS_A_YEAR) * DAYS_A_YEAR
-    usual = count(shift)
-    for years in range(1, _YEARS_COMPARED):
-        back = shift + years * DAYS_A_YEAR
-        usual = np.where(starts - back >= earliest, np.minimum(usual, count(back)), usual)
-    return count(0.0), usual
-
-
 def _longest_gap(days: np.ndarray) -> float:
     """Between the sorted days of their last two years."""
-    recent = days[days >= days[-1] - _YEARS_COMPARED * DAYS_A_YEAR]
+    recent = days[days >= days[-1] - YEARS_COMPARED * DAYS_A_YEAR]
     return float(np.diff(recent).max(initial=_EXPORT_DELAY))
 
 

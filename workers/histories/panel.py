@@ -9,9 +9,10 @@ from ...shared.questions import ask
 from ...shared.table import Groups, Periods, Table
 from ..report.wording import counted
 from ..stats.arrays import last_of_run, starts_of_runs
-from .calendar import count_of, days_of, period_of, step_days, step_words
+from .calendar import DAYS_A_YEAR, count_of, days_of, period_of, step_days, step_words
 from .dates import read_dates
 from .leave import Absences, leave_days, without_exits
+from .lulls import Lull, is_unrecorded, lull_in_exits, with_end_moved
 from .spells import Histories, Layout, Spells, count_people, read_people, refuse
 from .status import ask_about_status, exit_rows
 from .uneven import in_new_steps
@@ -115,6 +116,12 @@ def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
         )
 
     labels = periods.labels[first : last + 1]
+    times = days if dated else steps * DAYS_A_YEAR  # plain periods have no season
+    if not layout.is_fixed and (lull := _lull(spells, steps, times)):
+        since = labels[int(np.searchsorted(times, lull.since))]
+        if is_unrecorded(layout, lull, since, labels[-1]):
+            cut = replace(layout, as_of=since, few_exits="real")
+            return with_end_moved(read_panel(table, cut, settled), layout, labels[-1])
     calendar = dict(zip(steps.tolist(), labels, strict=True))
     spells, assumed = with_vanished_settled(table, layout, spells, calendar, notes)
     _check_calendar(table, layout, labels, steps, spells, notes)
@@ -226,6 +233,15 @@ def _about_repeats(table: Table, layout: Layout, extra: np.ndarray, twin: np.nda
         Answer("The last, with the sum of each number that differs", {"repeats": "sum"}),
     ]
     return Question(layout.id, text, answers)
+
+
+def _lull(spells: Spells, steps: np.ndarray, times: np.ndarray) -> Lull | None:
+    """`times` are the periods', in days. Each exit is put midway between two."""
+    period = np.searchsorted(steps, spells.origin)
+    last = period[spells.exited & (spells.time == 1)]
+    hires = times[period[starts_of_runs(spells.last_row)]]
+    unbroken = steps[-1] - steps == np.arange(len(steps))[::-1]  # a gap hides who left
+    return lull_in_exits(hires, (times[last] + times[last + 1]) / 2, times[unbroken], times[-1])
 
 
 def _check_calendar(

@@ -37,6 +37,7 @@ class Layout:
     early_ends: str | None = None
     overlaps: str | None = None
     later_ends: str | None = None
+    few_exits: str | None = None
     unlisted: Sequence[str] = ()
     # Not options. A job history is read as a panel, unless a model has fixed the shape.
     is_fixed: bool = False
