@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from muster.shared.table import table_from_frame
-from muster.workers.people.identity import identify
+from muster.workers.people.identity import identifier, identify
 
 
 def answers(rng, people, items, loading=0.0):
@@ -59,3 +59,31 @@ def test_those_who_answer_alike_stay_different_people(people, items, loading):
     frame["team"] = rng.choice([*"abcde"], people)
     frame["team_name"] = "Team " + frame["team"]
     assert len(set(found(frame))) == people
+
+
+@pytest.mark.parametrize(("again", "people"), [(20, 1020), (400, 1000)])
+def test_an_id_that_was_given_stands_unless_many_rows_repeat(again, people):
+    frame = answers(np.random.default_rng(0), 1000, 30)
+    frame = pd.concat([frame, frame.head(again)], ignore_index=True).reset_index(names="key")
+    assert len(set(found(frame))) == 1000
+    assert len(set(identify(table_from_frame(frame), "key").codes)) == people
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high", "rows", "is_id"),
+    [
+        ("q", 10**5, 10**6, 12_000, True),  # 80 ties were due
+        ("q", 2 * 10**8, 4 * 10**8, 300, True),
+        ("uid", 10**3, 10**7, 300, True),
+        ("Personalnummer", 10**3, 10**7, 300, True),
+        ("q", 10**4, 10**5, 300, False),
+        ("q", 10**7, 10**10, 300, False),
+        ("salary", 2 * 10**8, 4 * 10**8, 300, False),
+        ("rank", 1, 301, 300, False),
+    ],
+)
+def test_numbers_that_never_repeat_are_ids_unless_measurements_might_not(
+    name, low, high, rows, is_id
+):
+    numbers = low + np.random.default_rng(0).choice(high - low, rows, replace=False)
+    assert bool(identifier(table_from_frame(pd.DataFrame({name: numbers}))[name])) is is_id

@@ -22,12 +22,13 @@ def roles_of(columns, protect_age=True):
 PROTECTED_NAMES = (
     "black,white,Asian,is_black,Black or African American,URM,EEO_code,national_origin,nationality,"
     "CountryOfBirth,birthplace,foreign_born,Staatsangehörigkeit,veteran,VetStatus,over_40,Over40,"
-    "Age,AgeGroup,birth_year,DOB,muslim,hisp,afam,afr_am,amind,natam,fem,ell,disab,eth"
+    "Age,AgeGroup,birth_year,DOB,muslim,hisp,afam,afr_am,amind,natam,fem,ell,disab,eth,"
+    "birthState,religimp,lrelig,bornagain,churchatd,prayerfreq,church_attendance"
 )
 OTHER_NAMES = (
     "black_belt,white_collar,asian_market_sales,blacklisted,over_40_hours,account_age,manager,"
     "average,wage,national_sales,lead_generation,country,vetted,foreign_travel,eth_price,"
-    "fem_analysis,ell_curve,histogram,method"
+    "fem_analysis,ell_curve,histogram,method,user_eligible,car_elig,churchill,spray_hours"
 )
 
 

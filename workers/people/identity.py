@@ -17,10 +17,12 @@ from .keys import could_be_a_key, keys_of, may_be_free_text, names_no_one
 from .linkage import LEAST_REPEATED, Records, components, joined
 
 _FEWEST_PEOPLE = 12  # among fewer, any column may differ for everyone
-_FEWEST_UNSORTED = 40  # draws from twice as many values all differ once in 100,000 times
+_NEAR, _FEWEST_TIES = 10, 9  # where so many ties are due, none occur once in 8,000 times
+_DIGITS_OF_A_CODE = 9
 _NEARLY_ALL = 0.9
 _ALIKE_WITHIN_A_KEY = 0.5  # kappa, between rows that share a value of a column of any name
 _MOST_CHANCE_PAIRS = 0.001  # of rows alike, were the columns independent
+_FEW_ALIKE = 0.1  # of the rows; too few to flatter a score
 _MOST_CODES = 20  # a column named as an id but with no more values than this may be a code
 
 
@@ -108,7 +110,11 @@ class People:
             keys = [self.column]
         if keys:
             ties.append(_by_key(keys_of(max(keys, key=lambda each: each.distinct))))
-        return joined(ties)
+        people = joined(ties)
+        # The user's word stands, unless that column plainly numbers responses and not people.
+        if self.is_given and np.mean(people != np.arange(rows)) < _FEW_ALIKE:
+            return np.arange(rows)
+        return people
 
     @cached_property
     def codes_by_name(self) -> np.ndarray:
@@ -190,7 +196,7 @@ def identifier(column: Column, people: np.ndarray | None = None) -> Finding | No
             numbers = column.numbers()[known]
             if not are_whole(numbers[:100]):
                 return None
-            if _is_serial(numbers, column.distinct) and not vocabulary.RANK.occur_in(name):
+            if _is_serial(name, numbers, column.distinct):
                 return Finding(Role.ID, "id-like: it numbers the rows")
         # Pay is whole and different for everyone too, so a number needs the name of an id.
         if not (vocabulary.ID_OF_PERSON.spell(name) or vocabulary.KEYS.end(name)):
@@ -209,10 +215,18 @@ def identifier(column: Column, people: np.ndarray | None = None) -> Finding | No
     return Finding(Role.NAME if vocabulary.NAME.occur_in(name) else Role.ID, evidence=evidence)
 
 
-def _is_serial(numbers: np.ndarray, distinct: int) -> bool:
-    """Whether each row has its own number, packed more closely than measurements would fall."""
+def _is_serial(name: str, numbers: np.ndarray, distinct: int) -> bool:
+    """Whether each row has its own number, as codes do and measurements would not."""
     rows = len(numbers)
     if rows < _FEWEST_PEOPLE or distinct < rows or not are_whole(numbers):
         return False
-    is_packed = rows >= _FEWEST_UNSORTED and np.ptp(numbers) < 2 * rows
-    return bool(is_packed or (np.diff(numbers) == 1).all())
+    if vocabulary.RANK.occur_in(name):
+        return False
+    ordered = np.sort(numbers)
+    # Measurements tie half as often as they differ by 1, or by any other small amount.
+    near = np.searchsorted(ordered, ordered + _NEAR, side="right") - np.arange(1, rows + 1)
+    if near.sum() / (2 * _NEAR) >= _FEWEST_TIES or (np.diff(numbers) == 1).all():
+        return True
+    least, most = (len(f"{each:.0f}") for each in ordered[[0, -1]])
+    is_long_code = ordered[0] > 0 and least == most >= _DIGITS_OF_A_CODE
+    return bool(is_long_code and not vocabulary.AMOUNTS.occur_in(name))

@@ -130,7 +130,10 @@ AMOUNTS = (
 )
 RANK, NAME, ID = Words("rank"), Words("name"), Words("id")
 LABELS = ID | NAME | Words("code zip zipcode postcode")
-KEYS = ID | Words("uuid guid key number num no nr nbr code")
+KEYS = ID | Words(
+    "uuid guid [ceprsu]id respid seqn key number num no nr nbr code pernr matr[ií]cul[ae] "
+    r"\w*(?:nummer|numero|número)"
+)
 CODES = (
     LABELS
     | KEYS
@@ -165,12 +168,14 @@ _PROTECTED_WORDS = {
     "hisp hispan afr?(?:ic)?am(?:er)? am(?:er)?ind(?:ian)? nat(?:ive)?am(?:er)? pacisl? "
     "raceeth ethn ethnicit nonwht",
     "national origin": "nationality nationalities nationalorigin citizen citizenship ancestry "
-    "birthplace birthcountry birthcity immigrant immigration migrant foreignborn bornabroad "
+    "birth(?:place|country|city|state|town|county|region|province|nation) immigrant "
+    "immigration migrant foreignborn bornabroad "
     "nativecountry origincountry nativelanguage mothertongue nationalität nationalité "
     "staatsangeh(?:ö|oe)rigkeit herkunft herkunftsland geburtsort geburtsland "
     "migrationshintergrund nacionalidade? nazionalità nationaliteit nesb cald firstlanguage "
     "homelanguage nativespeaker muttersprache erstsprache moedertaal madrelingua",
-    "religion": "religion religions religious faith creed religión religião konfession",
+    "religion": r"(?:l|ir|non|imp)?relig(?!ib)\w* faith creed konfession church(?!ill)\w* mosque "
+    r"synagogue worship pray(?:er|ing|s)?(?:freq\w*)? bornagain evangelical kirchensteuer",
     "disability": "disab disabl disability disabilities disabled handicap handicapped discapacidad "
     "(?:schwer)?behinder(?:t|ung) deficiência",
     "veteran status": "veteran veterans vetstatus protectedvet militarystatus militaryservice",
