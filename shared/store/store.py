@@ -153,8 +153,11 @@ class Store:
         elif name in ids:
             matches = [name]
         else:
-            named = zip(ids, self.map(self._name_of, ids), strict=True)
+            named = list(zip(ids, self.map(self._name_of, ids), strict=True))
             matches = [id for id, own in named if name and (id.startswith(name) or own == name)]
+            swept = [f"{id} ({own})" for id, own in named if own and own.startswith(f"{name} ")]
+            if swept and not matches:
+                raise UserError(f"{name!r} could be any of {', '.join(swept[-5:])}; give the id")
         if not matches:
             raise UserError(f"there is no job {name!r} in the store {self.location}")
         if len(matches) > 1:

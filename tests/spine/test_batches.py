@@ -49,6 +49,12 @@ def test_status_gives_the_name_and_each_stages_figures(muster):
     assert all(words in muster("status").stdout for words in ("March [b]", "The store holds"))
 
 
+def test_a_sweeps_name_points_to_its_jobs(client):
+    job = client.submit("probe", name="weekly seed=1")
+    with pytest.raises(UserError, match=rf"{job.id} \(weekly seed=1\)"):
+        client.job("weekly")
+
+
 def test_a_name_that_could_mean_two_jobs_finds_neither(client):
     first = client.submit("probe", name="weekly")
     assert client.job("weekly").id == first.id

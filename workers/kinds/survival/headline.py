@@ -8,6 +8,7 @@ from ...models.retention.departure import ExpectedLeavers, departure_warning
 from ...models.retention.fitting.study import SurvivalStudy
 from ...models.retention.outlook import Outlook
 from ...models.retention.recent_past import last_year
+from ...people.groups import SMALL_GROUPS
 from ...report.wording import counted, listed
 from ...stats.concordance import Concordance
 from .drivers import UNCLEAR
@@ -152,6 +153,7 @@ def _weak_groups(record: TrackRecord, outlook: Outlook) -> list[str]:
     headcount, sentences = outlook.tables["headcount"], []
     forecast = set(zip(headcount["by"], headcount["group"], strict=True))
     groups = [each for each in record.groups if (each.by, each.group) in forecast]
+    groups = [each for each in groups if each.group != SMALL_GROUPS]  # other people each time
     if missed := [each for each in groups if not each.counts_hold]:
         missed.sort(key=lambda each: -each.error)
         named = (
