@@ -4,7 +4,15 @@ import lightgbm
 import numpy as np
 import pytest
 
-from muster.workers.models.hazards import Ageing, Exposure, Features, HazardSample, fit, predict
+from muster.workers.models.hazards import (
+    Ageing,
+    Exposure,
+    Features,
+    HazardSample,
+    fit,
+    growing,
+    predict,
+)
 from muster.workers.models.hazards.growing import Growth, TreeGrower
 from muster.workers.models.hazards.sample import expit, logit
 from muster.workers.models.hazards.traversal import tree_sums
@@ -56,6 +64,19 @@ def test_rows_outside_the_bag_move_as_they_are_predicted_and_teach_nothing():
     assert np.log(grower.odds) == pytest.approx(logit(np.array(0.15)) + sums, abs=1e-4)
     flipped = replace(cells, exit=cells.exit ^ (cells.row >= 1000))
     assert (grown(x, flipped, by_cell, growth, learnt)[1] == sums).all()
+
+
+@pytest.mark.parametrize("rows_a_tree", [1.0, 0.5])
+def test_reading_steady_columns_once_a_run_changes_no_tree(monkeypatch, rows_a_tree):
+    x, cells, by_cell = lives()
+    x[:, :2] = x[::30, :2].repeat(30, axis=0)
+    growth = replace(BOOSTING, rows_a_tree=rows_a_tree, columns_a_tree=0.8)
+    learnt = int(np.searchsorted(cells.row, 1000))  # within a run
+    grower, by_run = grown(x, cells, by_cell, growth, learnt)
+    assert grower._is_steady.tolist() == [True, True, False]
+    monkeypatch.setattr(growing, "_READS_A_RUN", np.inf)
+    grower, by_row = grown(x, cells, by_cell, growth, learnt)
+    assert not grower._is_steady.any() and (by_run == by_row).all()
 
 
 def test_a_split_on_an_attained_value_needs_more_gain_with_less_credit():

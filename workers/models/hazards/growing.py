@@ -14,6 +14,7 @@ from .splitting import BIN, COLUMN, HALF, LEFT, LOW, MISSING_LEFT, SUM
 _BINS = 63  # of a row's number, beside the one for missing values
 _CELL_BINS = 127  # enough for every interval to have its own
 _BINNED_FROM = 20_000  # values
+_READS_A_RUN = 10  # what the end of a run costs, as the processor cannot foresee it
 _ABOVE_ALL = np.finfo(np.float64).max
 _LONGEST_STEP = 4.0  # in log odds
 
@@ -59,6 +60,7 @@ class TreeGrower:
         self._firsts = np.append(firsts, len(cells)).astype(np.uint32)
         cuts, self._by_column = _binned(by_row, rows, self._learning, _BINS)
         self._by_row = np.ascontiguousarray(self._by_column.T)
+        self._is_steady, self._runs = _steady_columns(self._by_column)
         more_cuts, self._by_cell = _binned(by_cell, len(cells), learnt, _CELL_BINS)
         cuts += more_cuts
         self._cuts = np.concatenate([[np.nan, *each, _ABOVE_ALL] for each in cuts])
@@ -98,13 +100,19 @@ class TreeGrower:
         if growth.columns_a_node < 1:
             some = np.arange(len(columns)) < growth.columns_a_node * len(columns)
             credit *= rng.permuted(np.tile(some, (len(credit), 1)), axis=1)
+        starts = np.append(0, np.cumsum(self._sizes[columns])).astype(np.uint32)
+        of_rows = columns[columns < len(self._is_steady)]
+        listed = np.column_stack([of_rows, starts[: len(of_rows)]]).astype(np.uint32)
         penalty = max(growth.penalty / self._unit, 1.0)
         count = splitting.grow_tree(
             self._by_row,
             self._by_column,
             self._by_cell,
             columns.astype(np.uint32),
-            np.append(0, np.cumsum(self._sizes[columns])).astype(np.uint32),
+            starts,
+            listed[self._is_steady[of_rows]],
+            listed[~self._is_steady[of_rows]],
+            self._runs,
             credit,
             self._row_weights,
             self._running,
@@ -144,6 +152,24 @@ def _binned(
         bins.append(np.empty(length, np.uint8))
         splitting.find_bins(values, cuts[-1], bins[-1])
     return cuts, np.array(bins, np.uint8).reshape(len(bins), length)
+
+
+def _steady_columns(by_column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Marks the columns that are best read once for each run of rows, and numbers those runs.
+
+    In a panel much stays the same from one of a person's rows to the next.
+    """
+    changes = by_column[:, 1:] != by_column[:, :-1]
+    order = np.argsort([np.count_nonzero(each) for each in changes], kind="stable")
+    ends = best_ends = np.zeros(changes.shape[1], bool)
+    best, most_saved = 0, 0
+    for count, column in enumerate(order, 1):
+        ends = ends | changes[column]
+        runs = np.count_nonzero(ends)
+        if (saved := count * (len(ends) - runs) - _READS_A_RUN * runs) > most_saved:
+            best, most_saved, best_ends = count, saved, ends
+    is_steady = np.isin(np.arange(len(by_column)), order[:best])
+    return is_steady, np.cumsum(np.append(False, best_ends), dtype=np.uint32)
 
 
 def _cuts(values: np.ndarray, bins: int) -> np.ndarray:

@@ -78,6 +78,9 @@ def grow_tree(
     by_cell: np.ndarray,
     columns: np.ndarray,
     starts: np.ndarray,
+    steady: np.ndarray,
+    varied: np.ndarray,
+    runs: np.ndarray,
     credit: np.ndarray,
     row_weights: np.ndarray,
     running: np.ndarray,
@@ -94,6 +97,9 @@ def grow_tree(
     `columns` counts through `by_row`'s and on through `by_cell`'s, in order. `starts` has their
     places in a histogram, and `credit` the share of each one's gain that counts in each node. A
     leaf's curvature is `least` or more. `by_column` is `by_row` transposed.
+
+    `steady` and `varied` share out the chosen columns of `by_row`, each as a column and its start.
+    Rows with the same number in `runs` have the same bins in the steady ones.
     """
     count, new, free, parents_slot = 1, 0, rows, 0
     nodes[0, _BEGIN], nodes[0, _END], nodes[0, _SLOT], nodes[0, _DEPTH] = 0, rows, 0, 0
@@ -101,7 +107,21 @@ def grow_tree(
     while True:
         own = histograms[count // 2]
         listed = stretches[nodes[smaller, _BEGIN] : nodes[smaller, _END]]
-        _fill(own, by_row, by_cell, columns, starts, row_weights, running, listed)
+        for place in range(starts[-1]):
+            own[place] = 0
+        _fill(
+            own,
+            by_row,
+            by_cell,
+            columns,
+            starts,
+            steady,
+            varied,
+            runs,
+            row_weights,
+            running,
+            listed,
+        )
         if new:  # The larger child has what is left of its parent's.
             rest = histograms[parents_slot]
             for place in range(starts[-1]):
@@ -152,27 +172,33 @@ def _fill(
     by_cell: np.ndarray,
     columns: np.ndarray,
     starts: np.ndarray,
+    steady: np.ndarray,
+    varied: np.ndarray,
+    runs: np.ndarray,
     row_weights: np.ndarray,
     running: np.ndarray,
     stretches: np.ndarray,
 ) -> None:
-    for place in range(starts[-1]):
-        histogram[place] = 0
-    width, of_rows = by_row.shape[1], 0
-    while of_rows < len(columns) and columns[of_rows] < width:
-        of_rows += 1
+    width, last, of_run = by_row.shape[1], len(stretches) - 1, 0
     for place in range(len(stretches)):
         row, begin, end = stretches[place, 0], stretches[place, 1], stretches[place, 2]
         if row_weights[row] == 0:  # Nor has any that follows.
             return
-        ahead = min(place + _AHEAD, len(stretches) - 1)
+        ahead = min(place + _AHEAD, last)
         prefetch(by_row[stretches[ahead, 0]], 0)
         prefetch(running, stretches[ahead, 1])
         prefetch(running, stretches[ahead, 2])
         total = running[end] - running[begin]
-        for each in range(np.uint64(of_rows)):
-            histogram[starts[each] + by_row[row, columns[each]]] += total
-        for each in range(of_rows, len(columns)):
+        for each in range(len(varied)):
+            histogram[varied[each, 1] + by_row[row, varied[each, 0]]] += total
+        if len(steady):
+            of_run += total
+            following = stretches[min(place + 1, last), 0]
+            if place == last or runs[following] != runs[row] or row_weights[following] == 0:
+                for each in range(len(steady)):
+                    histogram[steady[each, 1] + by_row[row, steady[each, 0]]] += of_run
+                of_run = 0
+        for each in range(len(steady) + len(varied), len(columns)):
             start, column = starts[each], np.uint64(columns[each] - width)
             for cell in range(np.uint64(begin), np.uint64(end)):
                 own = running[cell + np.uint64(1)] - running[cell]
