@@ -15,6 +15,9 @@ __all__ = ["SINGLE_THREADED", "Settings", "usable_cores"]
 SINGLE_THREADED = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
 } | {"VECLIB_MAXIMUM_THREADS": "1"}
+# glibc hands a freed array back to the system, and the next one faults its pages in again. These
+# are the limits that it would reach by itself, but only after it had freed an array of 32 MB.
+_KEEP_FREED = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Settings:
     def environment(self) -> dict[str, str]:
         """The environment that gives a child process these settings."""
         return {
+            **_KEEP_FREED,
             **os.environ,
             **SINGLE_THREADED,
             "PYDANTIC_DISABLE_PLUGINS": "1",  # to look for them takes longer than many a unit
