@@ -1,5 +1,6 @@
 """Whole runs of Muster and FIFE on one file, scored alike on the same held-out people."""
 
+import compileall
 import subprocess
 import sys
 import time
@@ -42,6 +43,7 @@ class Contest:
         return self._run(f"FIFE {model}", command, out, ["person", "year"])
 
     def muster(self) -> Run:
+        _compile_bytecode()
         out = self._folder / "muster"
         command = [sys.executable, "-m", "muster.cli", "run", "survival", self._data, "--out", out]
         command += ["--id", "person", "--period", "year", "--test-column", "held_out"]
@@ -60,6 +62,12 @@ class Contest:
         rmst = pd.read_csv(forecast, index_col=keys).rmst.loc[self._keys]
         c = concordance(self._survived, rmst, self._exited).c
         return Run(name, seconds, cpu_seconds, peak / 1e9, c)
+
+
+def _compile_bytecode() -> None:
+    """An installed package has its bytecode, as FIFE has. A checkout may be told to save none."""
+    for top in ("cli", "scheduler", "shared", "workers"):
+        compileall.compile_dir(Path(__file__).parents[1] / top, quiet=1)
 
 
 def _peak_bytes(root: psutil.Popen) -> int:
