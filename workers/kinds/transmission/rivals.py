@@ -12,6 +12,7 @@ from ...models.selection.coding import CodedRows, Coding
 
 _RIDGE = 1e-4
 _POPULATION, _GENERATIONS, _PATIENCE = 40, 150, 12
+_BATCH_CELLS = 2**18  # of the matrices that are solved in one call
 
 
 class Regression:
@@ -34,7 +35,7 @@ class Regression:
                 own.insert(0, sample.values[:, feature])
             self.blocks.append(np.arange(len(columns), len(columns) + len(own)))
             columns += own
-        self.width = len(columns)
+        self.width, self.widths = len(columns), np.array([len(block) for block in self.blocks])
         table = np.vstack([*columns, sample.outcome.T], dtype=float)
         table -= table.mean(axis=1, keepdims=True)
         table /= np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1e-100)
@@ -43,18 +44,28 @@ class Regression:
         self.products = table @ table.T + ridge * np.eye(len(table))
         self.advance = advance
         total = sample.outcome.shape[1]
-        left = max(total - self._explained(np.arange(self.width)), 1e-9)
+        left = max(total - float(self._explained(np.arange(self.width)[None])[0]), 1e-9)
         variance = left / (len(sample) - self.width - 1) if ridge == _RIDGE else total / len(sample)
-        self.prices = 2 * variance * np.array([len(block) for block in self.blocks])
+        self.prices = 2 * variance * self.widths
 
-    def worth(self, features: Sequence[int]) -> float:
-        """What these features explain, less their price: Cp turned round, and rescaled."""
-        columns = np.concatenate([self.blocks[feature] for feature in features])
-        return self._explained(columns) - float(self.prices[list(features)].sum())
+    def worths(self, sets: np.ndarray) -> np.ndarray:
+        """What each row's features explain, less their price: Cp turned round, and rescaled."""
+        has = np.zeros((len(sets), len(self.blocks)), bool)
+        np.put_along_axis(has, sets, True, axis=1)
+        has_column = has.repeat(self.widths, axis=1)
+        widths, explained = has_column.sum(axis=1), np.empty(len(sets))
+        for width in np.unique(widths):
+            alike = np.flatnonzero(widths == width)
+            for batch in np.array_split(alike, -(-len(alike) * width**2 // _BATCH_CELLS)):
+                columns = np.nonzero(has_column[batch])[1].reshape(len(batch), width)
+                explained[batch] = self._explained(columns)
+        return explained - self.prices[sets].sum(axis=1)
 
-    def _explained(self, columns: np.ndarray) -> float:
-        own, cross = self.products[columns[:, None], columns], self.products[columns, self.width :]
-        return float((cross * np.linalg.solve(own, cross)).sum())
+    def _explained(self, columns: np.ndarray) -> np.ndarray:
+        """For each row of columns."""
+        own = self.products[columns[:, :, None], columns[:, None]]
+        cross = self.products[columns, self.width :]
+        return (cross * np.linalg.solve(own, cross)).sum(axis=(1, 2))
 
 
 def forward(regression: Regression, size: int) -> list[int]:
@@ -83,16 +94,14 @@ def genetic(regression: Regression, size: int, rng: np.random.Generator) -> list
     Parents win tournaments of two. A child keeps what they share, draws the rest from what either
     has, and now and then a stranger. The fittest of parents and children live on.
     """
-    count, known = len(regression.blocks), {}
-
-    def worth(features: tuple[int, ...]) -> float:
-        if features not in known:
-            known[features] = round(regression.worth(features), 12)
-        return known[features]
+    count, worth = len(regression.blocks), dict[tuple[int, ...], float]()
 
     def fittest(keys: np.ndarray, elders: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
-        born = np.sort(np.argsort(-keys, axis=1)[:, :size], axis=1).tolist()
-        ranked = sorted({*elders, *map(tuple, born)}, key=lambda each: (-worth(each), each))
+        born = set(map(tuple, np.sort(np.argsort(-keys, axis=1)[:, :size], axis=1).tolist()))
+        if new := sorted(born - worth.keys()):
+            found = regression.worths(np.array(new)).round(12)
+            worth.update(zip(new, found.tolist(), strict=True))
+        ranked = sorted({*elders, *born}, key=lambda each: (-worth[each], each))
         return ranked[:_POPULATION]
 
     population, stood = fittest(rng.random((_POPULATION, count)), []), 0
@@ -122,10 +131,9 @@ class _Elimination:
         self._regression, self._matrix = regression, matrix
         self._cross = matrix[: regression.width, regression.width :].copy()
         self._factor, self._rank = np.empty_like(matrix), 0
-        widths = np.array([len(block) for block in regression.blocks])
         self._alike = []  # features of one width, their columns and their diagonal blocks
-        for width in np.unique(widths):
-            features = np.flatnonzero(widths == width)
+        for width in np.unique(regression.widths):
+            features = np.flatnonzero(regression.widths == width)
             columns = np.array([regression.blocks[feature] for feature in features])
             self._alike.append((features, columns, matrix[columns[:, :, None], columns[:, None]]))
 
