@@ -53,6 +53,27 @@ def test_the_hidden_layer_learns_a_triple_with_no_effect_alone():
     )
 
 
+@pytest.mark.parametrize(
+    ("errors", "rounds"),
+    [
+        ([1, 2, 0], [[(0.12, 0), (0.05, 0)], [(0.12, 1), (0.12, 2)]]),
+        ([2, 1, 1], [[(0.12, 0), (0.05, 0)], [(0.02, 0)], [(0.05, 1), (0.05, 2)]]),
+        ([2, 1, 0], [[(0.12, 0), (0.05, 0)], [(0.02, 0)], [(0.02, 1), (0.02, 2)]]),
+    ],
+)
+def test_a_decay_is_weakened_while_that_pays_and_no_network_is_fitted_in_vain(errors, rounds):
+    rng = np.random.default_rng(0)
+    codings, rows = coded(pd.DataFrame({"q": rng.normal(size=40)}), np.zeros(40, int))
+    trainer = Trainer(codings, "number", lambda _: rng)
+    folds, error_at = trainer.folds(rows)[:3], dict(zip([0.12, 0.05, 0.02], errors, strict=True))
+    totals = {}
+    for wanted in rounds:
+        assert trainer.networks_wanted(folds, "weak", totals) == wanted
+        totals |= {each: np.full((10, 1), error_at[each[0]]) for each in wanted}
+    assert not trainer.networks_wanted(folds, "weak", totals)
+    assert trainer.tune_network(folds, [], "weak", totals).setting == rounds[-1][0][0]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_rivals_choose_as_plain_least_squares_does(seed):
     rng = np.random.default_rng(seed)

@@ -1,16 +1,27 @@
 """The procedure and its rivals as units, for a sample that is large enough to hold people out."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
-from ...kind import Unit
-from ...models.selection.fitting import DecayRange, Tuned
+import numpy as np
+
+from ...kind import Stage, Unit
+from ...models.selection.fitting import DecayRange, NetworkTotals, Tuned
 from ...models.selection.inputs import HIDDEN_FOR_ALL
 from .comparison import RIVALS, MethodPredictions, group
 from .findings import Ranking
 from .plan import search_memory
-from .procedure import Fitted, ModelFamily, ModelTrial, Procedure
+from .procedure import Fitted, ModelFamily, ModelTrial, Procedure, first_features
 from .sifting import sift_subsets
 from .study import TransmissionJob, TransmissionStudy
+
+
+@dataclass(frozen=True)
+class FoldNetwork:
+    decay: float
+    fold: int
+    totals: np.ndarray  # for its validation rows
 
 
 class StagedProcedure(Procedure):
@@ -25,6 +36,10 @@ class StagedProcedure(Procedure):
 
     def tuned(self, trial: ModelTrial) -> Tuned:
         return next(self.job.results_of(run_trial, **vars(trial)), None) or super().tuned(trial)
+
+    def _networks(self, trial: ModelTrial) -> NetworkTotals:
+        fits = self.job.results_of(fit_network, size=trial.size)
+        return {(each.decay, each.fold): each.totals for each in fits}
 
     def _sifted(self) -> Ranking:
         return self.job.result_of(sift_subsets)
@@ -48,18 +63,59 @@ def fold_units(job: TransmissionJob, study: TransmissionStudy) -> list[Unit]:
     return [Unit(rank_in_fold, {"fold": fold}, memory=memory) for fold in range(count)]
 
 
-def trial_units(job: TransmissionJob, study: TransmissionStudy) -> list[Unit]:
+def model_stages(
+    job: TransmissionJob, study: TransmissionStudy, beside: list[Unit]
+) -> Iterator[Stage]:
+    """Those after the sift. The units to run `beside` the candidates need no more than that."""
     procedure = StagedProcedure(job)
+    folds, memory = range(len(procedure.folds)), fit_memory(study, 0)
+    yield Stage("folds", [Unit(rank_in_fold, {"fold": fold}, memory=memory) for fold in folds])
+    networks = _network_rounds(procedure)
+    yield Stage("candidates", [*next(networks, []), *_trial_units(procedure), *beside])
+    for number, units in enumerate(networks, 1):
+        yield Stage(f"networks {number}", units)
+    yield Stage("models", _model_units(procedure))
+
+
+def _network_rounds(procedure: StagedProcedure) -> Iterator[list[Unit]]:
+    """A unit for each fit, since networks are the slowest. Each round decides the next."""
+    job, study = procedure.job, procedure.study
+    totals = {trial: {} for trial in procedure.trials() if trial.decays}
+    while wanted := [
+        (trial, decay, fold)
+        for trial in totals
+        if trial.decays
+        for decay, fold in procedure.trainer.networks_wanted(
+            procedure.folds, trial.decays, totals[trial]
+        )
+    ]:
+        yield [
+            Unit(
+                fit_network,
+                {"size": trial.size, "decay": decay, "fold": fold},
+                memory=fit_memory(study, trial.size),
+            )
+            for trial, decay, fold in wanted
+        ]
+        # Only this round's, since a later stage's planner replays it with more to be seen.
+        for trial, decay, fold in wanted:
+            found = job.result_of(fit_network, size=trial.size, decay=decay, fold=fold)
+            totals[trial][decay, fold] = found.totals
+
+
+def _trial_units(procedure: StagedProcedure) -> list[Unit]:
+    study = procedure.study
     units = [
         Unit(run_trial, vars(trial), memory=fit_memory(study, trial.size))
         for trial in procedure.trials()
-        if trial != procedure.trees_on_all
+        if trial.family != "network" and trial != procedure.trees_on_all
     ]
     return [*units, _rival_unit("boosted", fit_memory(study, len(study.codings)))]
 
 
-def model_units(job: TransmissionJob, study: TransmissionStudy) -> list[Unit]:
-    memory = fit_memory(study, max(trial.size for trial in StagedProcedure(job).trials()))
+def _model_units(procedure: StagedProcedure) -> list[Unit]:
+    study = procedure.study
+    memory = fit_memory(study, max(trial.size for trial in procedure.trials()))
     return [
         _rival_unit("regressions", memory + regression_memory(study)),
         *(Unit(fit_group, {"name": name}, memory=memory, for_report=True) for name in study.groups),
@@ -76,6 +132,13 @@ def run_trial(
     job: TransmissionJob, family: ModelFamily, size: int, decays: DecayRange | None
 ) -> Tuned:
     return StagedProcedure(job).tuned(ModelTrial(family, size, decays))
+
+
+def fit_network(job: TransmissionJob, size: int, decay: float, fold: int) -> FoldNetwork:
+    procedure = StagedProcedure(job)
+    design = first_features(job.result_of(rank_in_fold, fold=fold), size)
+    totals = procedure.trainer.network_totals(procedure.folds[fold], design, decay)
+    return FoldNetwork(decay, fold, totals)
 
 
 def fit_own(job: TransmissionJob) -> Fitted:

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from ...models.selection.fitting import DECAYS, DecayRange, Fold, Trainer, Tuned
+from ...models.selection.fitting import DECAYS, DecayRange, Fold, NetworkTotals, Trainer, Tuned
 from ...models.selection.inputs import Architecture
 from ...models.selection.model import FittedModel
 from .findings import Ranking, rank_features, tell_together, union, with_trends
@@ -180,6 +180,10 @@ class Procedure:
     def _sifted(self) -> Ranking:
         return search_and_rank(self.job, self.study)
 
+    def _networks(self, trial: ModelTrial) -> NetworkTotals:
+        """Those of this trial that have been fitted elsewhere."""
+        return {}
+
     def _tune(self, trial: ModelTrial) -> Tuned:
         if trial == self.trees_on_all:
             designs = [Architecture(list(range(trial.size)))] * len(self.folds)
@@ -189,7 +193,7 @@ class Procedure:
             return self.trainer.tune_key(self.folds, designs)
         if trial.decays is None:
             return self.trainer.tune_trees(self.folds, designs)
-        return self.trainer.tune_network(self.folds, designs, trial.decays)
+        return self.trainer.tune_network(self.folds, designs, trial.decays, self._networks(trial))
 
     def _best_setting(self, family: ModelFamily, size: int) -> tuple[Tuned, float | None]:
         """With the penalty of the key that it is averaged with, if any."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ...kind import Stage, Unit
 from .cross_validation import cross_validation_units
 from .gains import gain_units
-from .modelling import fold_units, model_units, trial_units, unranked_units
+from .modelling import model_stages, unranked_units
 from .plan import search_memory
 from .search import growth_stages, merge_units, search_units
 from .shuffles import shuffle_units
@@ -38,9 +38,7 @@ def job_stages(job: TransmissionJob, study: TransmissionStudy) -> Iterator[Stage
     sift = Unit(sift_subsets, memory=search_memory(study.data))
     yield Stage("sift", [sift, *later])
     if has_model_stages:
-        yield Stage("folds", fold_units(job, study))
-        yield Stage("candidates", [*trial_units(job, study), *gain_units(study)])
-        yield Stage("models", model_units(job, study))
+        yield from model_stages(job, study, gain_units(study))
     elif len(study.held_out):
         yield Stage("confirm", gain_units(study))
     if len(study.held_out) and (units := validation_units(job, study)):

@@ -1,9 +1,9 @@
 """Fits each family of model, and finds its setting by cross-validation."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -21,6 +21,8 @@ from .network import Problem, conjugate_gradient, link, losses
 DecayRange = Literal["strong", "weak"]
 DECAYS: dict[DecayRange, tuple[float, ...]] = {"strong": (0.7, 0.3), "weak": (0.12, 0.05, 0.02)}
 _WORTH_WEAKENING = 0.99  # the most of the loss that a weaker decay may leave
+# By decay and the fold's place: the totals for its validation rows.
+NetworkTotals = Mapping[tuple[float, int], np.ndarray]
 
 _FOLDS = 4
 _ENOUGH_VALIDATION_ROWS = 1200
@@ -117,33 +119,53 @@ class Trainer:
         flat = conjugate_gradient(problem, problem.start(self.rng("weights")), advance=self.advance)
         return FittedNetwork(self.form, encoder, centre, scale, problem.weights(flat))
 
+    def network_totals(self, fold: Fold, design: Architecture, decay: float) -> np.ndarray:
+        return self.network(fold.training, design, decay).totals(fold.validation)
+
     def tune_network(
-        self, folds: Sequence[Fold], designs: Sequence[Architecture], within: DecayRange
+        self,
+        folds: Sequence[Fold],
+        designs: Sequence[Architecture],
+        within: DecayRange,
+        fitted: NetworkTotals | None = None,
     ) -> Tuned:
-        """The first fold picks the decay, and the others only score it."""
+        """Makes whichever fits are not among those already `fitted`."""
+        totals = dict(fitted or {})
+        while wanted := self.networks_wanted(folds, within, totals):
+            for decay, place in wanted:
+                totals[decay, place] = self.network_totals(folds[place], designs[place], decay)
+        decay = self._decays_in_question(folds, within, totals)[0]
+        return self.scored(folds, decay, np.vstack([totals[decay, n] for n in range(len(folds))]))
 
-        @cache
-        def totals(decay: float, place: int) -> np.ndarray:
-            fold = folds[place]
-            return self.network(fold.training, designs[place], decay).totals(fold.validation)
+    def networks_wanted(
+        self, folds: Sequence[Fold], within: DecayRange, totals: NetworkTotals
+    ) -> list[tuple[float, int]]:
+        """The decay and fold of each next fit, which may run side by side.
 
-        def first_loss(decay: float) -> float:
-            return self.scored(folds[:1], decay, totals(decay, 0)).loss
-
-        decay = DECAYS[within][0]
-        for weaker in DECAYS[within][1:]:
-            if first_loss(weaker) > (_WORTH_WEAKENING if within == "weak" else 1) * first_loss(
-                decay
-            ):
-                break
-            decay = weaker
-        return self.scored(folds, decay, np.vstack([totals(decay, n) for n in range(len(folds))]))
+        The first fold picks the decay, and the others only score it.
+        """
+        decays = self._decays_in_question(folds, within, totals)
+        places = range(len(folds) if len(decays) == 1 else 1)
+        return [each for each in itertools.product(decays, places) if each not in totals]
 
     def scored(self, folds: Sequence[Fold], setting: float, totals: np.ndarray) -> Tuned:
         return Tuned(setting, totals, float(self.row_losses(folds, totals).mean()))
 
     def row_losses(self, folds: Sequence[Fold], totals: np.ndarray) -> np.ndarray:
         return losses(totals, np.vstack([fold.validation.outcome for fold in folds]), self.form)
+
+    def _decays_in_question(
+        self, folds: Sequence[Fold], within: DecayRange, totals: NetworkTotals
+    ) -> list[float]:
+        """The two that are next to be compared on the first fold, or the one that is picked."""
+        share = _WORTH_WEAKENING if within == "weak" else 1
+        for pair in itertools.pairwise(DECAYS[within]):
+            if any((decay, 0) not in totals for decay in pair):
+                return list(pair)
+            before, after = (self.scored(folds[:1], decay, totals[decay, 0]) for decay in pair)
+            if after.loss > share * before.loss:
+                return [pair[0]]
+        return [DECAYS[within][-1]]
 
     def _key_path(
         self, sample: CodedRows, design: Architecture, l1_ratio: float
