@@ -86,9 +86,9 @@ def _nodes(centre: Floats, variance: Floats) -> Integers:
 
 
 def _log_choose(n: Integers | int, k: Integers, log_factorial: Floats) -> Floats:
-    inside = np.clip(k, 0, n)
-    value = log_factorial[n] - log_factorial[inside] - log_factorial[n - inside]
-    return np.where(inside == k, value, -np.inf)
+    """−∞ where k is impossible, since the factorial of a negative number is infinite."""
+    padded = np.append(np.inf, log_factorial)
+    return log_factorial[n] - padded.take(k + 1, mode="clip") - padded.take(n + 1 - k, mode="clip")
 
 
 def _normalised(log_weight: Floats) -> Floats:
@@ -103,16 +103,16 @@ def _deviance(count: Integers, expected: Floats) -> Floats:
 def _mean(grid: Integers, totals: tuple[int, ...], log_factorial: Floats) -> Floats:
     """Return the mean of Σ count · ln(count / expected) over the classes of one cell."""
     rows, size = sum(totals), grid[:, None]
-    mean = np.zeros(len(grid))
-    for total in totals:
+    of_class = {}
+    for total in set(totals):  # the quantiles of a number are often of one size
         expected = size * (total / rows)
         count = _nodes(expected, expected * (1 - total / rows) * (1 - size / rows))
         weight = _normalised(
             _log_choose(total, count, log_factorial)
             + _log_choose(rows - total, size - count, log_factorial)
         )
-        mean += (weight * _deviance(count, expected)).sum(axis=1)
-    return mean
+        of_class[total] = (weight * _deviance(count, expected)).sum(axis=1)
+    return sum((of_class[total] for total in totals), np.zeros(len(grid)))
 
 
 def _variance_and_slope(
@@ -151,11 +151,11 @@ def _linear_part(
     others = np.maximum(grid - 1, 0)[:, None]
     # What one row adds to the deviance by being in each class, given the cell's other rows.
     effect = np.empty((len(grid), len(totals)))
-    for index, share in enumerate(shares):
+    for share in set(shares):
         count, weight = _binomial(others, share, log_factorial)
         expected = (others + 1) * share
         step = _deviance(count + 1, expected) - _deviance(count, expected)
-        effect[:, index] = (weight * step).sum(axis=1)
+        effect[:, shares == share] = (weight * step).sum(axis=1, keepdims=True)
     effect -= (effect * shares).sum(axis=1, keepdims=True)
     per_row = (effect * effect * shares).sum(axis=1)
     sign = np.where((effect * effect[1] * shares).sum(axis=1) < 0, -1, 1)
