@@ -17,14 +17,12 @@ def effects_table(
     levels: Mapping[str, Groups], outcome: np.ndarray, people: np.ndarray | None = None
 ) -> pd.DataFrame:
     """`level_means` for each feature in turn: `feature, level, n, outcome, low, high`."""
-    frames = [
-        level_means(groups, outcome, people).assign(feature=feature)
-        for feature, groups in levels.items()
-    ]
-    columns = ["feature", "level", *_COLUMNS]
-    if not frames:
-        return pd.DataFrame(columns=pd.Index(columns)).astype(_COLUMNS)
-    return pd.concat(frames, ignore_index=True).loc[:, columns]
+    if not levels:
+        return pd.DataFrame(columns=pd.Index(["feature", "level", *_COLUMNS])).astype(_COLUMNS)
+    parts = [_level_columns(groups, outcome, people) for groups in levels.values()]
+    features = np.array(list(levels), object).repeat([len(part["n"]) for part in parts])
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return pd.DataFrame({"feature": features, **columns})
 
 
 def level_means(
@@ -36,6 +34,12 @@ def level_means(
     Wilson's interval, and any other Student's, which is NaN for a level with one row. With
     `people`, each row's person, `n` counts people and the interval allows for their rows.
     """
+    return pd.DataFrame(_level_columns(groups, outcome, people))
+
+
+def _level_columns(
+    groups: Groups, outcome: np.ndarray, people: np.ndarray | None
+) -> dict[str, np.ndarray]:
     groups, known = with_missing(groups), ~np.isnan(outcome)
     codes, outcome, count = groups.codes[known], outcome[known].astype(float), len(groups.labels)
     people = None if people is None else people[known]
@@ -49,8 +53,9 @@ def level_means(
             variance = np.bincount(codes, (outcome - mean[codes]) ** 2, count) / rows * n / (n - 1)
             half = stdtrit(n - 1, 0.95) * np.sqrt(variance / size)
             low, high = mean - half, mean + half
-    columns = {"level": groups.labels, "n": n, "outcome": mean, "low": low, "high": high}
-    return pd.DataFrame(columns).loc[n > 0].reset_index(drop=True)
+    labels = np.array(groups.labels, object)
+    columns = {"level": labels, "n": n, "outcome": mean, "low": low, "high": high}
+    return {name: values[n > 0] for name, values in columns.items()}
 
 
 def effective_sizes(
