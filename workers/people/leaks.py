@@ -33,9 +33,13 @@ class KnownOutcome:
     def leak(self, column: Column) -> Finding | None:
         """Whether the column alone all but settles this outcome."""
         rows = len(self.rows)
-        if column.problem or rows < _FEWEST_ROWS or rows * entropy(self.classes) < _FEWEST_BITS:
+        if column.problem or rows < _FEWEST_ROWS or rows * self.bits < _FEWEST_BITS:
             return None
         return first_finding(RULES, Comparison(column, self))
+
+    @cached_property
+    def bits(self) -> float:
+        return entropy(self.classes)
 
     @cached_property
     def deviations(self) -> np.ndarray | None:
@@ -54,7 +58,7 @@ class Comparison:
 
     def __init__(self, column: Column, outcome: KnownOutcome) -> None:
         self.name, self.share_of_variance = column.name, outcome.share_of_variance
-        self.classes = outcome.classes.astype(np.int64)
+        self.classes, self.bits = outcome.classes.astype(np.int64), outcome.bits
         self.is_yes_no = self.classes.max() == 1
         self.deviations, self.ranks = outcome.deviations, outcome.ranks
         is_ordered = column.kind != "category"
@@ -87,7 +91,7 @@ def transmits_nearly_all(case: Comparison) -> Finding | None:
     classes = case.classes
     own, cells = entropy(case.bands), case.bands * (classes.max() + 1)
     left = entropy(cells + classes) - own
-    if left > (1 - _SHARE_OF_ENTROPY) * entropy(classes):
+    if left > (1 - _SHARE_OF_ENTROPY) * case.bits:
         return None
     rng = np.random.default_rng(0)
     by_luck = np.mean([entropy(cells + rng.permutation(classes)) for _ in range(_SHUFFLES)]) - own

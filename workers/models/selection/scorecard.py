@@ -9,6 +9,7 @@ import pandas as pd
 
 from ....shared.table import Column, fold
 from ...people.groups import MISSING
+from ...stats.arrays import are_whole
 from .coding import OTHER, Coding, cell_keys
 from .key import FittedKey
 
@@ -31,7 +32,7 @@ def list_answers(column: Column, coding: Coding, rows: np.ndarray) -> list[Liste
         return [ListedAnswer(label, states[fold(label)]) for label in labels]
     rows = rows[~column.missing[rows]]
     positions = column.positions()[rows]
-    if np.ptp(positions) > _WIDEST_LISTED or (positions % 1).any():
+    if np.ptp(positions) > _WIDEST_LISTED or not are_whole(positions):
         return None
     groups, points = column.groups(), np.arange(positions.min(), positions.max() + 1)
     label_of = np.full(len(points), -1)
