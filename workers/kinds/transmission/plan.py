@@ -23,7 +23,7 @@ _SHORT_UNIT_STEPS = STEPS_PER_SECOND // 10
 
 _MOST_UNITS = 20_000
 _MANY_CORES = 128
-_ENOUGH_UNITS = 64
+_ENOUGH_UNITS, _HALVED_UNITS = 64, 16
 _MOST_PERMUTED_SUBSETS = 10**7
 _HIGHEST_DEFAULT_ORDER = 6
 _FULL_CELL = 6  # rows
@@ -126,7 +126,14 @@ def rank_runs(data: Dataset, order: int, features: int) -> list[list[int]]:
     # A power of two shares out evenly among the usual numbers of cores.
     parts = 2 ** round(math.log2(max(steps / unit_steps, 1)))
     # The last ranks have the fewest pairs to a prefix. They take longest, so they start first.
-    return [[run.start, run.stop] for run in reversed(cut(math.comb(features, order), parts, 1))]
+    runs = cut(math.comb(features, order), parts, 1)[::-1]
+    if len(runs) >= _ENOUGH_UNITS:  # shorter ones at the end let the cores finish together
+        runs[-_HALVED_UNITS:] = [
+            run[half.start : half.stop]
+            for run in runs[-_HALVED_UNITS:]
+            for half in cut(len(run), 2, 1)
+        ]
+    return [[run.start, run.stop] for run in runs]
 
 
 def search_memory(data: Dataset, shuffles: int = 1) -> int:

@@ -23,7 +23,7 @@ def job_stages(job: TransmissionJob, study: TransmissionStudy) -> Iterator[Stage
     fits = unranked_units(job, study) if has_model_stages else cross_validation_units(study)
     peeling = peeling_steps(job, study)
     shuffle_parts, shuffles = shuffle_units(job, study)
-    merges, searches = merge_units(study), next(peeling, []) + search_units(study)
+    merges, searches = merge_units(job, study), next(peeling, []) + search_units(study)
     # Shuffles that are searched in parts are finished in a later stage.
     first, later = (shuffle_parts, shuffles) if shuffle_parts else (shuffles, [])
 

@@ -26,6 +26,7 @@ class SearchedPart:
 
 
 def search_units(study: TransmissionStudy) -> list[Unit]:
+    """The highest order's come last, since it is cut to end evenly."""
     data = study.data
     return [
         Unit(
@@ -34,22 +35,22 @@ def search_units(study: TransmissionStudy) -> list[Unit]:
             gpu=GpuPath.SEARCH,
             memory=search_memory(data),
         )
-        for order in range(study.plan.order, 0, -1)
+        for order in range(1, study.plan.order + 1)
         for ranks in rank_runs(data, order, data.features)
     ]
 
 
-def merge_units(study: TransmissionStudy) -> list[Unit]:
-    """None if the parts are so few that each reader may as well merge them itself."""
-    is_worth_a_stage = len(search_units(study)) > study.plan.order + _FEW_PARTS
-    return [Unit(merge_search)] if is_worth_a_stage else []
+def merge_units(job: TransmissionJob, study: TransmissionStudy) -> list[Unit]:
+    """None if there is no short growth, and so few parts that each reader may merge them itself."""
+    has_many_parts = len(search_units(study)) > study.plan.order + _FEW_PARTS
+    if has_many_parts or _merged_order(job, study) > study.plan.order:
+        return [Unit(merge_search, memory=search_memory(study.data))]
+    return []
 
 
 def growth_stages(job: TransmissionJob, study: TransmissionStudy) -> Iterator[Stage]:
-    plan, data = study.plan, study.data
-    bases = min(job.spec.keep, math.comb(data.features, plan.order))
-    parts = len(cut(bases, growth_cost(data, plan.max_order, bases=bases)))
-    for order in range(plan.order + 1, plan.max_order + 1):
+    data, parts = study.data, _growth_parts(job, study)
+    for order in range(_merged_order(job, study) + 1, study.plan.max_order + 1):
         units = [
             Unit(grow, {"order": order, "part": part, "parts": parts}, memory=search_memory(data))
             for part in range(parts)
@@ -69,8 +70,11 @@ def search_part(job: TransmissionJob, order: int, ranks: list[int]) -> SearchedP
 
 def merge_search(job: TransmissionJob) -> list[Top]:
     """The best subsets of order 1, 2 and so on."""
-    orders = range(1, job.prepared_as(TransmissionStudy).plan.order + 1)
-    return [_merged(job, order) for order in orders]
+    study, spec = job.prepared_as(TransmissionStudy), job.spec
+    tops = [_merged(job, order) for order in range(1, study.plan.order + 1)]
+    while len(tops) < _merged_order(job, study):
+        tops.append(kernel.grow(study.data, tops[-1].subsets, keep=spec.keep, rank_by=spec.rank_by))
+    return tops
 
 
 def grow(job: TransmissionJob, order: int, part: int, parts: int) -> Top:
@@ -80,10 +84,12 @@ def grow(job: TransmissionJob, order: int, part: int, parts: int) -> Top:
 
 
 def best_subsets(job: TransmissionJob, study: TransmissionStudy, order: int) -> Top:
+    merged = next(job.results_of(merge_search), [])
+    if order <= len(merged):
+        return merged[order - 1]
     if order > study.plan.order:
         return merge(job.results_of(grow, order=order), keep=job.spec.keep)
-    merged = next(job.results_of(merge_search), None)
-    return merged[order - 1] if merged else _merged(job, order)
+    return _merged(job, order)
 
 
 def search_at_once(job: TransmissionJob, data: Dataset, plan: SearchPlan) -> list[np.ndarray]:
@@ -101,6 +107,16 @@ def search_at_once(job: TransmissionJob, data: Dataset, plan: SearchPlan) -> lis
         job.advance()
         pools.append(kernel.grow(data, pools[-1], keep=keep, rank_by=rank_by).subsets)
     return pools
+
+
+def _growth_parts(job: TransmissionJob, study: TransmissionStudy) -> int:
+    bases = min(job.spec.keep, math.comb(study.data.features, study.plan.order))
+    return len(cut(bases, growth_cost(study.data, study.plan.max_order, bases=bases)))
+
+
+def _merged_order(job: TransmissionJob, study: TransmissionStudy) -> int:
+    """The highest that `merge_search` gives. Growth too short to cut is not worth its stages."""
+    return study.plan.max_order if _growth_parts(job, study) == 1 else study.plan.order
 
 
 def _merged(job: TransmissionJob, order: int) -> Top:
