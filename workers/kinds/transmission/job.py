@@ -15,10 +15,11 @@ from .kernel import WARM_UPS
 from .model_report import quality
 from .preparation import prepare
 from .report import write_report
-from .results import ALPHA, Gathered, gather, gather_selection
+from .results import Gathered, gather, gather_selection
 from .schedule import job_stages
 from .scores import score_name
 from .study import TransmissionJob, TransmissionStudy
+from .subset_tables import ALPHA
 from .validation import validation_tables
 
 __all__ = ["finish", "fit_results", "prepare", "stages", "warm_ups"]

@@ -64,17 +64,17 @@ def fold_units(job: TransmissionJob, study: TransmissionStudy) -> list[Unit]:
 
 
 def model_stages(
-    job: TransmissionJob, study: TransmissionStudy, beside: list[Unit]
+    job: TransmissionJob, study: TransmissionStudy, earlier: list[Unit], later: list[Unit]
 ) -> Iterator[Stage]:
-    """Those after the sift. The units to run `beside` the candidates need no more than that."""
+    """Those after the sift. Other units run beside the candidates, and `later` beside the model."""
     procedure = StagedProcedure(job)
     folds, memory = range(len(procedure.folds)), fit_memory(study, 0)
     yield Stage("folds", [Unit(rank_in_fold, {"fold": fold}, memory=memory) for fold in folds])
     networks = _network_rounds(procedure)
-    yield Stage("candidates", [*next(networks, []), *_trial_units(procedure), *beside])
+    yield Stage("candidates", [*next(networks, []), *_trial_units(procedure), *earlier])
     for number, units in enumerate(networks, 1):
         yield Stage(f"networks {number}", units)
-    yield Stage("models", _model_units(procedure))
+    yield Stage("models", [*_model_units(procedure), *later])
 
 
 def _network_rounds(procedure: StagedProcedure) -> Iterator[list[Unit]]:

@@ -7,9 +7,10 @@ from ...report import Report
 from ...report.wording import counted, listed
 from .model_report import how_it_was_scored, how_well, how_well_in_short, whom_it_was_tested_on
 from .plan import subset_count
-from .results import ALPHA, Gathered
+from .results import Gathered
 from .sections import sections
 from .study import TransmissionJob, TransmissionStudy
+from .subset_tables import ALPHA
 from .validation_report import ValidationReport
 
 _SUSPECT_PERCENT, _SUSPECT_SCORE = 50, 5

@@ -15,6 +15,7 @@ from .search import growth_stages, merge_units, search_units
 from .shuffles import shuffle_units
 from .sifting import peeling_steps, sift_subsets
 from .study import TransmissionJob, TransmissionStudy
+from .subset_tables import subset_tables
 from .validation import validation_units
 
 
@@ -38,7 +39,8 @@ def job_stages(job: TransmissionJob, study: TransmissionStudy) -> Iterator[Stage
     sift = Unit(sift_subsets, memory=search_memory(study.data))
     yield Stage("sift", [sift, *later])
     if has_model_stages:
-        yield from model_stages(job, study, gain_units(study))
+        tables = Unit(subset_tables, memory=search_memory(study.data))
+        yield from model_stages(job, study, gain_units(study), [tables])
     elif len(study.held_out):
         yield Stage("confirm", gain_units(study))
     if len(study.held_out) and (units := validation_units(job, study)):

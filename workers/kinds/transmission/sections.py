@@ -8,8 +8,9 @@ from ...report import Block, Grid, Section
 from ...report.wording import P_VALUE, listed, part_shown
 from . import plots
 from .model_report import model_section
-from .results import ALPHA, Gathered
+from .results import Gathered
 from .study import TransmissionStudy
+from .subset_tables import ALPHA
 from .validation_report import ValidationReport
 
 _MOST_ROWS, _MOST_GROUPS = 15, 200
