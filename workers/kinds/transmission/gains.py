@@ -6,7 +6,6 @@ import numpy as np
 
 from ...kind import Unit
 from .findings import best_smaller
-from .kernel import Dataset
 from .plan import search_memory
 from .search import best_subsets
 from .sifting import sift_subsets
@@ -54,7 +53,7 @@ def _held_out_gains(
         for sample in (study.searched, study.held_out)
     )
     test = GainTest(searched, held_out, job.rng("gain"))
-    data = Dataset(searched.codes, searched.classes)
+    data = study.data.against(searched.classes)
     results = []
     for subsets in batches:
         for subset, smaller in zip(subsets, best_smaller(data, subsets), strict=True):

@@ -97,7 +97,8 @@ def genetic(regression: Regression, size: int, rng: np.random.Generator) -> list
     count, worth = len(regression.blocks), dict[tuple[int, ...], float]()
 
     def fittest(keys: np.ndarray, elders: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
-        born = set(map(tuple, np.sort(np.argsort(-keys, axis=1)[:, :size], axis=1).tolist()))
+        highest = np.argpartition(-keys, size - 1, axis=1)[:, :size]
+        born = set(map(tuple, np.sort(highest, axis=1).tolist()))
         if new := sorted(born - worth.keys()):
             found = regression.worths(np.array(new)).round(12)
             worth.update(zip(new, found.tolist(), strict=True))

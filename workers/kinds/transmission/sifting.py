@@ -106,13 +106,13 @@ class _RecordedSearches:
 
 
 def views_of(study: TransmissionStudy, sample: CodedRows) -> list[Dataset]:
-    first = Dataset(sample.codes, sample.classes)
+    first = study.data if sample is study.searched else Dataset(sample.codes, sample.classes)
     return [first.against(classes) for classes in study.target.views(sample.classes)]
 
 
 def peeling_steps(job: TransmissionJob, study: TransmissionStudy) -> Iterator[list[Unit]]:
     """Units for stage after stage, the first beside the search. None if every search is short."""
-    views = [study.data.against(each) for each in study.target.views(study.searched.classes)]
+    views = views_of(study, study.searched)
     long = [
         PeelSearch(view, order, [])
         for view, data in enumerate(views)

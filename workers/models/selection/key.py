@@ -81,15 +81,15 @@ def _curved(codings: Sequence[Coding], sample: CodedRows, features: list[int]) -
     if not ordered:
         return []
     # Sums over each feature's bands, as features × bands. The last band gathers the blanks.
-    codes, width = sample.codes[:, ordered], bands.max() + 1
+    codes, width = sample.codes.take(ordered, axis=1), bands.max() + 1
     places = (np.where(codes < bands, codes, width - 1) + width * np.arange(len(ordered))).ravel()
-    x = sample.values[:, ordered].astype(float)
+    x = sample.values.take(ordered, axis=1).astype(float)  # unlike an index, it keeps rows whole
 
-    def sums(values: np.ndarray) -> np.ndarray:
-        flat = np.broadcast_to(values, x.shape).ravel()
+    def sums(values: np.ndarray | None) -> np.ndarray:
+        flat = None if values is None else np.broadcast_to(values, x.shape).ravel()
         return np.bincount(places, flat, width * len(ordered)).reshape(-1, width)[:, :-1]
 
-    n, sx, sxx = sums(np.ones(1)), sums(x), sums(x * x)
+    n, sx, sxx = sums(None), sums(x), sums(x * x)
     statistic = np.zeros(len(ordered))
     for column in sample.outcome.T:
         y = (column[:, None] - column.mean()) / (column.std() or 1)
