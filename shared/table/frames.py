@@ -1,5 +1,6 @@
 """Reads typed tables: Parquet files and pandas frames."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,9 @@ from .labels import tidy
 
 if TYPE_CHECKING:
     import pandas as pd
+    from pyarrow.parquet import ParquetFile
+
+_CELLS_AT_ONCE = 10**6  # Each read has its set-up, and all at once would double the memory.
 
 
 def typed_cells(name: str, column: pa.ChunkedArray | pa.Array, *, narrow: bool) -> Cells:
@@ -79,14 +83,26 @@ def read_parquet(path: Path, wanted: Wanted) -> RawTable:
         large = rows * len(stored) > limits.COMPACT_CELLS
         exact = wanted.mask([*wanted.exact, *wanted.text], stored)
         raw = RawTable([], [], ["Read as Parquet."], "point")
-        for name, keep in zip(stored, exact, strict=True):
-            part = file.read([name])
-            for index in part.schema.get_all_field_indices(name):
-                raw.names.append(tidy(name))
-                raw.columns.append(typed_cells(name, part.column(index), narrow=large and not keep))
+        columns = _stored_columns(file, stored, at_once=1 + _CELLS_AT_ONCE // max(rows, 1))
+        is_exact = dict(zip(stored, exact, strict=True))
+        for name, column in columns:
+            raw.names.append(tidy(name))
+            raw.columns.append(typed_cells(name, column, narrow=large and not is_exact[name]))
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"it is a damaged Parquet file: {str(error).splitlines()[0]}") from None
     return raw
+
+
+def _stored_columns(
+    file: "ParquetFile", names: list[str], at_once: int
+) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    for start in range(0, len(names), at_once):
+        some = names[start : start + at_once]
+        part = file.read(some, use_threads=False)
+        schema = part.schema
+        for name in some:
+            for index in schema.get_all_field_indices(name):
+                yield name, part.column(index)
 
 
 def _register_pandas_types() -> None:

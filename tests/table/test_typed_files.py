@@ -6,10 +6,12 @@ from decimal import Decimal
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from muster.shared.errors import UserError
-from muster.shared.table import table_from_frame
+from muster.shared.table import frames, read_table, table_from_frame
 
 STAFF = [
     ["id", "team", "hired", "pay", "left"],
@@ -145,3 +147,14 @@ def test_broken_parquet(read):
         read(FRAME.to_parquet()[:-20])
     with pytest.raises(UserError, match="no rows"):
         read(FRAME[:0].to_parquet())
+
+
+@pytest.mark.parametrize("cells", [1, 4, 10**6])
+def test_parquet_reads_alike_however_many_columns_it_takes_at_once(tmp_path, monkeypatch, cells):
+    monkeypatch.setattr(frames, "_CELLS_AT_ONCE", cells)
+    columns = {"pay": [1, 2], "a": [{"b": 5}, {"b": 6}], "a.b": [7, 8], "team": ["x", "y"]}
+    pq.write_table(pa.table(columns), tmp_path / "data.parquet")
+    table = read_table(tmp_path / "data.parquet")
+    assert table.names == list(columns)
+    assert table["a.b"].numbers().tolist() == [7, 8]
+    assert table["team"].text().tolist() == ["x", "y"]
