@@ -147,6 +147,12 @@ class Column(SettledCells):
         groups = self.groups()
         return np.array([*groups.labels, ""], object)[groups.codes]
 
+    def texts_at(self, rows: np.ndarray) -> list[str]:
+        """`text` for a few rows that have a value. Plain numbers need no sorting of the rest."""
+        if self.kind != "number" or self.is_scale or self._as_labels:
+            return self.text()[rows].tolist()
+        return [number_text(value) for value in self.numbers()[rows].tolist()]
+
     def written(self) -> np.ndarray:
         """Each row's own cell, with no spelling merged or value read; "" where it is empty."""
         cells = (

@@ -66,14 +66,14 @@ def find_suspects(values: np.ndarray, rows: np.ndarray | None) -> Suspects | Non
     distinct, counts = np.unique(values[known], return_counts=True)
     if rows is not None:
         counts = np.bincount(np.searchsorted(distinct, values[known]), rows[known])
-    far = np.isin(distinct, FAR_CODES)
+    far = _are_among(distinct, FAR_CODES)
     rest = distinct[~far]
     if len(rest) < 2:
         return None
     if rest[0] >= _LOWEST_STEP and rest[-1] <= _HIGHEST_STEP and not (rest % 1).any():
         if rest[0] < 0 and (np.abs(distinct[far]) < _HIGHEST_STEP).any():  # -7 beside -3 is real
             return None
-        near = np.isin(distinct, _NEAR_CODES)
+        near = _are_among(distinct, _NEAR_CODES)
         steps = distinct[~far & ~near]
         is_gapless = np.array_equal(steps, np.arange(1, len(steps) + 1))
         if (
@@ -83,10 +83,15 @@ def find_suspects(values: np.ndarray, rows: np.ndarray | None) -> Suspects | Non
         ):
             return _suspects(distinct, far | near, is_rating=False)
         return _suspects(distinct, far, is_rating=True)
-    wide = np.isin(distinct, _WIDE_CODES) & (counts >= _FEWEST_WIDE)
+    wide = _are_among(distinct, _WIDE_CODES) & (counts >= _FEWEST_WIDE)
     rest = distinct[~wide]
     wide &= (distinct < 0) | (distinct > _TIMES_THE_LARGEST * rest[-1])
     return _suspects(distinct, wide, is_rating=False) if wide.any() and rest[0] >= 0 else None
+
+
+def _are_among(distinct: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """As `np.isin`, in a fifth of its time for the few points of a scale."""
+    return (codes[:, None] == distinct).any(axis=0)
 
 
 def _suspects(distinct: np.ndarray, are_codes: np.ndarray, *, is_rating: bool) -> Suspects:

@@ -111,3 +111,17 @@ def test_many_ids_are_read_as_a_few_are(forms, monkeypatch):
     monkeypatch.setattr(serials, "MANY_TEXTS", 2)
     quick = table_from_frame(frame, ids=["id"])["id"].groups()
     assert (quick.labels, list(quick.codes)) == (plain.labels, list(plain.codes))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [3, -0.0, 2.5, 3],
+        ["Agree", "Strongly agree", "Disagree", "agree"],
+        ["yes", "no", "Y", "n"],
+        ["2024-01-31", "2023-05-02", "2024-01-31", "2022-12-25"],
+    ],
+)
+def test_the_texts_of_a_few_rows_are_those_of_the_whole_column(cells):
+    column, rows = table_from_frame(pd.DataFrame({"q": cells}))["q"], np.array([3, 1, 2])
+    assert column.texts_at(rows) == column.text()[rows].tolist()

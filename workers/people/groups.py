@@ -77,7 +77,7 @@ def learn_bands(
     No label gives away one person's value. `people` has the person on each of `rows`.
     """
     values = column.positions()[rows]
-    distinct, first, place = np.unique(values, return_index=True, return_inverse=True)
+    distinct, place = np.unique(values, return_inverse=True)
     cuts = band_cuts(values, count)
     edges = np.array([0, *np.searchsorted(distinct, cuts, side="right"), len(distinct)])
     lows, highs = edges[:-1], edges[1:] - 1
@@ -91,11 +91,13 @@ def learn_bands(
     if not len(inner):
         return Bands(cuts, [f"band {number + 1}" for number in range(len(lows))])
     least, most = inner[0], inner[-1]
-    ends = np.unique(np.clip([*lows, *highs], least, most))
+    ends = np.unique(np.concatenate([lows, highs]).clip(least, most))
     if column.kind == "number" and not is_scale:
         texts = _number_labels(distinct[ends], values, holders[ends] < SMALLEST_GROUP)
     else:
-        texts = column.text()[rows[first[ends]]].tolist()
+        holding = np.empty(len(distinct), np.intp)
+        holding[place] = rows
+        texts = column.texts_at(holding[ends])
     if column.kind == "date" and np.ptp(values) > _DAYS_TO_ROUND:
         texts = [text[: len("2024-01")] for text in texts]
     names = dict(zip(ends.tolist(), texts, strict=True))

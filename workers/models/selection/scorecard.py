@@ -34,11 +34,11 @@ def list_answers(column: Column, coding: Coding, rows: np.ndarray) -> list[Liste
     positions = column.positions()[rows]
     if np.ptp(positions) > _WIDEST_LISTED or not are_whole(positions):
         return None
-    groups, points = column.groups(), np.arange(positions.min(), positions.max() + 1)
-    label_of = np.full(len(points), -1)
-    label_of[(positions - points[0]).astype(int)] = groups.codes[rows]
-    seen = zip(points.tolist(), label_of.tolist(), strict=True)
-    texts = {point: groups.labels[code] for point, code in seen if code >= 0}
+    points = np.arange(positions.min(), positions.max() + 1)
+    holding = np.full(len(points), -1)
+    holding[(positions - points[0]).astype(int)] = rows
+    is_seen = holding >= 0
+    texts = dict(zip(points[is_seen].tolist(), column.texts_at(holding[is_seen]), strict=True))
     codes, values = np.searchsorted(coding.cuts, points), coding.standardised(points)
     return [
         ListedAnswer(texts.get(point, f"{point:.0f}"), code, value)
