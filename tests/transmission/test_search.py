@@ -12,6 +12,7 @@ from sklearn.metrics import mutual_info_score
 from muster.shared.errors import UserError
 from muster.shared.specs.parsing import parse_spec
 from muster.workers.kinds.transmission import plan, shuffles, sifting
+from muster.workers.kinds.transmission import search as searching
 from muster.workers.kinds.transmission.kernel import Dataset, cost, shortlist
 
 
@@ -97,6 +98,13 @@ def test_tables_do_not_depend_on_how_the_work_is_cut(search, monkeypatch, long_u
     assert whole["p_familywise"].between(1 / 20, 1).all()
 
 
+def test_nor_do_they_when_growth_is_cut(search, monkeypatch):
+    whole = search(noise(150, 7), order=2, keep=6)
+    monkeypatch.setattr(searching, "growth_cost", lambda *_, **__: 3 * plan.UNIT_STEPS)
+    pd.testing.assert_frame_equal(search(noise(150, 7), order=2, keep=6), whole, check_exact=True)
+    assert whole["order"].max() == 4
+
+
 def test_nor_do_they_when_sifting_is_cut(run_job, monkeypatch):
     rng = np.random.default_rng(0)
     frame = noise(600, 24, states=2)
@@ -124,6 +132,15 @@ def test_nor_do_they_when_sifting_is_cut(run_job, monkeypatch):
         for name, table in dict(run_job("transmission", frame, **options)).items():
             pd.testing.assert_frame_equal(table, whole[name], check_exact=True)
         assert any(peeled) == is_searched_again
+
+
+def test_a_search_of_many_parts_ends_with_shorter_ones_and_has_each_rank_once():
+    frame = noise(1200, 240, states=4, classes=10)
+    runs = plan.rank_runs(Dataset(frame.iloc[:, :-1], frame["y"]), 4, 240)
+    starts, stops = np.array(sorted(runs)).T
+    assert [*starts, math.comb(240, 4)] == [0, *stops]
+    lengths = np.diff(runs).ravel()
+    assert lengths[-1] == pytest.approx(lengths[0] / 2, abs=1)
 
 
 def test_default_permutations_stop_at_the_budget_and_say_so(run_job, monkeypatch):
