@@ -27,8 +27,9 @@ from muster.workers.kinds.transmission.example import applications
 from muster.workers.models.selection.network import Inputs, Problem, conjugate_gradient
 
 from . import transmission_peers as peers
-from .measure import Row, least_cpu_seconds, print_table, run_python, taking_turns
+from .measure import Row, least_cpu_seconds, print_table, taking_turns
 from .transmission_peers import KEEP, Found
+from .whole_jobs import Checkout
 
 # Rows, order and features: enough of the last for fiuncho to take about a second.
 YES_NO = [
@@ -119,20 +120,11 @@ def _whole_job() -> Iterator[Row]:
         partial(peers.plain, about=2_000_000), 4, 1e-9
     )
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        applications(rows, features).frame.to_csv(folder / "data.csv", index=False)
-        command = ["-m", "muster.cli", "run", "transmission", folder / "data.csv"]
-        command += [
-            "--target",
-            "tenure",
-            "--order",
-            4,
-            "--permutations",
-            0,
-            "--out",
-            folder / "out",
-        ]
-        ours = min(run_python(command, folder / "home").cpu_seconds for _ in range(3))
+        checkout, data = Checkout(Path(__file__).parents[1], Path(name)), Path(name, "data.csv")
+        applications(rows, features).frame.to_csv(data, index=False)
+        command = ["transmission", data, "--target", "tenure", "--order", 4, "--permutations", 0]
+        checkout.run(*command)  # compiles
+        ours = min(checkout.run(*command).cpu_seconds for _ in range(3))
     what = f"The whole job, {rows:,} × {features}, order 4, in CPU time"
     yield Row(
         what, "plain loop's search alone", f"{plain:.1f} s", f"{ours:.1f} s", plain / ours, "7×"
