@@ -16,6 +16,12 @@ A kind with several kernels to compile may also have
 Each of these calls one family of the job's kernels on a tiny input of the real types, the slowest
 to compile first. Processes that would otherwise wait run them, so that the families compile side by
 side. That may be in the middle of a unit, so they must change nothing that a unit uses.
+
+A kind whose tables may be long, as a row for each person is, may have
+
+    table_cells(job) -> int           about how many cells the tables of `finish` will have
+
+With many, `finish` runs in a stage called `results`, and the units of `tables` share the writing.
 """
 
 from collections.abc import Callable, Iterator, Sequence

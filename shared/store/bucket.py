@@ -54,7 +54,7 @@ class Bucket:
             )
         self._is_checked = True
 
-    def put(self, key: str, chunks: Iterable[bytes]) -> bool:
+    def put(self, key: str, chunks: Iterable[bytes | memoryview]) -> bool:
         parts = _cut(chunks, PART_BYTES)
         first = next(parts)
         # Bytes that look like a manifest go in parts too, so that they are never read as one.
@@ -187,7 +187,7 @@ class Bucket:
                         self._client.delete(key)
 
 
-def _cut(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
+def _cut(chunks: Iterable[bytes | memoryview], size: int) -> Iterator[bytes]:
     """The same bytes in parts of this size, and then a shorter one, which may be empty."""
     part = bytearray()
     for chunk in chunks:

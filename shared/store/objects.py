@@ -24,7 +24,7 @@ class Objects(Protocol):
         """Make the place ready for objects, or refuse one that cannot keep them safely."""
         ...
 
-    def put(self, key: str, chunks: Iterable[bytes]) -> bool:
+    def put(self, key: str, chunks: Iterable[bytes | memoryview]) -> bool:
         """Create the object whole and durably. Return False, changing nothing, if it exists."""
         ...
 
@@ -64,7 +64,7 @@ class Directory:
         self.root = with_room_below(root)
         self.anchor = self.root / anchor
 
-    def put(self, key: str, chunks: Iterable[bytes]) -> bool:
+    def put(self, key: str, chunks: Iterable[bytes | memoryview]) -> bool:
         target = self.root / key
         draft = target.with_name(f".{uuid.uuid4().hex}")
         with self._reachable(may_be_missing=False):  # its folder may be deleted meanwhile

@@ -10,12 +10,12 @@ from ..errors import DamagedObject
 _LENGTH = len(b"\ncrc32 00000000\n")
 
 
-def seal(*payload: bytes) -> list[bytes]:
+def seal(*payload: bytes | memoryview) -> list[bytes | memoryview]:
     """The payload may come in pieces, which are not joined."""
     return [*payload, _trailer(*payload)]
 
 
-def seal_json(value: Any) -> list[bytes]:
+def seal_json(value: Any) -> list[bytes | memoryview]:
     return seal(json.dumps(value).encode())
 
 

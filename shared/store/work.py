@@ -61,7 +61,7 @@ class Work:
     def commit(self, stage: int, index: int, payload: bytes) -> None:
         self.objects.put(self._key(stage, index), seal(payload))
 
-    def commit_results(self, *archive: bytes) -> None:
+    def commit_results(self, *archive: bytes | memoryview) -> None:
         self.objects.put(self.results_key, seal(*archive))
 
     def result(self, stage: int, index: int) -> memoryview:

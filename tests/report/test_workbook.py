@@ -33,9 +33,21 @@ TEXTS = [
 ]
 
 
-def written(**tables):
+def workbook_of(results, summary, rows_a_stretch=100):
+    plan = workbook.plan_workbook(results, summary)
+    stretches = {
+        name: [
+            workbook.write_stretch(sheet, results.tables[name], start, start + rows_a_stretch)
+            for start in range(0, len(sheet.order), rows_a_stretch)
+        ]
+        for name, sheet in plan.sheets.items()
+    }
+    return b"".join(workbook.join_workbook(plan, stretches))
+
+
+def written(rows_a_stretch=100, **tables):
     report = Report("=Title", ["Expect 12 to leave."], ["Few left."], statistics=["AUROC is .7."])
-    return workbook.write_workbook(Results(tables, report), SUMMARY)
+    return workbook_of(Results(tables, report), SUMMARY, rows_a_stretch)
 
 
 def rows_of(content, sheet):
@@ -72,7 +84,7 @@ def test_text_stays_text(dtype):
 def test_columns_of_no_text_and_a_file_name_that_is_not_unicode():
     frame = pd.DataFrame({"n": [1, 2], "none": None, "empty": "", "marks": ["<&>", "&lt;"]})
     results = Results({"table": frame}, Report("Title", [], []))
-    content = workbook.write_workbook(results, {"spec": {"data": "/hr/caf\udce9.csv"}})
+    content = workbook_of(results, {"spec": {"data": "/hr/caf\udce9.csv"}})
     assert rows_of(content, "table")[1:] == [[1, "", "", "<&>"], [2, "", "", "&lt;"]]
     assert ["Data: caf\ufffd.csv"] in rows_of(content, "Answer")
 
@@ -83,7 +95,8 @@ def test_texts_that_arrow_holds_give_the_same_workbook():
     assert written(table=frame.astype(pd.ArrowDtype(pa.string()))) == written(table=frame)
 
 
-def test_cells_are_typed_and_formatted():
+@pytest.mark.parametrize("rows_a_stretch", [1, 3])
+def test_cells_are_typed_and_formatted(rows_a_stretch):
     frame = pd.DataFrame(
         {
             "n": pd.array([3, None, -5], "Int64"),
@@ -99,7 +112,7 @@ def test_cells_are_typed_and_formatted():
             "mixed": [True, 1, "1.0"],
         }
     )
-    sheet = opened(written(table=frame))["table"]
+    sheet = opened(written(rows_a_stretch, table=frame))["table"]
     found = {head.value: cells for head, *cells in sheet.columns}
     assert {name: [cell.value for cell in cells] for name, cells in found.items()} == {
         "n": [3, None, -5],
@@ -127,7 +140,7 @@ def test_cells_are_typed_and_formatted():
 def test_a_forecast_is_laid_out_for_a_manager(bands, order):
     people = {"id": list("abc"), "row": range(3), "rmst": 1.5, "stay_1": 0.9, "stay_plan": "x"}
     risks = {"risk": [0.1, 0.5, 0.2], "risk_rank": [3, 1, 2], "risk_band": bands}
-    content = written(forecast=pd.DataFrame(people | risks))
+    content = written(2, forecast=pd.DataFrame(people | risks))
     header, *rows = rows_of(content, "forecast")
     assert header == ["id", "row", "stay_plan", *risks, "rmst", "stay_1"]
     assert [row[0] for row in rows] == list(order)

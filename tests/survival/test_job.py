@@ -1,4 +1,5 @@
 from datetime import date
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from lifelines.utils import concordance_index
 from muster.shared.errors import UserError
 from muster.workers.kinds.survival.example import workforce
 from muster.workers.models.files import read_model
-from muster.workers.runtime import context
+from muster.workers.runtime import archive, context, execute
 from tests.survival.cases import (
     DATES,
     DURATIONS,
@@ -247,6 +248,23 @@ def test_drivers_and_forecasts_are_the_same_however_units_share_them(run_job, mo
     shared = run_job("survival", timed(600), **DURATIONS, model="boosted")
     assert len(whole["drivers"]) > 1
     assert tables_of(shared) == tables_of(whole)
+
+
+@pytest.mark.parametrize(("frame", "options"), [(timed, DURATIONS), (dated, DATES), (panel, PANEL)])
+def test_files_are_the_same_when_units_share_the_writing(run_job, monkeypatch, frame, options):
+    def run():
+        return run_job("survival", frame(300), **options, model="logistic")
+
+    whole = run()
+    monkeypatch.setattr(archive, "_STRETCH_CELLS", 900)
+    in_stretches = run()
+    monkeypatch.setattr(execute, "_MANY_CELLS", 1)
+    monkeypatch.setattr(archive, "_written", writing := Mock(wraps=archive._written))
+    shared = run()
+    assert writing.call_count > 2
+    assert tables_of(shared) == tables_of(whole)
+    assert shared.read("results.xlsx") == in_stretches.read("results.xlsx")
+    assert shared["forecast"].equals(whole["forecast"])
 
 
 def test_a_job_reads_dates_as_of_the_day_of_its_submission(run_job):

@@ -1,9 +1,14 @@
-"""results.xlsx: the answer on the first sheet, and then a sheet for each table."""
+"""results.xlsx: the answer on the first sheet, and then a sheet for each table.
+
+A workbook is first planned from the whole tables. Any stretch of a sheet's rows can then be written
+by itself, and the stretches are joined.
+"""
 
 import itertools
 import re
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, Literal
 from unicodedata import east_asian_width
 
 import numpy as np
@@ -17,7 +22,17 @@ from ...shared.table.writing import arrow_numbers, arrow_texts
 from ..kind import Results
 from .sources import data_name
 from .wording import counted
-from .xlsx import MOST_COLUMNS, MOST_ROWS, CellStyle, SheetColumn, Worksheet, write_xlsx
+from .xlsx import (
+    MOST_COLUMNS,
+    MOST_ROWS,
+    CellStyle,
+    SheetColumn,
+    Worksheet,
+    write_line,
+    write_rows,
+    write_xlsx,
+)
+from .zipping import ZipPiece
 
 WORKBOOK_FILE = "results.xlsx"
 
@@ -25,9 +40,26 @@ _ANSWER = "Answer"
 _RESERVED = {_ANSWER.lower(), "history"}  # Excel keeps History for itself.
 _TITLE = CellStyle(size=16, is_bold=True, wraps=True)
 _HEADING = CellStyle(is_bold=True, is_shaded=True)
-_PROSE, _TEXT = CellStyle("General", wraps=True), CellStyle()
-_DAY = CellStyle("yyyy-mm-dd")
-_MOMENT = CellStyle("yyyy-mm-dd hh:mm:ss")
+_RIGHT_HEADING = replace(_HEADING, is_right=True)
+_PROSE = CellStyle("General", wraps=True)
+
+
+class _Format(StrEnum):
+    GENERAL = "General"
+    TEXT = "@"
+    DAY = "yyyy-mm-dd"
+    MOMENT = "yyyy-mm-dd hh:mm:ss"
+    WHOLE = "0"
+    THOUSANDS = "#,##0"
+    AMOUNT = "#,##0.00"
+    DECIMAL = "0.000"
+    SCIENTIFIC = "0.00E+00"
+    PERCENT = "0.0%"
+    P_VALUE = "[<0.001]0.0E+00;0.000"
+
+
+# Every workbook has them all, so that a style's number is known wherever rows are written.
+_STYLES = [*map(CellStyle, _Format), _TITLE, _HEADING, _RIGHT_HEADING, _PROSE]
 
 # Columns that Muster itself names. Any other's format follows from its values alone.
 _DATES = {"as_of", "date", "origin", "period"}
@@ -59,9 +91,34 @@ _MOST_NAME, _MOST_HEIGHT = 31, 409
 _LEADING = 1.36
 _NARROWEST, _WIDEST, _PROSE_WIDTH = 10, 60, 110  # characters
 
+_Holds = Literal["booleans", "numbers", "dates", "texts"]
+_Typed = tuple[_Holds, _Format, int]  # with the characters that the column needs
 
-def write_workbook(results: Results, summary: dict[str, Any], spec: type[Spec] = Spec) -> bytes:
-    sheets, contents, taken = [], [], set()
+
+@dataclass(frozen=True)
+class ColumnPlan:
+    place: int  # in the table
+    holds: _Holds
+    style: int
+
+
+@dataclass(frozen=True)
+class SheetPlan:
+    headed: Worksheet  # with its first row alone written
+    columns: list[ColumnPlan]
+    order: np.ndarray  # of the table's rows
+
+
+@dataclass(frozen=True)
+class WorkbookPlan:
+    answer: Worksheet
+    sheets: dict[str, SheetPlan]  # by table, for those that have one
+
+
+def plan_workbook(
+    results: Results, summary: dict[str, Any], spec: type[Spec] = Spec
+) -> WorkbookPlan:
+    sheets, contents, taken = {}, [], set()
     for name, frame in results.tables.items():
         rows, columns = frame.shape
         if rows >= MOST_ROWS:
@@ -79,20 +136,38 @@ def write_workbook(results: Results, summary: dict[str, Any], spec: type[Spec] =
             title = _sheet_name(name, taken)
             taken.add(title.lower())
             content = f"{title}: {counted(rows, 'row')}, as in {name}.csv"
+            places, order = list(range(columns)), np.arange(rows)
             if name == "forecast" and {"risk_rank", "risk_band"} <= set(frame.columns):
-                frame = _with_curve_last(frame)
+                # For a manager: who, how likely and why come before the chances for each period.
+                is_curve = [bool(_CURVE.fullmatch(each)) for each in frame.columns]
+                places = np.argsort(is_curve, kind="stable").tolist()
                 if (frame["risk_band"] != "unproven").any():  # or nobody is to be ranked
-                    frame = frame.sort_values("risk_rank", kind="stable", ignore_index=True)
+                    order = np.argsort(frame["risk_rank"].to_numpy(), kind="stable")
                     content += ", but with the highest risk first"
-            sheets.append(_table_sheet(title, frame))
+            sheets[name] = _plan_sheet(title, frame, places, order)
             contents.append(content)
-    return write_xlsx([_answer_sheet(results, summary, contents, spec), *sheets])
+    return WorkbookPlan(_answer_sheet(results, summary, contents, spec), sheets)
 
 
-def _with_curve_last(forecast: pd.DataFrame) -> pd.DataFrame:
-    """For a manager: who, how likely and why come before the chances for each period."""
-    order = sorted(forecast.columns, key=lambda name: bool(_CURVE.fullmatch(name)))
-    return forecast.loc[:, order]
+def write_stretch(plan: SheetPlan, table: pd.DataFrame, start: int, stop: int) -> ZipPiece:
+    """These rows of the sheet, counted from 0 below its headings."""
+    rows = plan.order[start:stop]
+    values = [each for _, each in table.items()]
+    columns = [
+        SheetColumn(_cells(values[column.place], rows, column), column.style)
+        for column in plan.columns
+    ]
+    return write_rows(columns, start + 2)
+
+
+def join_workbook(
+    plan: WorkbookPlan, stretches: dict[str, list[ZipPiece]]
+) -> list[bytes | memoryview]:
+    sheets = [
+        replace(sheet.headed, pieces=[*sheet.headed.pieces, *stretches[name]])
+        for name, sheet in plan.sheets.items()
+    ]
+    return write_xlsx([plan.answer, *sheets], _STYLES)
 
 
 def _answer_sheet(
@@ -119,11 +194,13 @@ def _answer_sheet(
         if sentences:
             lines += [("", _PROSE), (heading, _HEADING)]
             lines += [(with_labels(each, spec), _PROSE) for each in sentences]
-    parts = [
-        [_texts([_SURROGATES.sub("\ufffd", text) for text, _ in run], style)]
-        for style, run in itertools.groupby(lines, key=lambda line: line[1])
+    pieces = [
+        write_line(
+            [(_SURROGATES.sub("\ufffd", text), _STYLES.index(style))], number, _height(text, style)
+        )
+        for number, (text, style) in enumerate(lines, 1)
     ]
-    return Worksheet(_ANSWER, [_PROSE_WIDTH], parts, heights=[_height(*line) for line in lines])
+    return Worksheet(_ANSWER, [_PROSE_WIDTH], len(lines), pieces)
 
 
 def _height(text: str, style: CellStyle) -> float:
@@ -142,41 +219,44 @@ def _sheet_name(name: str, taken: set[str]) -> str:
     return next(each for each in names if each and each.lower() not in taken)
 
 
-def _table_sheet(title: str, frame: pd.DataFrame) -> Worksheet:
-    names = [str(name) for name in frame.columns]
-    typed = [_typed(name, values) for name, (_, values) in zip(names, frame.items(), strict=True)]
-    # A heading needs room for its filter's button.
-    widths = [
-        min(max(len(name) + 5, width + 2, _NARROWEST), _WIDEST)
-        for name, (_, width) in zip(names, typed, strict=True)
-    ]
-    columns = [column for column, _ in typed]
-    headings = [
-        _texts([name], replace(_HEADING, is_right=column.labels is None))
-        for name, column in zip(names, columns, strict=True)
-    ]
-    parts = [headings, columns]
-    return Worksheet(title, widths, parts, frozen=(1, 1 if names[0] == "id" else 0))
+def _plan_sheet(title: str, frame: pd.DataFrame, places: list[int], order: np.ndarray) -> SheetPlan:
+    named, columns, headings, widths = list(frame.items()), [], [], []
+    for place in places:
+        name, values = str(named[place][0]), named[place][1]
+        holds, code, width = _typed(name, values)
+        columns.append(ColumnPlan(place, holds, _STYLES.index(CellStyle(code))))
+        headings.append((name, _STYLES.index(_HEADING if holds == "texts" else _RIGHT_HEADING)))
+        # A heading needs room for its filter's button.
+        widths.append(min(max(len(name) + 5, width + 2, _NARROWEST), _WIDEST))
+    frozen = (1, 1 if headings[0][0] == "id" else 0)
+    headed = Worksheet(title, widths, len(frame) + 1, [write_line(headings, 1)], frozen)
+    return SheetPlan(headed, columns, order)
 
 
-def _typed(name: str, values: pd.Series) -> tuple[SheetColumn, int]:
-    """The column, and the characters that it needs."""
+def _typed(name: str, values: pd.Series) -> _Typed:
     types = pd.api.types
     if values.dtype == object:
         values = _unboxed(values)
     if types.is_bool_dtype(values.dtype):
-        return SheetColumn(pa.array(values, from_pandas=True), CellStyle("General")), len("FALSE")
+        return "booleans", _Format.GENERAL, len("FALSE")
     if types.is_numeric_dtype(values.dtype):
         found = _numbers(name, values)
     elif types.is_datetime64_dtype(values.dtype):
         found = _dates(values)
     else:
-        found = _dates(_as_days(values)) if name in _DATES else None
-    if found:
-        return found
-    is_text = types.infer_dtype(values) == "string"
-    column = _texts(values if is_text else values.astype("string"), _TEXT)
-    return column, pc.max(pc.utf8_length(column.labels)).as_py() or 0
+        found = _dates(_distinct_days(values)) if name in _DATES else None
+    return found or ("texts", _Format.TEXT, pc.max(pc.utf8_length(_texts(values))).as_py() or 0)
+
+
+def _cells(values: pd.Series, rows: np.ndarray, plan: ColumnPlan) -> pa.Array:
+    values = pd.Series(values.array.take(rows))
+    if plan.holds == "booleans":
+        return pa.array(values, pa.bool_(), from_pandas=True)
+    if plan.holds == "numbers":
+        return arrow_numbers(values.astype("Float64") if values.dtype == object else values)
+    if plan.holds == "dates":
+        return pa.array(_serials(_as_times(values)), from_pandas=True)
+    return _texts(values)
 
 
 def _unboxed(values: pd.Series) -> pd.Series:
@@ -188,13 +268,12 @@ def _unboxed(values: pd.Series) -> pd.Series:
     return values.astype(dtypes[kind]) if kind in dtypes else values
 
 
-def _texts(texts: list[str] | pd.Series, style: CellStyle) -> SheetColumn:
-    coded = arrow_texts(texts).dictionary_encode()
-    is_empty = pc.equal(pc.binary_length(coded.dictionary), 0).take(coded.indices)
-    return SheetColumn(pc.if_else(is_empty, None, coded.indices), style, coded.dictionary)
+def _texts(values: pd.Series) -> pa.Array:
+    is_text = pd.api.types.infer_dtype(values) == "string"
+    return arrow_texts(values if is_text else values.astype("string"))
 
 
-def _numbers(name: str, values: pd.Series) -> tuple[SheetColumn, int] | None:
+def _numbers(name: str, values: pd.Series) -> _Typed | None:
     """None for whole numbers, such as ids, that a spreadsheet would round."""
     floats = values.to_numpy(float, na_value=np.nan)
     sizes = np.abs(floats[np.isfinite(floats)])
@@ -202,42 +281,50 @@ def _numbers(name: str, values: pd.Series) -> tuple[SheetColumn, int] | None:
     if pd.api.types.is_integer_dtype(values.dtype):
         if largest >= _EXACT_BELOW:
             return None
-        code = "0"
+        code = _Format.WHOLE
     else:
         code = _decimal_format(name, sizes, largest)
-    column = SheetColumn(arrow_numbers(values), CellStyle(code))
-    return column, len(f"{-largest:,.3f}") if largest < _EXACT_BELOW else _NARROWEST
+    return "numbers", code, len(f"{-largest:,.3f}") if largest < _EXACT_BELOW else _NARROWEST
 
 
-def _decimal_format(name: str, sizes: np.ndarray, largest: float) -> str:
+def _decimal_format(name: str, sizes: np.ndarray, largest: float) -> _Format:
     """Only the display is rounded."""
     if _SHARES.fullmatch(name) and largest <= 10:
-        return "0.0%"
+        return _Format.PERCENT
     if largest >= _EXACT_BELOW:
-        return "0.00E+00"
+        return _Format.SCIENTIFIC
     if (sizes == sizes.round()).all():
-        return "0" if largest < 10_000 else "#,##0"
+        return _Format.WHOLE if largest < 10_000 else _Format.THOUSANDS
     if largest >= 100:
-        return "#,##0.00"
+        return _Format.AMOUNT
     if largest < 0.01:
-        return "0.00E+00"
+        return _Format.SCIENTIFIC
     if _P_VALUES.fullmatch(name):  # A small one must not show as 0.
-        return "[<0.001]0.0E+00;0.000"
-    return "0.000"
+        return _Format.P_VALUE
+    return _Format.DECIMAL
 
 
-def _as_days(values: pd.Series) -> pd.Series:
-    """All missing, unless every text is a day."""
+def _as_times(values: pd.Series) -> pd.Series:
+    """Missing for a text that is no day."""
+    if pd.api.types.is_datetime64_dtype(values.dtype):
+        return values
     codes, labels = pd.factorize(values)
     days = pd.to_datetime(labels.astype(str), format="%Y-%m-%d", errors="coerce")
-    if days.hasnans or days.empty:
-        return pd.Series([], dtype="datetime64[ns]")
-    return pd.Series(days[codes]).mask(codes < 0)
+    return pd.Series(days.take(codes, allow_fill=True, fill_value=pd.NaT))
 
 
-def _dates(values: pd.Series) -> tuple[SheetColumn, int] | None:
+def _distinct_days(values: pd.Series) -> pd.Series:
+    """None at all, unless every text is a day."""
+    days = _as_times(values.drop_duplicates().dropna())
+    return days.iloc[:0] if days.hasnans else days
+
+
+def _dates(values: pd.Series) -> _Typed | None:
     if not values.min() >= _FIRST_DAY:
         return None
-    serials = (values.dt.as_unit("s") - _DAY_ZERO.as_unit("s")) / np.timedelta64(1, "D")
-    style = _DAY if (serials.dropna() % 1 == 0).all() else _MOMENT
-    return SheetColumn(pa.array(serials, from_pandas=True), style), len(style.format)
+    code = _Format.DAY if np.all(_serials(values).dropna() % 1 == 0) else _Format.MOMENT
+    return "dates", code, len(code)
+
+
+def _serials(times: pd.Series) -> pd.Series:
+    return (times.dt.as_unit("s") - _DAY_ZERO.as_unit("s")) / np.timedelta64(1, "D")

@@ -4,22 +4,20 @@ Libraries take a Python call for each cell, and a forecast has millions. Here Ar
 a batch of rows at once. Nothing comes from the clock, so the same sheets give the same bytes.
 """
 
-import io
 import re
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from xml.sax.saxutils import quoteattr
+from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 import pyarrow as pa
-from isal import isal_zlib
 
 from ...shared.table.serials import pc
 from ...shared.table.writing import end_to_end, number_texts
+from .zipping import ZipMember, ZipPiece, deflated, write_zip
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
-_BATCH_CELLS, _BATCH_TEXTS = 200_000, 5000
+_BATCH_CELLS = 200_000
 _CUT = "… [cut: too long for a cell]"
 # What XML cannot hold or would alter, and text that would be read as the escape for such.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
@@ -32,6 +30,8 @@ _MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
 _RELATIONS = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _TYPES = "application/vnd.openxmlformats-"
 _FIRST_OWN_FORMAT = 164
+_TEXT_OPENING = '<c s="{}" t="inlineStr"><is><t xml:space="preserve">'
+_TEXT_CLOSING = "</t></is></c>"
 
 
 @dataclass(frozen=True)
@@ -46,160 +46,148 @@ class CellStyle:
 
 @dataclass(frozen=True)
 class SheetColumn:
-    """Numbers, booleans, or texts as codes into `labels`. A null is an empty cell."""
+    """Numbers, booleans or texts. A null or an empty text is an empty cell."""
 
     values: pa.Array
-    style: CellStyle
-    labels: pa.Array | None = None
+    style: int  # its place among the workbook's
 
 
 @dataclass(frozen=True)
 class Worksheet:
     name: str
-    widths: Sequence[float]  # in characters
-    parts: Iterable[Sequence[SheetColumn]]  # runs of rows, from the top down
+    widths: list[float]  # in characters
+    rows: int
+    pieces: list[ZipPiece]  # from `write_rows`, from the top down
     frozen: tuple[int, int] = (0, 0)  # rows and columns; a sheet with a frozen row has a filter
-    heights: Sequence[float] = ()  # of every row, in points, if any has wrapped text
 
 
-def write_xlsx(sheets: Sequence[Worksheet]) -> bytes:
-    buffer, book, names = io.BytesIO(), _Book(), [sheet.name for sheet in sheets]
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
-
-        def add(path: str, pieces: Iterable[str | pa.Buffer]) -> None:
-            with zipped.open(path, "w") as file:  # dated 1980
-                # Three times as quick as zlib, but zipfile has no option for it.
-                vars(file)["_compressor"] = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS)
-                file.write(_HEAD.encode())
-                for piece in pieces:
-                    file.write(piece.encode() if isinstance(piece, str) else piece)
-
-        parts = [(f"worksheets/sheet{n}.xml", "worksheet") for n in range(1, len(names) + 1)]
-        shared = [("styles.xml", "styles"), ("sharedStrings.xml", "sharedStrings")]
-        add("[Content_Types].xml", _content_types([*parts, *shared]))
-        add("_rels/.rels", _relationships([("xl/workbook.xml", "officeDocument")]))
-        add("xl/workbook.xml", _workbook(names))
-        add("xl/_rels/workbook.xml.rels", _relationships([*parts, *shared]))
-        for (path, _), sheet in zip(parts, sheets, strict=True):
-            add(f"xl/{path}", book.sheet(sheet))
-        add("xl/styles.xml", book.styles())
-        add("xl/sharedStrings.xml", book.strings())
-    return buffer.getvalue()
+def write_xlsx(
+    sheets: Sequence[Worksheet], styles: Sequence[CellStyle]
+) -> list[bytes | memoryview]:
+    """The first style is that of empty cells."""
+    paths = [f"worksheets/sheet{number}.xml" for number in range(1, len(sheets) + 1)]
+    parts = [*((path, "worksheet") for path in paths), ("styles.xml", "styles")]
+    texts = {
+        "[Content_Types].xml": _content_types(parts),
+        "_rels/.rels": _relationships([("xl/workbook.xml", "officeDocument")]),
+        "xl/workbook.xml": _workbook([sheet.name for sheet in sheets]),
+        "xl/_rels/workbook.xml.rels": _relationships(parts),
+        "xl/styles.xml": _styles(styles),
+    }
+    files = {path: [deflated([_HEAD + "".join(text)])] for path, text in texts.items()}
+    files |= {f"xl/{path}": _sheet(sheet) for path, sheet in zip(paths, sheets, strict=True)}
+    return write_zip([ZipMember(path, pieces, is_deflated=True) for path, pieces in files.items()])
 
 
-class _Book:
-    """The texts and styles that sheets share, each with its number."""
+def _sheet(sheet: Worksheet) -> list[ZipPiece]:
+    whole = f"A1:{_letters(len(sheet.widths) - 1)}{max(sheet.rows, 1)}"
+    columns = "".join(
+        f'<col min="{number}" max="{number}" width="{width:g}" customWidth="1"/>'
+        for number, width in enumerate(sheet.widths, 1)
+    )
+    opening = (
+        f'{_HEAD}<worksheet {_MAIN}><sheetPr><pageSetUpPr fitToPage="1"/></sheetPr>'
+        f'<dimension ref="{whole}"/><sheetViews>{_view(*sheet.frozen)}</sheetViews>'
+        f"<cols>{columns}</cols><sheetData>"
+    )
+    filtered = f'<autoFilter ref="{whole}"/>' if sheet.frozen[0] else ""
+    closing = (
+        f'</sheetData>{filtered}<pageSetup orientation="landscape" fitToHeight="0"/><ignoredErrors>'
+        f'<ignoredError sqref="{whole}" numberStoredAsText="1"/></ignoredErrors></worksheet>'
+    )
+    return [deflated([opening]), *sheet.pieces, deflated([closing])]
 
-    def __init__(self) -> None:
-        self._texts: list[pa.Array] = []
-        self._text_count = 0
-        self._styles = {CellStyle("General"): 0}
 
-    def sheet(self, sheet: Worksheet) -> Iterator[str | pa.Buffer]:
-        parts = list(sheet.parts)
-        count = max(sum(len(part[0].values) for part in parts), 1)
-        whole = f"A1:{_letters(len(sheet.widths) - 1)}{count}"
-        yield f'<worksheet {_MAIN}><sheetPr><pageSetUpPr fitToPage="1"/></sheetPr>'
-        yield f'<dimension ref="{whole}"/><sheetViews>{_view(*sheet.frozen)}</sheetViews><cols>'
-        for number, width in enumerate(sheet.widths, 1):
-            yield f'<col min="{number}" max="{number}" width="{width:g}" customWidth="1"/>'
-        yield "</cols><sheetData>"
-        first = 1
-        for part in parts:
-            yield from self._rows(part, first, sheet.heights)
-            first += len(part[0].values)
-        yield "</sheetData>"
-        if sheet.frozen[0]:
-            yield f'<autoFilter ref="{whole}"/>'
-        yield '<pageSetup orientation="landscape" fitToHeight="0"/><ignoredErrors>'
-        yield f'<ignoredError sqref="{whole}" numberStoredAsText="1"/></ignoredErrors></worksheet>'
+def write_rows(columns: Sequence[SheetColumn], first: int) -> ZipPiece:
+    """Rows from the number `first` on. Each cell holds its own text, so a piece needs no other."""
+    return deflated(_batches(columns, first))
 
-    def _rows(
-        self, columns: Sequence[SheetColumn], first: int, heights: Sequence[float]
-    ) -> Iterator[pa.Buffer]:
-        """A cell without an address follows the one before it, so an empty one is written too."""
-        stored = [self._stored(column) for column in columns]
-        count, size = len(columns[0].values), max(_BATCH_CELLS // len(columns), 1)
-        for start in range(0, count, size):
-            numbers = np.arange(first + start, first + min(start + size, count))
-            pieces = ['<row r="', pa.array(numbers).cast(pa.string())]
-            if heights:
-                own = pa.array(np.asarray(heights)[numbers - 1])
-                pieces += ['" customHeight="1" ht="', own.cast(pa.string())]
-            pieces.append('">')
-            for opening, values in stored:
-                pieces += self._cells(opening, values.slice(start, size))
-            yield end_to_end(pc.binary_join_element_wise(*_merged([*pieces, "</row>"]), ""))
 
-    def _cells(self, opening: str, values: pa.Array) -> list[str | pa.Array]:
-        """Pieces that join up to a cell in each row."""
-        texts = number_texts(values)
-        is_finite = pc.is_finite(values)
-        if pc.all(is_finite, skip_nulls=False).as_py():
-            return [opening, texts, "</v></c>"]
-        cells = pc.binary_join_element_wise(opening, texts, "</v></c>", "")
-        # No cell can hold infinity as a number.
-        words = pc.binary_join_element_wise('<c t="str"><v>', texts, "</v></c>", "")
-        return [pc.if_else(is_finite, cells, words).fill_null("<c/>")]
+def write_line(
+    texts: Sequence[tuple[str, int]], number: int, height: float | None = None
+) -> ZipPiece:
+    """One row of texts, each with its style. The height is in points."""
+    cells = [
+        f"{_TEXT_OPENING.format(style)}{escape(_cell_text(text))}{_TEXT_CLOSING}"
+        if text
+        else "<c/>"
+        for text, style in texts
+    ]
+    tall = f' customHeight="1" ht="{height:g}"' if height else ""
+    return deflated([f'<row r="{number}"{tall}>{"".join(cells)}</row>'])
 
-    def _stored(self, column: SheetColumn) -> tuple[str, pa.Array]:
-        """How each cell opens, and the numbers that follow."""
-        style = self._styles.setdefault(column.style, len(self._styles))
-        if column.labels is not None:
-            numbers = pc.add(column.values, self._text_count)
-            self._texts.append(column.labels)
-            self._text_count += len(column.labels)
-            return f'<c s="{style}" t="s"><v>', numbers
-        if pa.types.is_boolean(column.values.type):
-            return f'<c s="{style}" t="b"><v>', column.values.cast(pa.int8())
-        return f'<c s="{style}"><v>', column.values
 
-    def strings(self) -> Iterator[str | pa.Buffer]:
-        yield f'<sst {_MAIN} uniqueCount="{self._text_count}">'
-        opening, closing = '<si><t xml:space="preserve">', "</t></si>"
-        whole = pa.table({"text": pa.chunked_array(self._texts)}).combine_chunks()
-        for batch in whole.to_batches(_BATCH_TEXTS):
-            texts = _cell_texts(batch["text"])
-            yield end_to_end(pc.binary_join_element_wise(opening, texts, closing, ""))
-        yield "</sst>"
+def _batches(columns: Sequence[SheetColumn], first: int) -> Iterator[pa.Buffer]:
+    """A cell without an address follows the one before it, so an empty one is written too."""
+    count, size = len(columns[0].values), max(_BATCH_CELLS // len(columns), 1)
+    for start in range(0, count, size):
+        numbers = np.arange(first + start, first + min(start + size, count))
+        pieces = ['<row r="', pa.array(numbers).cast(pa.string()), '">']
+        for column in columns:
+            values = column.values.slice(start, size)
+            cells = _text_cells if values.type == pa.string() else _number_cells
+            pieces += cells(values, column.style)
+        yield end_to_end(pc.binary_join_element_wise(*_merged([*pieces, "</row>"]), ""))
 
-    def styles(self) -> Iterator[str]:
-        own = dict.fromkeys(s.format for s in self._styles if s.format not in ("General", "@"))
-        numbers = {code: number for number, code in enumerate(own, _FIRST_OWN_FORMAT)}
-        formats = [
-            f'<numFmt numFmtId="{n}" formatCode={quoteattr(c)}/>' for c, n in numbers.items()
-        ]
-        numbers |= {"General": 0, "@": 49}
-        fonts, cells = [], []
-        for place, style in enumerate(self._styles):
-            bold = "<b/>" if style.is_bold else ""
-            side = 'horizontal="right" indent="2" ' if style.is_right else ""
-            fonts.append(f'<font>{bold}<sz val="{style.size}"/><name val="Calibri"/></font>')
-            cells.append(
-                f'<xf numFmtId="{numbers[style.format]}" fontId="{place}" '
-                f'fillId="{2 if style.is_shaded else 0}" borderId="0" xfId="0" '
-                'applyNumberFormat="1" applyFont="1" applyFill="1" applyAlignment="1">'
-                f'<alignment {side}vertical="top" wrapText="{style.wraps:d}"/></xf>'
-            )
-        fills = [
-            '<fill><patternFill patternType="none"/></fill>',
-            '<fill><patternFill patternType="gray125"/></fill>',  # the format reserves these two
-            '<fill><patternFill patternType="solid"><fgColor rgb="FFE4ECF6"/></patternFill></fill>',
-        ]
-        lists = {
-            "numFmts": formats,
-            "fonts": fonts,
-            "fills": fills,
-            "borders": ["<border/>"],
-            "cellStyleXfs": ['<xf numFmtId="0" fontId="0" fillId="0" borderId="0"/>'],
-            "cellXfs": cells,
-            "cellStyles": ['<cellStyle name="Normal" xfId="0" builtinId="0"/>'],
-        }
-        yield f"<styleSheet {_MAIN}>"
-        for tag, items in lists.items():
-            if items:
-                yield f'<{tag} count="{len(items)}">{"".join(items)}</{tag}>'
-        yield "</styleSheet>"
+
+def _number_cells(values: pa.Array, style: int) -> list[str | pa.Array]:
+    """Pieces that join up to a cell in each row."""
+    opening = f'<c s="{style}"><v>'
+    if pa.types.is_boolean(values.type):
+        opening, values = f'<c s="{style}" t="b"><v>', values.cast(pa.int8())
+    texts, is_finite = number_texts(values), pc.is_finite(values)
+    if pc.all(is_finite, skip_nulls=False).as_py():
+        return [opening, texts, "</v></c>"]
+    cells = pc.binary_join_element_wise(opening, texts, "</v></c>", "")
+    # No cell can hold infinity as a number.
+    words = pc.binary_join_element_wise('<c t="str"><v>', texts, "</v></c>", "")
+    return [pc.if_else(is_finite, cells, words).fill_null("<c/>")]
+
+
+def _text_cells(texts: pa.Array, style: int) -> list[str | pa.Array]:
+    texts = texts.fill_null("")
+    pieces = [_TEXT_OPENING.format(style), _cell_texts(texts), _TEXT_CLOSING]
+    is_filled = pc.not_equal(pc.binary_length(texts), 0)
+    if pc.all(is_filled).as_py():
+        return pieces
+    return [pc.if_else(is_filled, pc.binary_join_element_wise(*pieces, ""), "<c/>")]
+
+
+def _styles(styles: Sequence[CellStyle]) -> Iterator[str]:
+    own = dict.fromkeys(s.format for s in styles if s.format not in ("General", "@"))
+    numbers = {code: number for number, code in enumerate(own, _FIRST_OWN_FORMAT)}
+    formats = [f'<numFmt numFmtId="{n}" formatCode={quoteattr(c)}/>' for c, n in numbers.items()]
+    numbers |= {"General": 0, "@": 49}
+    fonts, cells = [], []
+    for place, style in enumerate(styles):
+        bold = "<b/>" if style.is_bold else ""
+        side = 'horizontal="right" indent="2" ' if style.is_right else ""
+        fonts.append(f'<font>{bold}<sz val="{style.size}"/><name val="Calibri"/></font>')
+        cells.append(
+            f'<xf numFmtId="{numbers[style.format]}" fontId="{place}" '
+            f'fillId="{2 if style.is_shaded else 0}" borderId="0" xfId="0" '
+            'applyNumberFormat="1" applyFont="1" applyFill="1" applyAlignment="1">'
+            f'<alignment {side}vertical="top" wrapText="{style.wraps:d}"/></xf>'
+        )
+    fills = [
+        '<fill><patternFill patternType="none"/></fill>',
+        '<fill><patternFill patternType="gray125"/></fill>',  # the format reserves these two
+        '<fill><patternFill patternType="solid"><fgColor rgb="FFE4ECF6"/></patternFill></fill>',
+    ]
+    lists = {
+        "numFmts": formats,
+        "fonts": fonts,
+        "fills": fills,
+        "borders": ["<border/>"],
+        "cellStyleXfs": ['<xf numFmtId="0" fontId="0" fillId="0" borderId="0"/>'],
+        "cellXfs": cells,
+        "cellStyles": ['<cellStyle name="Normal" xfId="0" builtinId="0"/>'],
+    }
+    yield f"<styleSheet {_MAIN}>"
+    for tag, items in lists.items():
+        if items:
+            yield f'<{tag} count="{len(items)}">{"".join(items)}</{tag}>'
+    yield "</styleSheet>"
 
 
 def _merged(pieces: list[str | pa.Array]) -> list[str | pa.Array]:

@@ -64,6 +64,7 @@ class StoredContext(JobContext[Any]):
         # Workers share a queue, so one may draw a unit for which only the others have passed.
         if host.device != "cpu" and opened.plan(task.stage).outline.gpu_path not in host.gpu_paths:
             self.device = "cpu"
+        self.kind, self.stored = opened.kind, opened.stored
         self._opened = opened
         self._work = opened.stored.work
         self._task = task

@@ -33,10 +33,11 @@ from ...shared.work import (
     TaskOutcome,
     TaskReport,
 )
-from ..kind import Prepared
+from ..kind import Prepared, Stage
 from .context import HandedBack, Host, OpenJob, StoredContext, name_of
 
 _IDLE_SECONDS = 5
+_MANY_CELLS = 500_000  # in a job's tables, from which units share the writing
 
 
 class Executor:
@@ -131,8 +132,7 @@ def run_task(opened: OpenJob, task: Task, host: Host) -> None:
         import_for_good(ARCHIVE)
         from .archive import archive
 
-        results = opened.kind.finish(job)
-        opened.stored.work.commit_results(*archive(opened.stored, job, results))
+        opened.stored.work.commit_results(*archive(job))
     else:
         function, arguments = plan.calls[task.index]
         job.commit(pkgutil.resolve_name(function)(job, **arguments))
@@ -141,7 +141,7 @@ def run_task(opened: OpenJob, task: Task, host: Host) -> None:
 def plan_stage(
     opened: OpenJob, job: StoredContext, number: int, *, report: bool = True
 ) -> StagePlan:
-    stage = next(itertools.islice(opened.kind.stages(job), number - 1, None), None)
+    stage = next(itertools.islice(_stages(job, report=report), number - 1, None), None)
     if stage is None:
         return FINISH
     if any(opened.plan(earlier).outline.name == stage.name for earlier in range(number)):
@@ -162,6 +162,16 @@ def plan_stage(
         process_units=[index for index, unit in enumerate(units) if unit.needs_process],
     )
     return StagePlan(outline, calls)
+
+
+def _stages(job: StoredContext, *, report: bool) -> Iterator[Stage]:
+    kind: Any = job.kind
+    yield from kind.stages(job)
+    if report and hasattr(kind, "table_cells") and (cells := kind.table_cells(job)) >= _MANY_CELLS:
+        import_for_good(ARCHIVE)
+        from .archive import writing_stages
+
+        yield from writing_stages(job, cells)
 
 
 def preview(stored: StoredJob) -> dict[str, Any]:

@@ -33,6 +33,7 @@ from .tables import exit_rates_table
 _TEST_ROWS = 12_500  # in a unit
 _LONG, _SHUFFLING_UNITS = 30_000, 4  # rows, from which so many units share the drivers
 _PEOPLE, _MOST_FORECAST_UNITS = 1024, 64  # A unit forecasts a multiple of so many.
+_OTHER_COLUMNS = 6  # about so many, in a table of people, beside one for each horizon
 _EFFECTS, _EFFECTS_A_UNIT = 40, 10  # drivers whose levels go in effects.csv
 
 
@@ -141,6 +142,13 @@ def forecast(job: SurvivalJob, start: int, stop: int) -> Forecast:
     rows = study.current_rows[start:stop]
     served = study.spells.take(rows).served(panel=study.is_panel)
     return _with_reasons(job).forecast(Staff(study.features.take(rows), served), job.advance)
+
+
+def table_cells(job: SurvivalJob) -> int:
+    if job.prepared_as(Workforce).for_report.shortfall:
+        return 0
+    study = job.prepared_as(SurvivalStudy)
+    return (len(study.current_rows) + len(study.test_rows)) * (study.horizons + _OTHER_COLUMNS)
 
 
 def finish(job: SurvivalJob) -> Results:
