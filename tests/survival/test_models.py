@@ -29,6 +29,16 @@ def sample_of(frame, entry=None):
     return grid, HazardSample(features, outcome, np.arange(len(frame)), grid.intervals)
 
 
+def test_residuals_are_sums_over_the_cells():
+    rng = np.random.default_rng(0)
+    entry, time = rng.integers(0, 25, (2, 2000)) / 4  # some on knots, past the grid, or unwatched
+    exposure = Exposure(entry * (rng.random(2000) < 0.5), time, rng.random(2000) < 0.4)
+    cells, credit = exposure.cells(5), rng.random(5)
+    unexpected = cells.weight * (cells.exit - cells.baseline(5)[cells.interval])
+    expected = np.bincount(cells.row, credit[cells.interval] * unexpected, 2000)
+    assert exposure.residuals(credit) == pytest.approx(expected, abs=1e-12)
+
+
 def test_rows_in_order_of_length_keep_their_cells_together():
     time = np.array([3, 1, 0, 2, 1.0])
     cells = Exposure(0 * time, time, time == 2).cells(3).shortest_rows_first()

@@ -20,6 +20,12 @@ def expit(score: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-np.clip(score, -13, 13)))
 
 
+def _life_table(exits: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
+    """Each interval's hazard, with one exit's worth of the overall hazard."""
+    overall = (exits.sum() + 0.5) / (at_risk.sum() + 1)
+    return (exits + 1) / (at_risk + 1 / overall)
+
+
 @dataclass(frozen=True)
 class Features:
     numbers: np.ndarray  # rows x numeric features, float32, NaN where missing
@@ -86,14 +92,12 @@ class Cells:
         return self.take(np.argsort(lengths[self.row], kind="stable"))
 
     def baseline(self, intervals: int) -> np.ndarray:
-        """The life table's hazards. Each gets one exit's worth of the overall hazard."""
+        """The life table's hazards."""
         exits = np.bincount(self.interval, self.weight * self.exit, intervals)
         weight = self.weight
         if self.offset is not None:
             weight = np.where(self.exit, weight, weight * np.exp(self.offset))
-        at_risk = np.bincount(self.interval, weight, intervals)
-        overall = (exits.sum() + 0.5) / (at_risk.sum() + 1)
-        return (exits + 1) / (at_risk + 1 / overall)
+        return _life_table(exits, np.bincount(self.interval, weight, intervals))
 
     def loss(self, hazard: np.ndarray) -> float:
         """The negative log-likelihood of a model's hazard for each cell."""
@@ -134,6 +138,32 @@ class Exposure:
         exits = lasts[(self.exited & (stop <= intervals))[rows]]
         watched[exits], is_exit[exits] = 1.0, True
         return Cells(row, interval, is_exit, watched)
+
+    def residuals(self, credit: np.ndarray) -> np.ndarray:
+        """Each row's exit less what the life table expects, with this `credit` for each interval.
+
+        It equals a sum over `cells`, which a long table has too many of to list for this alone.
+        """
+        intervals, stop = len(credit), np.ceil(self.time)
+        is_watched = self.time > self.entry
+        is_exit = is_watched & self.exited & (stop <= intervals)
+        # The interval of an exit counts in full.
+        end = np.minimum(np.where(is_exit, stop, self.time), intervals) * is_watched
+        begin = np.minimum(self.entry, end - is_exit)
+        last = stop[is_exit].astype(np.intp) - 1
+        at_risk = _time_until(end, intervals) - _time_until(begin, intervals)
+        hazard = _life_table(np.bincount(last, minlength=intervals), at_risk)
+        knots, accrued = np.arange(intervals + 1), np.append(0, np.cumsum(credit * hazard))
+        residuals = np.interp(begin, knots, accrued) - np.interp(end, knots, accrued)
+        residuals[is_exit] += credit[last]
+        return residuals
+
+
+def _time_until(times: np.ndarray, intervals: int) -> np.ndarray:
+    """In each interval, the time that passes from 0 to each of these, in all."""
+    whole = times.astype(np.intp)
+    later = len(times) - np.cumsum(np.bincount(whole, minlength=intervals))
+    return (later + np.bincount(whole, times - whole, intervals))[:intervals]
 
 
 @dataclass(frozen=True)

@@ -59,11 +59,9 @@ def _strengths(
     """
     kept = np.flatnonzero(golden_ratio_hash(spells.person) * len(spells) < _ENOUGH_ROWS)
     spells, intervals = spells.take(kept), grid.intervals
-    cells = grid.exposure(spells.time, spells.exited, spells.entry).cells(intervals)
     # A panel's rows share their later periods, so those count for less.
-    weight = cells.weight / (cells.interval + 1 if panel else 1)
-    unexpected = weight * (cells.exit - cells.baseline(intervals)[cells.interval])
-    residual = np.bincount(cells.row, unexpected, len(spells))
+    credit = 1 / np.arange(1, intervals + 1) if panel else np.ones(intervals)
+    residual = grid.exposure(spells.time, spells.exited, spells.entry).residuals(credit)
     residual = (residual - residual.mean()) / max(residual.std(), 1e-12)
     is_first = starts_of_runs(spells.person)
 
