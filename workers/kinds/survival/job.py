@@ -30,8 +30,8 @@ from .held_out import HeldOutAccuracy, HeldOutForecast, judge_held_out
 from .past import past_units, what_happened
 from .tables import exit_rates_table
 
-_TEST_ROWS = 12_500  # in a unit
-_LONG, _SHUFFLING_UNITS = 30_000, 4  # rows, from which so many units share the drivers
+_TEST_ROWS = 6250  # in a unit
+_LONG, _SHUFFLING_UNITS = 30_000, 8  # rows, from which so many units share the drivers
 _PEOPLE, _MOST_FORECAST_UNITS = 1024, 64  # A unit forecasts a multiple of so many.
 _OTHER_COLUMNS = 6  # about so many, in a table of people, beside one for each horizon
 _EFFECTS, _EFFECTS_A_UNIT = 40, 10  # drivers whose levels go in effects.csv
