@@ -105,8 +105,7 @@ def shuffle(job: SurvivalJob, start: int, stop: int) -> list[FeatureImportance]:
 
 
 def explain(job: SurvivalJob) -> Drivers:
-    study, rng = job.prepared_as(SurvivalStudy), job.rng("drivers")
-    Shuffles.draw(study, rng)  # The stream goes on from where those left it.
+    study, rng = job.prepared_as(SurvivalStudy), job.rng("main drivers")
     measured = [driver for part in job.results_of(shuffle) for driver in part]
     ranked = rank_drivers(study, tested_hazards(job, folds=2), measured, rng)
     current = study.features.take(study.current_rows)
