@@ -36,7 +36,7 @@ from .context import StoredContext
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "numba", "scikit-learn", "lightgbm", "torch")
 _STRETCH_CELLS, _MOST_STRETCHES = 200_000, 64  # of a table
-_BYTES_TO_DRAFT, _BYTES_TO_WRITE = 100, 100  # for each cell
+_BYTES_A_UNIT, _BYTES_A_CELL = 50 * 2**20, 110
 
 Stretch = tuple[str, int, int]  # a table, and the start and stop of some of its rows
 
@@ -69,7 +69,7 @@ def archive(job: StoredContext) -> list[bytes | memoryview]:
 
 def writing_stages(job: StoredContext, cells: int) -> Iterator[Stage]:
     """For tables that have about so many cells in all."""
-    yield Stage("results", [Unit(draft_results, memory=cells * _BYTES_TO_DRAFT)])
+    yield Stage("results", [Unit(draft_results, memory=_memory(cells))])
     draft = job.result_of(draft_results)
     tables = _stretches(draft).values()
     # The short tables share a unit.
@@ -78,8 +78,12 @@ def writing_stages(job: StoredContext, cells: int) -> Iterator[Stage]:
     units = []
     for share in filter(None, shares):
         cells = sum((stop - start) * draft.shapes[name][1] for name, start, stop in share)
-        units.append(Unit(write_tables, {"stretches": share}, memory=cells * _BYTES_TO_WRITE))
+        units.append(Unit(write_tables, {"stretches": share}, memory=_memory(cells)))
     yield Stage("tables", units)
+
+
+def _memory(cells: int) -> int:
+    return _BYTES_A_UNIT + cells * _BYTES_A_CELL
 
 
 def draft_results(job: StoredContext) -> Draft:

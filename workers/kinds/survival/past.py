@@ -9,6 +9,7 @@ import pandas as pd
 from ....shared.specs.survival import SurvivalSpec
 from ....shared.table import Groups
 from ...kind import JobContext, Unit
+from ...models.retention.fitting import memory
 from ...models.retention.fitting.workforce import Workforce
 from ...models.retention.recent_past import PastLeavers, recent_leavers
 from ...models.retention.stints import stints_of
@@ -42,10 +43,11 @@ class WhatHappened:
 
 def past_units(workforce: Workforce) -> list[Unit]:
     rows = len(workforce.histories.spells)
-    to_fit = rows * _BYTES_A_ROW + min(rows, MOST_ROWS) * MOST_TERMS * _BYTES_A_TERM
+    to_count = memory.to_read(workforce) + rows * _BYTES_A_ROW
+    to_fit = to_count + min(rows, MOST_ROWS) * MOST_TERMS * _BYTES_A_TERM
     return [
         Unit(compare_hazards, memory=to_fit, for_report=True),
-        Unit(count_movements, memory=rows * _BYTES_A_ROW, for_report=True),
+        Unit(count_movements, memory=to_count, for_report=True),
     ]
 
 
