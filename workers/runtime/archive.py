@@ -42,7 +42,7 @@ Stretch = tuple[str, int, int]  # a table, and the start and stop of some of its
 
 
 @dataclass(frozen=True)
-class Draft:
+class ArchiveDraft:
     """All but the rows of the CSV files and of the sheets."""
 
     # The Python client reads these, since a CSV file has no types and its labels are escaped.
@@ -86,7 +86,7 @@ def _memory(cells: int) -> int:
     return _BYTES_A_UNIT + cells * _BYTES_A_CELL
 
 
-def draft_results(job: StoredContext) -> Draft:
+def draft_results(job: StoredContext) -> ArchiveDraft:
     return _drafted(job)[0]
 
 
@@ -102,7 +102,7 @@ def write_tables(job: StoredContext, stretches: list[Stretch]) -> list[WrittenSt
     return _written(draft, tables, stretches)
 
 
-def _drafted(job: StoredContext) -> tuple[Draft, dict[str, pd.DataFrame]]:
+def _drafted(job: StoredContext) -> tuple[ArchiveDraft, dict[str, pd.DataFrame]]:
     results = job.kind.finish(job)
     frames = {name: as_it_is(frame_to_arrow(table)) for name, table in results.tables.items()}
     tables = {name: _with_arrow_texts(results.tables[name], frames[name]) for name in frames}
@@ -114,7 +114,7 @@ def _drafted(job: StoredContext) -> tuple[Draft, dict[str, pd.DataFrame]]:
     files["report.html"] = render(results.report, summary, type(job.spec)).encode(errors="replace")
     text = json.dumps(summary, indent=2, ensure_ascii=False) + "\n"
     files["summary.json"] = text.encode(errors="backslashreplace")
-    draft = Draft(
+    draft = ArchiveDraft(
         frames,
         {name: table.shape for name, table in tables.items()},
         {name: as_it_is(content) for name, content in files.items()},
@@ -123,7 +123,7 @@ def _drafted(job: StoredContext) -> tuple[Draft, dict[str, pd.DataFrame]]:
     return draft, tables
 
 
-def _stretches(draft: Draft) -> dict[str, list[Stretch]]:
+def _stretches(draft: ArchiveDraft) -> dict[str, list[Stretch]]:
     found = {}
     for name, (rows, columns) in draft.shapes.items():
         count = max(min(math.ceil(rows * columns / _STRETCH_CELLS), _MOST_STRETCHES, rows), 1)
@@ -132,7 +132,7 @@ def _stretches(draft: Draft) -> dict[str, list[Stretch]]:
 
 
 def _written(
-    draft: Draft, tables: dict[str, pd.DataFrame], stretches: Iterable[Stretch]
+    draft: ArchiveDraft, tables: dict[str, pd.DataFrame], stretches: Iterable[Stretch]
 ) -> list[WrittenStretch]:
     written = []
     for name, start, stop in stretches:
@@ -145,7 +145,7 @@ def _written(
     return written
 
 
-def _joined(draft: Draft, written: list[WrittenStretch]) -> list[bytes | memoryview]:
+def _joined(draft: ArchiveDraft, written: list[WrittenStretch]) -> list[bytes | memoryview]:
     by_table = {name: [each for each in written if each.table == name] for name in draft.frames}
     sheets = {name: [each.sheet for each in own if each.sheet] for name, own in by_table.items()}
     files = {f"frames/{name}": [frame] for name, frame in draft.frames.items()}

@@ -64,7 +64,6 @@ class StoredContext(JobContext[Any]):
         # Workers share a queue, so one may draw a unit for which only the others have passed.
         if host.device != "cpu" and opened.plan(task.stage).outline.gpu_path not in host.gpu_paths:
             self.device = "cpu"
-        self.kind, self.stored = opened.kind, opened.stored
         self._opened = opened
         self._work = opened.stored.work
         self._task = task
@@ -76,6 +75,14 @@ class StoredContext(JobContext[Any]):
     @property
     def spec(self) -> Any:
         return self._opened.spec
+
+    @property
+    def kind(self) -> Kind:
+        return self._opened.kind
+
+    @property
+    def stored(self) -> StoredJob:
+        return self._opened.stored
 
     def input(self, name: str = "data") -> Path:
         return self._opened.input(name)
