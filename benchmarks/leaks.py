@@ -72,6 +72,7 @@ def workforce(size: int, seed: int) -> tuple[pd.DataFrame, Columns, Columns]:
         "pay at hire, drifting": (40_000 * np.exp(pay - 0.03 * since)).round(),
         "year of birth": (NOW.year - since - age).round(),
     }
+    units = (since // 2 * 3 + np.arange(size) % 30).astype(int).astype(str).astype(object) + "u"
     leaks = {
         "reason, for leavers only": np.where(left, labels("pqr"), None),
         "rehire flag, on 1 leaver in 4": left & some(0.25),
@@ -84,6 +85,7 @@ def workforce(size: int, seed: int) -> tuple[pd.DataFrame, Columns, Columns]:
         "age at the end": (age + served).round(),
         "leave balance": (served * rng.uniform(0, 4, size)).round(1),
         "pay at the end": (40_000 * np.exp(pay - 0.03 * since + 0.04 * served)).round(),
+        "unit, of 60, after training": np.where(served < 0.5, "t", units),
     }
     return pd.DataFrame({"since": since, "served": served, "left": left}), honest, leaks
 

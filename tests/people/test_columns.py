@@ -8,7 +8,7 @@ from muster.shared.table import table_from_frame
 from muster.workers.people.findings import Finding, Role
 from muster.workers.people.identity import identify
 from muster.workers.people.roles import assign_roles
-from muster.workers.people.vocabulary import protected_attribute
+from muster.workers.people.vocabulary import protected_attribute, says_gone
 
 ROWS = 60
 random = np.random.default_rng(0)
@@ -123,6 +123,12 @@ def test_protected_names(attribute, names):
     assert {name: protected_attribute(name) for name in names} == dict.fromkeys(names, attribute)
 
 
+def test_parts_of_a_name_are_no_features_but_a_managers_is():
+    names = ["first_name_NS", "LastNameClean", "middle_initial2", "Nachname", "manager_last_name"]
+    frame = pd.DataFrame({name: np.resize(["Ana", "Bo", "Cy"], ROWS) for name in names})
+    assert assign_roles(table_from_frame(frame), PeopleSpec(data="data")).features == names[-1:]
+
+
 def test_a_stray_word_does_not_turn_pay_into_an_id():
     pay = [str(50_000 + 137 * row) for row in range(60)] + ["about 52000"]
     table = table_from_frame(pd.DataFrame({"salary": pay, "team": ["a", "b"] * 30 + ["a"]}))
@@ -137,3 +143,9 @@ def test_the_id_that_repeats_names_people_and_a_first_code_only_may():
     assert people.codes.tolist() == (2 * frame["employee_id"]).tolist()
     stores = identify(table_from_frame(pd.DataFrame({"store_id": np.arange(ROWS) // 2})), None)
     assert (stores.column.name, stores.is_sure) == ("store_id", False)
+
+
+@pytest.mark.parametrize("label", ["Exempt", "Executive", "External", "Expat", "Exceeds"])
+def test_a_word_that_only_begins_with_ex_is_no_leavers(label):
+    assert not says_gone(label)
+    assert all(map(says_gone, ["Ex-employee", "ExEmployee", "exstaff", "EX MITARBEITER"]))

@@ -112,7 +112,7 @@ def from_and_to(spells, rng):
     if rng.random() < 0.5:
         gap[::10] = 60  # leave
     jobs["end"] -= days(np.where(jobs.pop("is_last"), 0, gap))
-    return Export(written(jobs, rng), {"start": "start", "end": "end"})
+    return Export(written(jobs, rng), {"start": "start", "end": "end"}, slack=2 * (60 in gap))
 
 
 def actions(spells, rng):

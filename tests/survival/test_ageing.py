@@ -126,6 +126,15 @@ def test_a_rule_that_the_latest_people_have_not_followed_has_ended():
     assert with_rule(people)[1].retirement == []
 
 
+def test_a_group_has_no_age_of_its_own_where_others_leave_then_nearly_as_often():
+    people = staff(6000).assign(initial=np.resize(list("abcdefghij"), 6000))
+    has_retired = people["gone"] - people["born"] > 64.99 * YEAR
+    rng = np.random.default_rng(0)
+    stays_on = has_retired & (rng.random(6000) < 0.4)
+    people["gone"] += pd.to_timedelta(stays_on * rng.integers(100, 3000, 6000), "D")
+    assert with_rule(people)[1].retirement == []
+
+
 def test_groups_have_their_own_ages_and_a_saved_model_keeps_them(run_job, tmp_path):
     people = staff(900).assign(bench=np.resize(["high", "high", "supreme"], 900))
     due = people["born"] + people["bench"].map({"high": 63, "supreme": 65}) * YEAR

@@ -137,6 +137,32 @@ def test_those_away_in_the_last_periods_are_allowed_for():
     assert counts(histories(frame[~is_away], id="who", period="date", leave="none"))[1] > 2 * true
 
 
+def test_those_away_from_a_job_history_are_allowed_for():
+    rng = np.random.default_rng(0)
+    jobs = exports.true_jobs(MANY, rng)
+    jobs["end"] -= days(150 * (~jobs.pop("is_last") & (rng.random(len(jobs)) < 0.6)))
+    then = TODAY - days(400)
+    shown = jobs[jobs["start"] <= then].assign(
+        end=lambda rows: rows["end"].mask(rows["end"] > then)
+    )
+    found = histories(shown, id="who", start="start", end="end")
+    true = (MANY["end"] <= then).sum()
+    assert counts(found)[1] == pytest.approx(true, rel=0.05)
+    assert shown.drop_duplicates("who", keep="last")["end"].count() > 1.2 * true
+
+
+def test_undated_exits_do_not_hide_that_early_leavers_are_missing():
+    frame = careers(6000)[["hired", "gone"]]
+    frame = frame[~(frame["gone"] < "2020-01-01")]
+    frame = frame.assign(status=np.where(frame["gone"].isna(), "Active", "Left"))
+    whole = histories(frame, **DATES)
+    undated = frame.assign(gone=frame["gone"].mask(frame.index % 10 == 0))
+    found = histories(undated, **DATES, undated_exits="left")
+    assert found.facts["observed_from"] == whole.facts["observed_from"] == "2020-01-01"
+    assert found.spells.exited.sum() == frame["gone"].count()
+    assert rate(found) == pytest.approx(rate(whole), rel=0.02)
+
+
 def test_a_window_gives_the_true_rate_from_one_years_leavers():
     frame = careers(20_000).assign(x=0)
     whole = frame[frame["gone"].isna() | (frame["gone"] > TODAY - days(365))]

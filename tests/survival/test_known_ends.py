@@ -62,6 +62,12 @@ def test_a_clean_file_ends_with_its_last_event(size, is_seasonal):
         assert found.scheduled is None
 
 
+def test_a_usual_gap_between_classes_of_hires_is_no_stop():
+    frame = roster(20_000)
+    classes = EXPORT - days(19 + (EXPORT - frame["hired"]).dt.days // 20 * 20)
+    assert histories(frame.assign(hired=classes), **DATES).now_label == "2024-12-31"
+
+
 def test_a_lull_in_a_small_file_is_seldom_taken_for_its_end():
     doubted = 0
     for seed in range(60):

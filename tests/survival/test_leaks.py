@@ -21,6 +21,14 @@ from tests.survival.cases import (
 )
 
 
+def test_a_training_unit_is_found_among_many_that_open_and_close():
+    for seed in range(4):
+        people, _, leaks = workforce(3000, seed)
+        units = leaks["unit, of 60, after training"]
+        frame = written(people, "dates").assign(unit=units)
+        assert prepared(frame, **DATES).data.leaks == ["unit"]
+
+
 def test_leaks_in_a_panel():
     frame, rng = panel(), np.random.default_rng(0)
     last = frame.groupby("employee")["year"].transform("max")
@@ -173,6 +181,8 @@ def test_both_kinds_of_error_on_generated_workforces():
         elif truth == "honest":
             # In a window, service all but gives the hire date, and nothing tells drift from growth.
             assert verdict == "kept" or (shape == "window" and name in drifting), (name, shape)
+        elif shape == "window" and name == "unit, of 60, after training":
+            continue  # Without hire dates, it is a unit that opened lately.
         elif shape == "dates" or name not in faint:
             assert verdict == "dropped", (name, shape)
 

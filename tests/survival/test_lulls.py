@@ -39,9 +39,10 @@ def test_the_forecast_is_from_where_the_exits_stop(shape):
     assert unrecorded.spells.current.sum() == pytest.approx(there.sum(), rel=0.01)
 
 
-def test_a_date_long_after_the_file_was_made_is_asked_about():
-    frame, options = dates(SPELLS)
-    later = f"{TODAY + days(200):%Y-%m-%d}"
+@pytest.mark.parametrize(("size", "delay"), [(3000, 200), (20_000, 25)])
+def test_a_date_long_after_the_file_was_made_is_asked_about(size, delay):
+    frame, options = dates(true_spells(size))
+    later = f"{TODAY + days(delay):%Y-%m-%d}"
     (question,) = questions_of(histories, frame, **options, as_of=later)
     assert f"to {later} the file has 0 exits" in question.text
 

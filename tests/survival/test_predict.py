@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -84,6 +85,17 @@ def answered(predict, frame, choice=0):
 def test_a_missing_column_can_be_done_without(predict):
     results = answered(predict, FRAME.query("year == 2024").drop(columns=["age", "overtime"]))
     assert len(results["forecast"]) == len(FRAME.query("year == 2024 and status == 'Active'"))
+
+
+def test_labels_that_were_too_rare_to_keep_are_not_new(run_job, tmp_path):
+    frame = FRAME.query("status == 'Active'").drop(columns=["status", "exit_reason"])
+    person = pd.factorize(frame["employee"])[0]
+    frame["appointment_status"] = np.where(person % 3, "Career", "Temporary")
+    frame.loc[frame["year"].idxmax(), "appointment_status"] = "Exempt"
+    trained = run_job("survival", frame, id="employee", period="year", model="logistic")
+    trained.save(tmp_path / "out")
+    again = run_job("predict", frame, model=tmp_path / "out")
+    assert len(again["forecast"]) == len(trained["forecast"])
 
 
 def test_leavers_in_words_that_are_new(predict):

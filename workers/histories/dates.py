@@ -18,9 +18,9 @@ from .export_date import export_date, scheduled_ends
 from .jobs import as_panel, default_step
 from .labels import columns_telling_ends, gone_otherwise, has_few_labels, marking
 from .last_seen import last_seen
-from .leave import leave_days
+from .leave import leave_days, likely_back, note_on_leave
 from .lulls import is_unrecorded, lull_in_exits, with_end_moved
-from .rehires import DatedRows, Reconciler, without_placeholders
+from .rehires import DatedRows, Reconciler, some_day, without_placeholders
 from .spells import Histories, Jobs, Layout, Spells, read_people, usable_rows
 
 _LONG_WEEKEND = 4  # days, from one row's end to the next one's start, that are no break
@@ -63,13 +63,13 @@ def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
         jobs = _jobs_by_action(table, replace(layout, event=event), records, notes)
         reconciler.markers.append(table.flag_column(event).name)
     else:
-        jobs = _jobs_by_dates(table, layout, reconciler.reconciled(records), notes)
+        jobs = _jobs_by_dates(table, layout, reconciler.reconciled(records), latest, notes)
         layout = replace(layout, status=reconciler.status)
-    jobs = replace(jobs, is_exit=~seen_last.is_lost[jobs.last_row])
+    jobs = replace(jobs, is_exit=jobs.is_exit & ~seen_last.is_lost[jobs.last_row])
 
     last = last_of_run(jobs.begins)[jobs.begins]
     start, rows = jobs.start[jobs.begins], jobs.row[last]
-    exited, stop = jobs.is_exit[last] & (jobs.end[last] <= as_of), jobs.end[last].clip(max=as_of)
+    exited, stop = _outcomes(jobs, as_of)
     ends = stop[jobs.end[last] <= as_of]
     lull = lull_in_exits(start, ends, ends, as_of, _SLACK)
     if lull and is_unrecorded(layout, lull, day_label(lull.since), day_label(as_of)):
@@ -85,8 +85,14 @@ def read_dates(table: Table, layout: Layout, unseen: np.ndarray) -> Histories:
                 "give an earlier one, or none"
             )
     else:
-        seen = ~unseen[rows]
+        seen = ~unseen[rows] & ~reconciler.undated[rows]
         since = first_recorded(start, np.where(seen, stop, start), exited & seen, notes)
+        # An export that lacks its early leavers has no undated ones from before then either.
+        day = some_day(np.maximum(jobs.start[last], since), latest, rows)[
+            np.cumsum(jobs.begins) - 1
+        ]
+        jobs = replace(jobs, end=np.where(reconciler.undated[jobs.last_row], day, jobs.end))
+        exited, stop = _outcomes(jobs, as_of)
     if (earlier := rows[stop < since]).size:
         notes.append(f"Exits before {day_label(since)} are left out: {table.name_rows(earlier)}.")
 
@@ -150,6 +156,12 @@ def _records(table: Table, layout: Layout, person: np.ndarray, notes: list[str])
     if len(usable := usable_rows(table, ~np.isnan(start), layout.start, notes)) < len(table):
         records = records.take(usable)
     return without_placeholders(records, layout.end or "", notes).in_order()
+
+
+def _outcomes(jobs: Jobs, as_of: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each spell, whether it has ended in an exit, and the day until which it is watched."""
+    end = jobs.end[jobs.begins]
+    return jobs.is_exit[jobs.begins] & (end <= as_of), end.clip(max=as_of)
 
 
 def _has_many_changes(begins: np.ndarray) -> bool:
@@ -219,7 +231,7 @@ def _jobs_by_action(table: Table, layout: Layout, records: DatedRows, notes: lis
     kept = [code for code in np.flatnonzero(staying).tolist() if code not in going]
     closes = exits | gone_otherwise(table, layout, notes, staying=kept)[records.row]
     order = np.lexsort((records.row, closes, records.start, records.person))
-    records, exits, closes = records.take(order), exits[order], closes[order]
+    records, closes = records.take(order), closes[order]
 
     begins = starts_of_runs(records.person) | np.roll(closes, 1)
     last = last_of_run(begins)
@@ -231,11 +243,13 @@ def _jobs_by_action(table: Table, layout: Layout, records: DatedRows, notes: lis
         )
     if (alone := records.row[begins & closes]).size:
         notes.append(f"Exits that follow no hire are left out: {table.name_rows(alone)}.")
-    columns = (records.row, records.person, records.start, begins, end, exits[last])
+    columns = (records.row, records.person, records.start, begins, end, np.ones_like(begins))
     return Jobs(*(each[~closes] for each in (*columns, records.row[last])))
 
 
-def _jobs_by_dates(table: Table, layout: Layout, records: DatedRows, notes: list[str]) -> Jobs:
+def _jobs_by_dates(
+    table: Table, layout: Layout, records: DatedRows, latest: float, notes: list[str]
+) -> Jobs:
     is_first = starts_of_runs(records.person)
     reached = pd.Series(records.end).groupby(records.person).cummax().to_numpy()
     overlaps = ~is_first & (records.start < np.roll(reached, 1))
@@ -261,16 +275,21 @@ def _jobs_by_dates(table: Table, layout: Layout, records: DatedRows, notes: list
     away = records.start - np.roll(reached, 1)
     begins = is_first | records.is_rehire | (away > _LONG_WEEKEND)
     # Between two hire dates a gap is an exit, but in a job history a short one is leave.
+    is_exit = np.ones(len(begins), bool)
     if layout.leave or layout.shape == "panel" or _has_many_changes(begins):
-        on_leave = begins & ~is_first & ~records.is_rehire & (away < leave_days(layout.leave))
+        may_be_leave = np.roll(begins & ~records.is_rehire, -1) & np.isfinite(reached)
         if layout.event:
-            on_leave &= ~np.roll(records.is_exit, 1)
-        if on_leave.any():
-            notes.append(
-                f"Counted as leave: {counted(on_leave.sum(), 'short gap')} between a person's "
-                "rows; with --leave none each is an exit."
-            )
-        begins &= ~on_leave
+            may_be_leave &= ~records.is_exit
+        until = np.where(records.is_last, np.maximum(latest, reached), np.roll(records.start, -1))
+        missed = np.subtract(until, reached, out=np.zeros(len(until)), where=may_be_leave)
+        is_short = may_be_leave & (missed < leave_days(layout.leave))
+        is_leave = is_short & ~records.is_last
+        is_open = is_short & records.is_last & (reached <= latest)
+        if is_leave.any():
+            back = likely_back(missed.astype(np.intp), is_leave, is_open)
+            is_exit[back] = False
+            notes.append(note_on_leave(is_leave.sum(), is_open.sum(), len(back)))
+        begins &= ~np.roll(is_leave, 1)
     last = last_of_run(begins)
-    end, is_exit = reached[last], records.is_exit[last]
+    end, is_exit = reached[last], is_exit[last]
     return Jobs(records.row, records.person, records.start, begins, end, is_exit, records.row[last])

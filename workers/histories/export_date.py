@@ -51,13 +51,18 @@ def export_date(
     last = _last_real_day(hires, exits)
     last_hire = thins_out(hires, last)
     # Ends that go on after the hires have stopped may be scheduled, or hiring may be frozen.
-    is_doubtful = last - last_hire > _EXPORT_DELAY and not have_left
+    is_doubtful = last - last_hire > _longest_gap(hires[hires <= last_hire]) and not have_left
     if given is None:
         has_future = bool((np.isfinite(ends) & (ends > today)).any())
         if is_doubtful and (
             has_future or _look_scheduled(exits, last_hire, thins_out(exits, last))
         ):
             ask(_about_export(layout, last_hire, last, int((exits > last_hire).sum())))
+        elif is_doubtful:
+            notes.append(
+                f"Hires all but stop on {day_label(last_hire)} while exits go on, as in a freeze. "
+                "If later hires are only missing from the file, give that date as --as-of."
+            )
         if count := np.count_nonzero(is_past & (ends > last)):
             notes.append(
                 f"The records stop on {day_label(last)}, but for {count:,} later ends, which are "

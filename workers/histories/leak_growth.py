@@ -23,20 +23,35 @@ _MOST_IN_YOUNG = 0.9  # of the records that are as short as its own
 _LARGE_EFFECT = 1.5  # exits over those expected
 
 
+def has_a_first_posting(suspect: Suspect) -> Finding | None:
+    """One label, such as a training unit's, is that of today's newcomers and of early leavers.
+
+    Among many labels that open and close over the years, `grows_with_tenure` cannot see it.
+    """
+    sample = suspect.sample
+    if not sample.has_calendar or suspect.is_date or not _is_of_careers(suspect):
+        return None
+    careers, codes = sample.careers, _career_codes(suspect)
+    observed, expected = _stayers_by_level(codes, careers, np.ones(len(codes), bool))
+    excess = (observed - expected) / np.sqrt(expected + 1)
+    if excess.max() <= _LEVELS_Z:
+        return None
+    lead, drift = _levels_lead((codes == excess.argmax()).astype(np.intp), careers)
+    if lead <= max(_LABELS_MARGIN * drift, _LEVELS_Z**2):
+        return None
+    return leak_found("newcomers have one value of it, which only early leavers keep", lead=lead)
+
+
 def grows_with_tenure(suspect: Suspect) -> Finding | None:
     """It follows the length of the records, and service accounts for that better than hire dates.
 
     The first is the log-rank test with censoring as the event, which, unlike a correlation among
     stayers, is not fooled by a trait that truly keeps people.
     """
-    sample, codes = suspect.sample, suspect.codes
-    if suspect.is_dated_beside_hires or not suspect.is_one_value_a_person:
+    if suspect.is_dated_beside_hires or not _is_of_careers(suspect):
         return None
-    if len(sample.first_rows) < _FEWEST_PEOPLE or suspect.predates_hire:
-        return None
-    if sample.is_panel:
-        codes = read_values(suspect.column, sample.first_rows.row)[1]
-    careers, root = sample.careers, len(codes) ** 0.5
+    careers, codes = suspect.sample.careers, _career_codes(suspect)
+    root = len(codes) ** 0.5
     ranks = np.zeros(len(codes)) if suspect.values is None else _standardized(codes)
     partial = _correlation_with_service(ranks, careers)
     if suspect.is_measure and abs(partial) > max(_END_CORRELATION, _END_Z / root):
@@ -58,6 +73,19 @@ def grows_with_tenure(suspect: Suspect) -> Finding | None:
     if _levels_follow_records(codes, careers, np.ones(len(codes), bool)):
         return _verdict(suspect, codes, *_levels_lead(codes, careers))
     return None
+
+
+def _is_of_careers(suspect: Suspect) -> bool:
+    """Whether it has one value for a whole record, which may date from after the hire."""
+    if not suspect.is_one_value_a_person or len(suspect.sample.first_rows) < _FEWEST_PEOPLE:
+        return False
+    return not suspect.predates_hire
+
+
+def _career_codes(suspect: Suspect) -> np.ndarray:
+    if suspect.sample.is_panel:
+        return read_values(suspect.column, suspect.sample.first_rows.row)[1]
+    return suspect.codes
 
 
 def _verdict(suspect: Suspect, codes: np.ndarray, lead: float, drift: float) -> Finding | None:
@@ -117,9 +145,8 @@ def _correlation_with_service(ranks: np.ndarray, careers: Careers) -> float:
 
 def _levels_follow_records(codes: np.ndarray, careers: Careers, among: np.ndarray) -> bool:
     """Plainly so, or by a level that only short records have, which may be a small one."""
-    codes, stayed = codes[among], ~careers.exited[among]
-    observed = np.bincount(codes, stayed)
-    expected = np.bincount(codes, stayed - careers.censoring_residuals[among])
+    observed, expected = _stayers_by_level(codes, careers, among)
+    codes = codes[among]
     seen = (observed > 0) & (expected > 0)  # A level with no stayers is for `marks_leavers`.
     observed, expected, df = observed[seen], expected[seen], np.count_nonzero(seen) - 1
     if df < 1:
@@ -131,6 +158,15 @@ def _levels_follow_records(codes: np.ndarray, careers: Careers, among: np.ndarra
     if excess > _LEVELS_DEVIANCE * len(codes):
         return True
     return bool(_levels_within(codes, careers.time[among], _VERY_YOUNG).any())
+
+
+def _stayers_by_level(
+    codes: np.ndarray, careers: Careers, among: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How many there are, and how many records of such lengths would have."""
+    codes, stayed = codes[among], ~careers.exited[among]
+    expected = np.bincount(codes, stayed - careers.censoring_residuals[among])
+    return np.bincount(codes, stayed), expected
 
 
 def _levels_within(codes: np.ndarray, time: np.ndarray, quantile: float) -> np.ndarray:

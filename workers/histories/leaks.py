@@ -13,7 +13,7 @@ from ..people.vocabulary import is_named_for_exit
 from ..stats.association import auroc, group_means, pearson, residuals
 from .leak_births import OLDEST, YOUNGEST
 from .leak_coverage import covers_by_outcome
-from .leak_growth import grows_with_tenure
+from .leak_growth import grows_with_tenure, has_a_first_posting
 from .leak_jobs import marks_last_rows, measures_its_row
 from .leak_late import blank_in_short_records, filled_in_later
 from .leak_marks import blanks_follow_exits, marks_leavers
@@ -173,6 +173,7 @@ PANEL_RULES = (
     tells_time_left,
     filled_in_later,
     grows_with_tenure,
+    has_a_first_posting,
 )
 TENURE_RULES = (
     marks_leavers,
@@ -182,5 +183,6 @@ TENURE_RULES = (
     tells_time_left,
     stops_at_retirement,
     grows_with_tenure,
+    has_a_first_posting,
     blank_in_short_records,
 )

@@ -1,10 +1,11 @@
-"""Absences from a panel that are leave, and no exit."""
+"""Absences that are leave, and no exit."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ...shared.errors import UserError
+from ..report.wording import counted
 from ..stats.arrays import golden_ratio_hash, starts_of_runs
 from .calendar import step_days
 from .jobs import spread
@@ -49,23 +50,34 @@ class Absences:
         return spread(self.code, 1 + np.where(self.is_leave, self.missed, 0))
 
     def likely_back(self) -> np.ndarray:
-        """Places of as many open absences as should end in a return, going by earlier ones.
+        return likely_back(self.missed, self.is_leave, self.is_open)
 
-        Nothing tells which they are, so they are taken evenly.
-        """
-        open_ones = np.flatnonzero(self.is_open)
-        open_ones = open_ones[np.lexsort((golden_ratio_hash(open_ones), self.missed[open_ones]))]
-        # The product-limit estimate, in which an open absence is censored.
-        size = len(self.days) + 1
-        watched = np.bincount(self.missed + self.is_leave, minlength=size)
-        at_risk = np.cumsum(watched[::-1])[::-1][1:]
-        returns = np.bincount(self.missed[self.is_leave], minlength=len(at_risk))
-        stays_away = np.cumprod((1 - returns / np.maximum(at_risk, 1))[::-1])[::-1]
-        # Each period's count is rounded apart, so that no remainder falls on a long absence.
-        missed = self.missed[open_ones]
-        due = np.round(np.bincount(missed, 1 - stays_away[missed]))
-        rank = np.arange(len(missed)) - np.searchsorted(missed, missed)
-        return open_ones[rank < due[missed]]
+
+def likely_back(missed: np.ndarray, is_leave: np.ndarray, is_open: np.ndarray) -> np.ndarray:
+    """Places of as many open absences as should end in a return, going by earlier ones.
+
+    `missed` has each absence's whole periods or days so far, and 0 where there is none. Nothing
+    tells which will end so, and they are taken evenly.
+    """
+    # The product-limit estimate, in which an open absence is censored.
+    watched = np.bincount(missed + is_leave, minlength=missed.max() + 2)
+    at_risk = np.cumsum(watched[::-1])[::-1][1:]
+    returns = np.bincount(missed[is_leave], minlength=len(at_risk))
+    stays_away = np.cumprod((1 - returns / np.maximum(at_risk, 1))[::-1])[::-1]
+    # The longest come first, so that no remainder falls on one of them.
+    open_ones = np.flatnonzero(is_open)
+    open_ones = open_ones[np.lexsort((golden_ratio_hash(open_ones), -missed[open_ones]))]
+    due = np.cumsum(1 - stays_away[missed[open_ones]]).round()
+    return open_ones[np.diff(due, prepend=0) > 0]
+
+
+def note_on_leave(leave: int, lately: int, back: int) -> str:
+    return (
+        f"Counted as leave: {counted(leave, 'short absence')} ending in a return; with --leave "
+        f"none each is an exit. Of the {counted(lately, 'person', 'people')} who went lately, "
+        f"about {back:,} should be back: so many count as no exit, but only those who are there "
+        "now get a forecast."
+    )
 
 
 def without_exits(spells: Spells, last_rows: np.ndarray) -> Spells:

@@ -39,9 +39,12 @@ def lull_in_exits(
     A yearly round of exits may come `slack` days earlier or later than it did before.
     """
     hires, exits = np.sort(hires), np.sort(exits)
-    starts = np.unique(starts[starts < until - 2 * slack])
+    starts = np.unique(starts[starts < until - slack])
     seen = seen_and_usual(exits, starts, until)[0]
-    usual = seen_and_usual(exits, starts + slack, until - slack)[1]
+    # A stretch of about a year holds the round however it is moved, so it is also trimmed.
+    trim = np.minimum(slack, (until - starts) / 4)
+    moves = [(-slack, -slack), (0, 0), (slack, slack), (trim, -trim)]
+    usual = np.min([seen_and_usual(exits, starts + a, until + b)[1] for a, b in moves], axis=0)
     staff, before = (
         np.searchsorted(hires, days, side="right") - np.searchsorted(exits, days, side="right")
         for days in (starts, starts - _shift(until - starts))
@@ -79,7 +82,7 @@ def with_end_moved(found: Histories, given: Layout, until: str) -> Histories:
 
 
 def seen_and_usual(
-    days: np.ndarray, starts: np.ndarray, until: float
+    days: np.ndarray, starts: np.ndarray, until: np.ndarray | float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The count of days from each start on, and the least in the same season of earlier years."""
 

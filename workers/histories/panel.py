@@ -11,7 +11,7 @@ from ..report.wording import counted
 from ..stats.arrays import last_of_run, starts_of_runs
 from .calendar import DAYS_A_YEAR, count_of, days_of, period_of, step_days, step_words
 from .dates import read_dates
-from .leave import Absences, leave_days, without_exits
+from .leave import Absences, leave_days, note_on_leave, without_exits
 from .lulls import Lull, is_unrecorded, lull_in_exits, with_end_moved
 from .spells import Histories, Layout, Spells, count_people, read_people, refuse
 from .status import ask_about_status, exit_rows
@@ -127,13 +127,7 @@ def read_panel(table: Table, layout: Layout, settled: set[str]) -> Histories:
     _check_calendar(table, layout, labels, steps, spells, notes)
     if absences.is_leave.any():
         spells = without_exits(spells, away)
-        notes.append(
-            f"Counted as leave: {counted(absences.is_leave.sum(), 'short absence')} ending in a "
-            "return; with --leave none each is an exit. Of the "
-            f"{counted(absences.is_open.sum(), 'person', 'people')} who went lately, about "
-            f"{len(away):,} should be back: so many count as no exit, but only those in the last "
-            "period get a forecast."
-        )
+        notes.append(note_on_leave(absences.is_leave.sum(), absences.is_open.sum(), len(away)))
     if new_step:
         found = in_new_steps(spells, days, replace(layout, step=new_step), people.labels, notes)
         return replace(found, assumed=[*found.assumed, *assumed])

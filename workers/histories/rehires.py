@@ -82,6 +82,7 @@ class Reconciler:
         self.table, self.layout, self.latest, self.notes = table, layout, latest, notes
         self.markers: list[str] = []  # columns that were found to say who has left
         self.status = layout.status
+        self.undated = np.zeros(len(table), bool)  # the rows whose end only stands in for one
 
     def reconciled(self, records: DatedRows) -> DatedRows:
         records = self._rehire_dates(records)
@@ -262,6 +263,7 @@ class Reconciler:
         if layout.undated_exits == "stayed":
             self.notes.append(f"{evidence} They count as still employed.")
             return records
-        self.notes.append(f"{evidence} Their exits are spread over the time since each hire.")
+        self.notes.append(f"{evidence} Their exits are spread over their time on record.")
+        self.undated[records.row[undated]] = True
         days = some_day(records.start, self.latest, records.row)
         return replace(records, end=np.where(undated, days, records.end))

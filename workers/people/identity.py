@@ -185,7 +185,8 @@ def _repeats(column: Column) -> bool:
 def identifier(column: Column, people: np.ndarray | None = None) -> Finding | None:
     """Whether the column only tells people or rows apart. `people` has each row's, in a panel."""
     name = column.name
-    if column.kind == "category" and vocabulary.NAME_OF_PERSON.spell(name):
+    is_named = vocabulary.NAME_OF_PERSON.spell(name) or vocabulary.PART_OF_A_NAME.begin(name)
+    if column.kind == "category" and is_named:
         return Finding(Role.NAME)
     if column.kind not in ("category", "number"):
         return None

@@ -59,7 +59,8 @@ PRESENT = Words(r"stay\w* active current employed retained")
 STATUS = GONE | Words("status active employed event")
 # A status's labels and names, also in German, Spanish, Portuguese, French, Italian and Dutch.
 _GONE_LABELS = GONE | Words(
-    r"discharged redundan\w+ ended died death retire(?:e|ment) layoff ex_\w+ no_longer "
+    r"discharged redundan\w+ ended died death retire(?:e|ment) layoff no_longer "
+    r"ex\s\w+ ex(?:employee|staff|member|worker)s? "
     r"ausge(?:treten|schieden) gekündigt entlassen inaktiv ehemalig\w* baja despedid[oa] "
     r"cesad[oa] inac?tiv[oa] desligad[oa] demitid[oa] renuncia jubilad[oa] sortie? partie? "
     r"licenciée? d[eé]mission\w* inactif cessat[oa] dimess[oa] licenziat[oa] uit_dienst ontslagen"
@@ -156,7 +157,11 @@ NAME_OF_PERSON = Words(
     f"(?:{_PERSON})?(?:first|last|middle|given|family|full|preferred|legal|sur|fore|nick)?name "
     f"nameof(?:{_PERSON})"
 )
-PART_OF_A_NAME = Words("(?:first|last|middle|given|family|preferred|sur|fore|nick)_name")
+PART_OF_A_NAME = Words(
+    "(?:first|last|middle|given|family|preferred|maiden|sur|fore|nick|suffix)_name "
+    r"(?:middle|first|last)_init(?:ial)?\d* initials name_(?:first|last|middle|suffix) [flm]name "
+    "(?:vor|nach|familien|achter|voor)naa?me? apellidos? pr[eé]nom cognome sobrenome"
+)
 _PROTECTED_WORDS = {
     "sex": "sex gender male female woman women transgender pregnant pregnancy lgbt lgbtq "
     "sexual geschlecht sexo sexe genero género gênero sesso geslacht kön płeć nonbinary",

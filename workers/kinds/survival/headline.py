@@ -157,8 +157,8 @@ def _weak_groups(record: TrackRecord, outlook: Outlook) -> list[str]:
     if missed := [each for each in groups if not each.counts_hold]:
         missed.sort(key=lambda each: -each.error)
         named = (
-            f"{each.by} = {each.group} (off by {_leavers(each.error)} of about "
-            f"{each.actual / each.origins:,.0f} leavers)"
+            f"{each.by} = {each.group} (off by {_leavers(each.error)}, where about "
+            f"{each.actual / each.origins:,.0f} left)"
             for each in missed
         )
         sentences.append(f"Do not rely on the number of leavers for {listed(named, 3)}.")

@@ -12,7 +12,7 @@ from ....shared.questions import as_pattern, ask
 from ....shared.specs.predict import PredictSpec
 from ....shared.specs.reading import ReadOptions
 from ....shared.specs.survival import RecordOptions
-from ....shared.table import Groups, Table, fold, read_table
+from ....shared.table import Column, Groups, Table, fold, read_table
 from ....shared.table.record import Treatment
 from ...histories import Histories, Layout, Spells, read_histories, with_joins
 from ...histories.calendar import as_steps
@@ -36,6 +36,7 @@ from .headcount import RateError
 from .issued import IssuedForecast
 
 _FEWEST_KNOWN = 0.2  # of a newer file's ids; with fewer, they are likely written another way
+_AS_RARE = 2  # times the share
 _MAX_GROUPS = 2000
 
 
@@ -296,9 +297,19 @@ def _familiar(table: Table, layout: Layout, model: RetentionForecaster) -> set[s
         if source.form == "category" and source.name in table:
             column = table[source.name]
             new = set(map(fold, column.groups().labels)) - set(map(fold, source.labels))
-            if any(map(says_gone, new)) or (new and NAMES_A_STATUS.occur_in(column.name)):
+            is_named = NAMES_A_STATUS.occur_in(column.name)
+            if any(map(says_gone, new)) or (is_named and not _are_as_rare(column, new, model)):
                 names.discard(column.name)
     return names - {layout.status}
+
+
+def _are_as_rare(column: Column, labels: set[str], model: RetentionForecaster) -> bool:
+    """Whether these may be the labels that the model's own staff had too seldom for it to keep."""
+    groups = column.groups()
+    codes = [code for code, label in enumerate(groups.labels) if fold(label) in labels]
+    counts = model.profile.get(column.name, {}).get("counts", np.zeros(1))
+    usual = counts[OTHER] / max(counts.sum(), 1)
+    return bool(np.isin(groups.codes, codes).mean() <= _AS_RARE * usual)
 
 
 def _past(model: RetentionForecaster, histories: Histories) -> Past:

@@ -4,7 +4,7 @@ The hazard models know it only to within an interval of service, which may be ye
 spread each retirement over the years around it, and a forecast for next year misses both ways.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -94,10 +94,11 @@ class _Spike:
     def share(self) -> float:
         return float(_share(len(self.leavers), self.stayed))
 
-    @property
-    def evidence(self) -> float:
-        left = len(self.leavers) * np.log(self.share / _USUAL_CHANCE)
-        return float(left + self.stayed * np.log1p(-self.share)) - _RULE_COST
+    def evidence(self, others: float) -> float:
+        """Against a chance to leave in the window of `others`."""
+        usual = np.clip(others, _USUAL_CHANCE, self.share)
+        left = len(self.leavers) * np.log(self.share / usual)
+        return float(left + self.stayed * np.log((1 - self.share) / (1 - usual))) - _RULE_COST
 
 
 def fit_retirement(
@@ -126,7 +127,7 @@ def fit_retirement(
                 codes = range(FIRST_LABEL, states)
                 choices.append([RuleScope(column, pace, category, code) for code in codes])
     found = ([spike for scope in each if (spike := _spike(scope, recent))] for each in choices)
-    best = max(found, key=lambda spikes: sum(spike.evidence for spike in spikes))
+    best = max(found, key=lambda spikes: _evidence(spikes, recent))
     # Small groups would be slow to show, each by itself, that a rule has ended for all.
     if not best or _has_ended(best):
         return []
@@ -135,6 +136,25 @@ def fit_retirement(
     rates = rates * recent.exited.sum() / np.diff(grid.accrued(rates, watched)).sum()
     kinds = int(kind.max()) + 1
     return [_rule(spike, recent, grid, rates, kinds) for spike in best if not _has_ended([spike])]
+
+
+def _evidence(spikes: list[_Spike], recent: RecentRows) -> float:
+    """A group has an age of its own only if those with no rule mostly stay at that age."""
+    if not spikes:
+        return 0.0
+    is_free = np.ones(len(recent.exited), bool)
+    for spike in spikes:
+        is_free &= np.isnan(spike.scope.ages(recent.features, np.zeros(1))[:, 0])
+    anyone = replace(spikes[0].scope, category=None)
+    first, last = anyone.ages(recent.features, recent.watched)[is_free].T
+    total = 0.0
+    for spike in spikes:
+        end = spike.age + _WINDOW
+        left = np.count_nonzero(recent.exited[is_free] & (last >= spike.age) & (last < end))
+        total += spike.evidence(
+            float(_share(left, np.count_nonzero((first < end) & (last >= end))))
+        )
+    return total
 
 
 def _has_ended(spikes: list[_Spike]) -> bool:
