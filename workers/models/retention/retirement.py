@@ -150,10 +150,9 @@ def _evidence(spikes: list[_Spike], recent: RecentRows) -> float:
     total = 0.0
     for spike in spikes:
         end = spike.age + _WINDOW
-        left = np.count_nonzero(recent.exited[is_free] & (last >= spike.age) & (last < end))
-        total += spike.evidence(
-            float(_share(left, np.count_nonzero((first < end) & (last >= end))))
-        )
+        left = recent.exited[is_free] & (last >= spike.age) & (last < end)
+        stayed = (first < end) & (last >= end)
+        total += spike.evidence(float(_share(left.sum(), stayed.sum())))
     return total
 
 
