@@ -8,7 +8,7 @@ from scipy import stats
 from muster.shared.errors import UserError
 from muster.shared.specs.parsing import parse_spec
 from muster.shared.specs.simulation import share_of
-from muster.workers.kinds.simulation import sampling, splitting, trial
+from muster.workers.kinds.simulation import lanes, sampling, splitting, trial
 from muster.workers.kinds.simulation.design import Design
 from muster.workers.kinds.simulation.sampling import Applicants, Generated
 from muster.workers.kinds.simulation.splitting import DrawBatch, matched_split
@@ -167,4 +167,5 @@ def test_a_unit_states_the_memory_that_it_takes(predictors, size, replications, 
     work()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak <= design.memory(size) <= 2 * peak
+    # The statement is for any worker, and so for the widest lanes.
+    assert peak <= design.memory(size) <= 2 * peak * lanes.WIDEST / lanes.WIDTH

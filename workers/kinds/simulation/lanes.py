@@ -15,7 +15,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-WIDTH = 32  # a power of two, since LLVM pads other vectors; at 64, AVX2 runs out of registers
+from ....shared.processor import AVX512
+
+WIDEST = 32  # a power of two, since LLVM pads other vectors
+WIDTH = WIDEST if AVX512 else WIDEST // 2  # With more, AVX2 runs out of registers.
 
 # tanh(x) is TANH_OUT * bend(TANH_IN * x), to within 2e-6. `_bend` says what the rest are.
 TANH_IN, TANH_OUT = 0.13787512996922935, 1.6419360331183854

@@ -21,7 +21,7 @@ from ....shared.specs.simulation import SimulationSpec
 from . import backpropagation, lanes
 from .arithmetic import chance
 
-SIDE_BY_SIDE = 2 * lanes.WIDTH
+SIDE_BY_SIDE = 2 * lanes.WIDEST
 
 _ORDER_LENGTH = 2**17
 _FEW_WEIGHTS = 30
@@ -150,9 +150,9 @@ def _groups(blocks: int, weights: int) -> list[np.ndarray]:
 def training_memory(networks: int, predictors: int, hidden: int, cases: int) -> int:
     """Bytes that `train` needs beyond its lessons. Each lane, used or not, has its own cases."""
     weights = hidden * (predictors + 2) + 1
-    blocks = len(_groups(-(-networks // lanes.WIDTH), weights)[0])
-    filling = min(networks, lanes.WIDTH) * cases * (predictors + 1)
-    return 4 * (blocks * lanes.WIDTH * (cases * (predictors + 1) + 2 * weights) + filling)
+    blocks = len(_groups(-(-networks // lanes.WIDEST), weights)[0])
+    filling = min(networks, lanes.WIDEST) * cases * (predictors + 1)
+    return 4 * (blocks * lanes.WIDEST * (cases * (predictors + 1) + 2 * weights) + filling)
 
 
 def log_odds(weights: np.ndarray, inputs: np.ndarray, training: Backpropagation) -> np.ndarray:

@@ -19,12 +19,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from .....shared.processor import AVX2, WIDE_BIT_COUNTS
 from .vectors import (
-    AVX2,
     BYTE,
     INT,
     SEGMENT,
-    WIDE_BIT_COUNTS,
     cut,
     each,
     filled,

@@ -1,16 +1,12 @@
-"""The processor that Numba compiles for, and the LLVM vector code that tiles are made of."""
+"""The LLVM vector code that tiles are made of."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, codegen, config
+from numba.core import cgutils
 
-_CHOSEN: str | None = vars(config)["CPU_FEATURES"]
-# Numba keys its cache by the same string, so code for one processor is never loaded on another.
-_FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
-AVX2 = "+avx2" in _FEATURES
-WIDE_BIT_COUNTS = "+avx512bitalg" in _FEATURES
+from .....shared.processor import AVX2
 
 SEGMENT = 16
 """How many bytes `pick` chooses among."""
