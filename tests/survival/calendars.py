@@ -66,13 +66,15 @@ def staffing(logs, rng, size=600):
     return Staffing(people.assign(id=[f"E{number}" for number in people.index]))
 
 
-def quick_forecast(frame, options, rng):
+def quick_forecast(frame, options, rng, penalty=3.0):
     """The job's own steps with one Cox model: the hazards, and the total headcount by horizon."""
     study = prepared(frame, **options).data
     rows, histories = study.informative(np.ones(len(study.spells), bool)), study.histories
-    ensemble = Ensemble([fit("cox", study.sample, rows, rows[:0], seed=0, tuned=3.0)], [1.0])
+    ensemble = Ensemble([fit("cox", study.sample, rows, rows[:0], seed=0, tuned=penalty)], [1.0])
     periods = PastPeriods(study.spells, CalendarAxis.of(histories), histories.now)
-    calendar = periods.calendar(study.grid, study.encoder, ensemble, study.features.take, rng)
+    ensemble, calendar = periods.matched(
+        study.grid, study.encoder, ensemble, study.features.take, rng
+    )
     panel, current = study.is_panel, study.current_rows
     model = HazardModel(
         study.encoder, study.grid, study.horizons, ensemble, [], [], panel, calendar=calendar

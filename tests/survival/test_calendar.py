@@ -177,3 +177,17 @@ def test_a_saved_model_keeps_no_label_of_under_five_people():
     teams = pd.cut(frame["id"].str[1:].astype(int), [-1, 3, 80, 999], labels=["rare", "a", "b"])
     encoder = prepared(frame.assign(team=teams.astype(str)), **options).data.encoder
     assert [source.labels for source in encoder.sources if source.name == "team"] == [["a", "b"]]
+
+
+@pytest.mark.parametrize("early", [1, 5])
+def test_a_panels_later_horizons_owe_nothing_to_the_luck_of_its_first_months(early):
+    # Nobody joins and all are alike, so every horizon has the same exits in the same months.
+    exits = np.array([early] * 4 + [3] * 19)
+    last = np.append(np.repeat(np.arange(23), exits), np.full(900 - exits.sum(), 23))
+    rows = [(f"E{n}", ENDS[month]) for n, end in enumerate(last) for month in range(end + 1)]
+    panel = pd.DataFrame(rows, columns=["id", "period"])
+    _, table = quick_forecast(panel, {"id": "id", "period": "period"}, RNG(0), penalty=1e9)
+    stay = table["expected"].to_numpy() / table["current"].to_numpy()
+    rates = -np.diff(np.log(stay), prepend=0)
+    assert len(rates) == 12
+    assert rates == pytest.approx(rates[0], rel=0.03)

@@ -1,7 +1,7 @@
 """One way to fit and apply every family of model, and their blend."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, assert_never
 
 import numpy as np
@@ -139,6 +139,13 @@ class Ensemble:
 
     def hazards(self, features: Features) -> np.ndarray:
         return expit(self.logits(features))
+
+    def shifted(self, by_interval: np.ndarray) -> "Ensemble":
+        members = [
+            {**member, "shift": member["shift"] + by_interval[: len(member["shift"])]}
+            for member in self.members
+        ]
+        return replace(self, members=members)
 
 
 def blend_weights(cells: Cells, scores: np.ndarray, baseline: np.ndarray) -> np.ndarray:

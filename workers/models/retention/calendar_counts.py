@@ -13,8 +13,10 @@ from ...histories import Spells
 from ...stats.arrays import subsample
 from ..hazards import Ensemble, Features, Offsets, TimeGrid
 from ..hazards.grid import rates_of
+from ..hazards.sample import expit
 from .calendar_model import CalendarAxis, CalendarFit, CalendarModel
 from .encoding import Encoder
+from .later_horizons import with_horizons_matched
 
 _TENURE_ROWS = 100_000
 _RECENT_ROWS = _EARLIER_ROWS = 25_000  # that are predicted, and stand for all
@@ -56,33 +58,37 @@ class PastPeriods:
             return None
         return factor / np.average(factor, weights=expected)
 
-    def calendar(
+    def matched(
         self,
         grid: TimeGrid,
         encoder: Encoder,
         ensemble: Ensemble,
         features_of: Callable[[np.ndarray], Features],
         rng: np.random.Generator,
-    ) -> CalendarModel:
-        """What is left to the calendar, given the ensemble as it would forecast today.
+    ) -> tuple[Ensemble, CalendarModel]:
+        """The ensemble to forecast with, and what it leaves to the calendar as it stands today.
 
         Told each row's own period, it would explain away what no forecast could have known.
         """
         rows, weight = self._sample(rng)
-        rates = rates_of(ensemble.hazards(encoder.in_latest_period(features_of(rows))))
+        scores = ensemble.logits(encoder.in_latest_period(features_of(rows)))
+        rates = rates_of(expit(scores))
         if self._axis.is_monthly:
             per_step = weight[:, None] * rates / np.diff(grid.knots)
             expected = self._lexis(grid, rows, per_step).sum(axis=0) * self._coverage(rows, weight)
-            return CalendarFit(self._axis, self._now, self._observed, expected).model()
+            return ensemble, CalendarFit(self._axis, self._now, self._observed, expected).model()
+        if len(rows) == len(self._rows):  # A sample would bring more luck than it took out.
+            ensemble = with_horizons_matched(ensemble, grid, self._spells.take(rows), scores)
         counts = self._as_poisson(rows, weight, rates[:, 0])
         model = CalendarFit(self._axis, self._now, *counts).model()
         current = subsample(np.flatnonzero(self._spells.current), _RECENT_ROWS, rng)
         is_recent = self._end[rows] > self._end[rows].max() - _RECENT_YEARS * self._axis.a_year
         if not len(current):
-            return model
+            return ensemble, model
         today = rates_of(ensemble.hazards(features_of(current)))[:, 0]
         change = _change_in_rate(rates[is_recent, 0], weight[is_recent], today)
-        return replace(model, posterior=model.posterior.blurred(_DOUBTED_SHARE * change, rng))
+        posterior = model.posterior.blurred(_DOUBTED_SHARE * change, rng)
+        return ensemble, replace(model, posterior=posterior)
 
     def _sample(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Rows and their weights. The last year's count most towards today's level."""

@@ -111,7 +111,7 @@ def model_at(job: SurvivalJob, back: int) -> PastModel:
     ensemble = choose_mix(fitted.validation, earlier, grid.intervals, near).ensemble(
         {name: [member] for name, member in fitted.members.items()}, 0.0
     )
-    calendar = PastPeriods(origin.then, origin.axis, origin.moment).calendar(
+    ensemble, calendar = PastPeriods(origin.then, origin.axis, origin.moment).matched(
         grid,
         study.encoder,
         ensemble,

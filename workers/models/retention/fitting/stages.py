@@ -114,7 +114,7 @@ def fitted_model(job: SurvivalJob) -> RetentionForecaster:
     ensemble, calendar = training.forecasting_ensemble(job), None
     if histories.layout.shape != "durations":
         periods = PastPeriods(study.spells, CalendarAxis.of(histories), histories.now)
-        calendar = periods.calendar(
+        ensemble, calendar = periods.matched(
             study.grid, study.encoder, ensemble, study.features.take, job.rng("calendar")
         )
     causes = next(job.results_of(training.split_exits, everyone=True), [])
