@@ -27,7 +27,9 @@ TRANSMISSION = ["number", "labels", "reached"]
 @pytest.fixture
 def released(tmp_path):
     with tarfile.open(Path(__file__).with_name("released-abe6eeb.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
+        # Debian 12's Python has no `filter` argument.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(tmp_path)
     return tmp_path
 
 
