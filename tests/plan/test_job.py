@@ -67,7 +67,8 @@ def test_with_no_hiring_the_plan_and_each_person_agree_with_survival(planned, ru
     ) in planned.summary["trust"][0]
     stay = planned["states"].query("horizon == 2").groupby("id")["chance"].sum()
     forecast = survival["forecast"].set_index("id")["stay_2"]
-    assert stay[forecast.index].to_numpy() == pytest.approx(forecast, abs=1e-5)
+    assert stay.sum() == pytest.approx(forecast.sum(), abs=0.01)
+    assert stay[forecast.index].to_numpy() == pytest.approx(forecast, abs=0.03)
     states = planned["states"].pivot_table("chance", "horizon", "group", "sum")
     assert by_grade(planned["plan"], "closing", "freeze") == pytest.approx(states.to_numpy(), abs=3)
 

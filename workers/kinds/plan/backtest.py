@@ -8,6 +8,7 @@ import pandas as pd
 from ...models.retention.fitting.backtests import features_at, model_at
 from ...models.retention.fitting.origins import Origin
 from ...people.groups import SMALLEST_GROUP
+from .credibility import at_levels, group_levels, shared_out
 from .draws import draw_futures
 from .grouping import TOTAL
 from .habits import fit_moving
@@ -45,6 +46,10 @@ def backtest(job: PlanJob, back: int) -> PlanTried:
         past.hazards, habits, features.take(then.current), then.group[then.current], served
     )
     donors = rate_people(past.hazards, habits, features.take(like.rows), like.group, None)
+    is_scored = origin.then.current[rows[then.current]]
+    leavers = try_leavers(job, back, past, staff.rates[is_scored])
+    levels = group_levels(study, then, features, past.hazards, rng("levels"))
+    staff, donors = shared_out(staff, levels, past.error.factors(steps)), at_levels(donors, levels)
 
     times = origin.moment - today.now + origin.axis.time_after(np.arange(steps + 1))
     hires, actual = today.hires(times)[:, : then.groups], with_total(today.headcount(times))
@@ -79,5 +84,4 @@ def backtest(job: PlanJob, back: int) -> PlanTried:
     frame = by_group_and_step(study.labels, columns)
     frame.insert(0, "origin", study.dates_back[back])
     is_shown = (frame["opening"] >= SMALLEST_GROUP) | (frame["group"] == TOTAL)
-    is_scored = origin.then.current[rows[then.current]]
-    return PlanTried(frame.loc[is_shown], try_leavers(job, back, past, staff.rates[is_scored]))
+    return PlanTried(frame.loc[is_shown], leavers)

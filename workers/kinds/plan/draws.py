@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...models.retention.headcount import RateError
+from .credibility import scale_to_keep
 from .prospects import Habits, Ratings
 from .roster import Roster
 from .simulator import Conditions
@@ -123,10 +124,7 @@ def _calibrate(exits: np.ndarray, factors: np.ndarray, staff: Ratings) -> None:
     some = exits[:_FUTURES_TO_CALIBRATE]
     staying = np.ones((len(some), _PEOPLE_TO_CALIBRATE))
     for step, share in enumerate(wanted):
-        rates, scale = some[:, step, typical.group] * typical.rates[:, step].astype(float), 1.0
-        for _ in range(3):  # Newton's method
-            after = staying * np.exp(-scale * rates)
-            scale += (after.mean() - share) / max((after * rates).mean(), 1e-30)
-            scale = float(np.clip(scale, 0.5, 2))
+        rates = some[:, step, typical.group] * typical.rates[:, step].astype(float)
+        scale = scale_to_keep(staying, rates, share)
         exits[:, step] *= scale
         staying *= np.exp(-scale * rates)

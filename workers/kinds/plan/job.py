@@ -44,7 +44,7 @@ def stages(job: PlanJob) -> Iterator[Stage]:
         for name in rated
         for start in starts
     ]
-    yield Stage("rates and backtest", [*past, *rating])
+    yield Stage("rates and backtest", [*past, Unit(units.learn_levels, memory=to_learn), *rating])
     settling = [Unit(units.settle, {"scenario": name}, memory=need) for name in rated]
     comparing = Unit(compare_leavers, memory=max(need, _BYTES_A_ROW * len(study.spells)))
     yield Stage("prospects", [*settling, Unit(units.draw, memory=need), comparing])

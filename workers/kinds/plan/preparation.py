@@ -52,6 +52,7 @@ class Scenario:
 class PlanStudy(SurvivalStudy):
     labels: list[str]  # of the groups
     group: np.ndarray  # of each row of the spells
+    models_its_groups: bool  # not if any column that makes them is left out, or protected
     dates: list[str]  # of the horizons
     donors: Donors
     pay_paths: PayPaths | None
@@ -145,6 +146,7 @@ def prepare_plan(job: PlanJob) -> Prepared:
         **{field.name: getattr(study, field.name) for field in fields(study)},
         labels=groups.labels,
         group=group,
+        models_its_groups=set(names) <= set(study.encoder.columns),
         dates=dates,
         donors=donors,
         pay_paths=pay_paths,

@@ -9,6 +9,7 @@ from ...models.retention.calendar_model import CalendarAxis
 from ...models.retention.fitting.stages import fitted_model
 from ...models.retention.scheduled import known_horizons, unannounced_shares
 from .changes import with_changes
+from .credibility import at_levels, group_levels, shared_out
 from .draws import Draws, draw_futures
 from .habits import fit_hiring, fit_moving
 from .needs import Cohorts, hires_needed, safety_margin, target_paths, with_total
@@ -47,6 +48,11 @@ def learn_habits(job: PlanJob) -> Habits:
     return Habits(fit_hiring(roster, axis), moving, roster.groups)
 
 
+def learn_levels(job: PlanJob) -> np.ndarray:
+    study, hazards = job.prepared_as(PlanStudy), job.result_of(fitted_model).hazards
+    return group_levels(study, study.roster, study.features, hazards, job.rng("levels"))
+
+
 def rate_staff(job: PlanJob, scenario: str, start: int) -> Ratings:
     study = job.prepared_as(PlanStudy)
     rows = study.current_rows[start : start + PEOPLE_A_UNIT]
@@ -65,6 +71,7 @@ def staff_ratings(job: PlanJob, scenario: str) -> tuple[Ratings, np.ndarray]:
     """With room made for the ends that are known, and the step in which each one falls."""
     study = job.prepared_as(PlanStudy)
     ratings = Ratings.join(list(job.results_of(rate_staff, scenario=scenario)))
+    ratings = shared_out(ratings, job.result_of(learn_levels), exit_factors(job))
     known = known_horizons(study.histories, study.spells.take(study.current_rows))
     if (known <= study.horizons).any():
         stay = np.exp(-np.cumsum(ratings.rates * exit_factors(job), axis=1))
@@ -89,6 +96,7 @@ def settle(job: PlanJob, scenario: str) -> Settled:
     )
     hazards = job.result_of(fitted_model).hazards
     donors = rate_people(hazards, habits, features, study.donors.group, None)
+    donors = at_levels(donors, job.result_of(learn_levels))
     never = np.full(len(donors.group), study.horizons)
     return Settled(
         staff.prospects(habits, factors, last_step, blank, blank),
