@@ -24,7 +24,7 @@ from .arithmetic import chance
 SIDE_BY_SIDE = 2 * lanes.WIDEST
 
 _ORDER_LENGTH = 2**17
-_FEW_WEIGHTS = 30
+_CACHED_WEIGHTS = 90  # a lane's, over the blocks that take turns
 _WEIGHT_STEPS_PER_CALL = 10**7  # a fraction of a second
 
 
@@ -143,7 +143,7 @@ def train(
 
 def _groups(blocks: int, weights: int) -> list[np.ndarray]:
     """A block waits on its own results, a small network's most, so a few take turns."""
-    together = 3 if weights <= _FEW_WEIGHTS else 2
+    together = min(max(_CACHED_WEIGHTS // weights, 2), 6)
     return np.array_split(range(blocks), max(1, blocks // together))
 
 

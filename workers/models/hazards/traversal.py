@@ -10,6 +10,8 @@ from .sample import Ageing
 # In place of a node's feature. Counting down from AGED come the ageing numbers, as attained.
 LEAF, INTERVAL, AGED = -1, -2, -3
 _MOST_WAITING = 80  # nodes: one for each level of a tree, and three for each halving of a range
+_BLOCK = 1024  # rows
+_NONE = np.uint64(0)  # Numba checks a signed index for a count from the end, at every use.
 
 
 def flatten(trees: list[dict[str, Any]], *, interval_feature: int) -> dict[str, np.ndarray]:
@@ -81,13 +83,10 @@ def _walk(
     leaf adds its value to `steps` where its range begins, and takes it off where the range ends.
     Rows that age past a split within the range come back to it for each half of the range.
     """
-    block = 256
-    order = np.empty((_MOST_WAITING, block), np.uint32)  # the rows of each waiting node
-    waiting = np.empty(
-        (_MOST_WAITING, 4), np.int64
-    )  # its node, count of rows and range of intervals
-    for start in range(0, len(x), block):
-        size = min(block, len(x) - start)
+    order = np.empty((_MOST_WAITING, _BLOCK), np.uint32)  # the rows of each waiting node
+    waiting = np.empty((_MOST_WAITING, 4), np.int64)  # its node, count of rows and range
+    for start in range(0, len(x), _BLOCK):
+        size = min(_BLOCK, len(x) - start)
         for tree in range(trees):
             for place in range(size):
                 order[0, place] = start + place
@@ -95,43 +94,44 @@ def _walk(
             waiting[0, 2], waiting[0, 3] = 0, steps.shape[1] - 1
             top = 0
             while top >= 0:
-                node, count = waiting[top, 0], waiting[top, 1]
+                node, count = waiting[top, 0], np.uint64(waiting[top, 1])
                 begin, end = waiting[top, 2], waiting[top, 3]
-                split, threshold = feature[node], value[node]
+                split, threshold, blanks_left = feature[node], value[node], missing_left[node]
                 if split == LEAF or count == 0 or begin == end:
-                    for place in range(count if split == LEAF else 0):
-                        steps[order[top, place], begin] += threshold
-                        steps[order[top, place], end] -= threshold
+                    for place in range(count if split == LEAF else _NONE):
+                        row = order[top, place]
+                        steps[row, np.uint64(begin)] += threshold
+                        steps[row, np.uint64(end)] -= threshold
                     top -= 1
                     continue
-                lefts, rights, passing, left_end, right_begin = 0, 0, 0, end, begin
+                lefts, rights, passing, left_end, right_begin = _NONE, _NONE, _NONE, end, begin
                 if split == INTERVAL:
                     left_end = right_begin = min(max(int(threshold) + 1, begin), end)
                     lefts = rights = count
                     for place in range(count):
                         order[top + 1, place] = order[top, place]
                 elif split <= AGED:
-                    column = aged[AGED - split]
+                    column = np.uint64(aged[AGED - split])
                     first, last = gains[AGED - split, begin], gains[AGED - split, end - 1]
                     for place in range(count):
                         row = order[top, place]
                         cell = x[row, column]
-                        is_missing_left = missing_left[node] & (cell != cell)
+                        is_missing_left = blanks_left & (cell != cell)
                         starts_left = (cell + first <= threshold) | is_missing_left
                         ends_left = (cell + last <= threshold) | is_missing_left
                         order[top, lefts] = order[top + 1, rights] = row
                         order[top + 2, passing] = order[top + 3, passing] = row
-                        lefts += starts_left & ends_left
-                        rights += not (starts_left | ends_left)
-                        passing += starts_left != ends_left
+                        lefts += np.uint64(starts_left & ends_left)
+                        rights += np.uint64(not (starts_left | ends_left))
+                        passing += np.uint64(starts_left != ends_left)
                 else:
                     for place in range(count):
                         row = order[top, place]
-                        cell = x[row, split]
-                        goes_left = (cell <= threshold) | (missing_left[node] & (cell != cell))
-                        order[top, lefts] = order[top + 1, rights] = row
-                        lefts += goes_left
-                        rights += 1 - goes_left
+                        cell = x[row, np.uint64(split)]
+                        goes_left = not cell > threshold if blanks_left else cell <= threshold
+                        order[top, lefts] = order[top + 1, place - lefts] = row
+                        lefts += np.uint64(goes_left)
+                    rights = count - lefts
                 waiting[top, 0], waiting[top, 1], waiting[top, 3] = left[node], lefts, left_end
                 top += 1
                 waiting[top, 0], waiting[top, 1] = left[node] + 1, rights
