@@ -5,7 +5,8 @@
 
 PYTHON belongs to an environment with `fife==1.6.2 lightgbm==4.5.0`, and for FIFE's network also
 `tensorflow-cpu==2.15.1 'pandas<2.3' shap==0.44.1`. The parts are timed in CPU seconds on one
-thread. Whole runs have every core, and go from starting Python to the written forecasts.
+thread. Whole runs have every core, and go from starting Python to the written forecasts. On a small
+panel they take turns, and a figure is the median of five.
 """
 
 import os
@@ -35,9 +36,11 @@ from muster.workers.models.hazards.traversal import flatten, tree_sums
 from muster.workers.stats.concordance import concordance
 
 from .measure import Row, print_table
-from .survival_jobs import Contest
+from .survival_jobs import Contest, median_run
 from .survival_panel import PERIODS, generate
 from .survival_plain import HORIZONS, PlainNetwork, check_gradients
+
+_MANY_ROWS = 100_000  # from which one run is long enough to even out a busy spell
 
 
 def network_rows() -> Iterator[Row]:
@@ -108,7 +111,11 @@ def tree_rows(rows: int = 20_000, intervals: int = 10) -> Iterator[Row]:
 def fife_rows(python: str, models: list[str], rows: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         contest = Contest(generate(rows), Path(folder))
-        peers, ours = [contest.fife(python, model) for model in models], contest.muster()
+        turns = [
+            [*(contest.fife(python, model) for model in models), contest.muster()]
+            for _ in range(5 if rows < _MANY_ROWS else 1)
+        ]
+    *peers, ours = map(median_run, zip(*turns, strict=True))
     best, fastest = max(peers, key=lambda run: run.c), min(peers, key=lambda run: run.seconds)
     size = f"{rows:,} rows × 368 features"
     yield Row(f"Held-out c, {size}", best.name, f"{best.c:.3f}", f"{ours.c:.3f}", None, "no lower")

@@ -4,8 +4,9 @@ import compileall
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,10 @@ class Run:
     cpu_seconds: float
     gigabytes: float  # the peak of its processes' summed resident memory
     c: float
+
+
+def median_run(runs: Sequence[Run]) -> Run:
+    return Run(runs[0].name, *np.median([astuple(run)[1:] for run in runs], axis=0))
 
 
 class Contest:

@@ -27,9 +27,9 @@ from muster.workers.kinds.transmission.example import applications
 from muster.workers.models.selection.network import Inputs, Problem, conjugate_gradient
 
 from . import transmission_peers as peers
-from .measure import Row, least_cpu_seconds, print_table, taking_turns
+from .measure import Row, Timed, least_cpu_seconds, print_table, taking_turns
 from .transmission_peers import KEEP, Found
-from .whole_jobs import Checkout
+from .whole_jobs import Checkout, medians
 
 # Rows, order and features: enough of the last for fiuncho to take about a second.
 YES_NO = [
@@ -113,22 +113,27 @@ def _papers_shape(rscript: str | None) -> Iterator[Row]:
 
 
 def _whole_job() -> Iterator[Row]:
-    """The paper's search as a job, beside the plain loop on as many rows as the job searches."""
+    """The paper's search as a job, beside the plain loop on as many rows as the job searches.
+
+    The job searches the target's tenths and its thirds. The loop, on one core, searches tenths.
+    """
     rows, features = 2084, 160
     table = Table(round(0.8 * rows), features, states=4, classes=10)
-    plain = math.comb(features, 4) / table.peers_rate(
-        partial(peers.plain, about=2_000_000), 4, 1e-9
-    )
+
+    def plain() -> Timed:
+        rate = table.peers_rate(partial(peers.plain, about=1_000_000), 4, 1e-9)
+        return Timed(None, *2 * [math.comb(features, 4) / rate])
+
     with tempfile.TemporaryDirectory() as name:
         checkout, data = Checkout(Path(__file__).parents[1], Path(name)), Path(name, "data.csv")
         applications(rows, features).frame.to_csv(data, index=False)
         command = ["transmission", data, "--target", "tenure", "--order", 4, "--permutations", 0]
         checkout.run(*command)  # compiles
-        ours = min(checkout.run(*command).cpu_seconds for _ in range(3))
-    what = f"The whole job, {rows:,} × {features}, order 4, in CPU time"
-    yield Row(
-        what, "plain loop's search alone", f"{plain:.1f} s", f"{ours:.1f} s", plain / ours, "7×"
-    )
+        theirs, ours = medians([plain, partial(checkout.run, *command)], runs=5)
+    for how, seconds in [("by the clock", ours.seconds), ("in CPU time", ours.cpu_seconds)]:
+        what = f"The whole job, {rows:,} × {features}, order 4, {how}"
+        figures = f"{theirs.seconds:.1f} s", f"{seconds:.1f} s"
+        yield Row(what, "plain loop's one search", *figures, theirs.seconds / seconds, "7×")
 
 
 def _yes_no(fiuncho: str | None) -> Iterator[Row]:

@@ -61,11 +61,13 @@ def tree_sums(
     ageing = ageing or Ageing(np.zeros(0), np.zeros((0, intervals)))
     arrays["aged"] = np.array(ageing.columns, np.int32)
     arrays["gains"] = np.array(ageing.gains, np.float32, order="C")
+    arrays["order"] = np.empty((_MOST_WAITING, _BLOCK), np.uint32)  # each waiting node's rows
+    arrays["waiting"] = np.empty((_MOST_WAITING, 4), np.int64)  # its node, count and range
     _walk(**arrays, trees=trees, x=np.require(x, np.float32, ["C", "W"]), steps=steps)
     return np.cumsum(steps[:, :-1], axis=1)
 
 
-@kernel(nogil=True)
+@kernel(_nrt=False, nogil=True)
 def _walk(
     feature: np.ndarray,
     value: np.ndarray,
@@ -73,6 +75,8 @@ def _walk(
     missing_left: np.ndarray,
     aged: np.ndarray,
     gains: np.ndarray,
+    order: np.ndarray,
+    waiting: np.ndarray,
     trees: int,
     x: np.ndarray,
     steps: np.ndarray,
@@ -83,10 +87,8 @@ def _walk(
     leaf adds its value to `steps` where its range begins, and takes it off where the range ends.
     Rows that age past a split within the range come back to it for each half of the range.
     """
-    order = np.empty((_MOST_WAITING, _BLOCK), np.uint32)  # the rows of each waiting node
-    waiting = np.empty((_MOST_WAITING, 4), np.int64)  # its node, count of rows and range
     for start in range(0, len(x), _BLOCK):
-        size = min(_BLOCK, len(x) - start)
+        size = _BLOCK if start + _BLOCK < len(x) else len(x) - start
         for tree in range(trees):
             for place in range(size):
                 order[0, place] = start + place
@@ -106,7 +108,8 @@ def _walk(
                     continue
                 lefts, rights, passing, left_end, right_begin = _NONE, _NONE, _NONE, end, begin
                 if split == INTERVAL:
-                    left_end = right_begin = min(max(int(threshold) + 1, begin), end)
+                    cut = np.int64(threshold) + 1
+                    left_end = right_begin = begin if cut < begin else end if cut > end else cut
                     lefts = rights = count
                     for place in range(count):
                         order[top + 1, place] = order[top, place]
