@@ -99,32 +99,32 @@ def test_causes_share_out_the_leavers():
 
 def test_the_walk_equals_lightgbm():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(700, 3)).astype(np.float32)
-    interval = rng.integers(0, 5, 700)
+    x = rng.normal(size=(2300, 3)).astype(np.float32)
+    interval = rng.integers(0, 5, 2300)
     y = x[:, 0] * (interval > 1) + x[:, 1] + interval % 2
-    x[rng.random(700) < 0.2, 1] = np.nan
+    x[rng.random(2300) < 0.2, 1] = np.nan
     settings = {"verbosity": -1, "min_data_in_leaf": 5, "num_threads": 1}
     booster = lightgbm.train(settings, lightgbm.Dataset(np.column_stack([x, interval]), y), 30)
     nodes = flatten(booster.dump_model()["tree_info"], interval_feature=3)
-    expected = [booster.predict(np.column_stack([x, np.full(700, k)])) for k in range(5)]
+    expected = [booster.predict(np.column_stack([x, np.full(2300, k)])) for k in range(5)]
     assert tree_sums(nodes, 30, x, 5) == pytest.approx(np.transpose(expected), abs=1e-9)
 
 
 def test_the_walk_equals_lightgbm_where_numbers_age():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(900, 3)).astype(np.float32)
+    x = rng.normal(size=(2300, 3)).astype(np.float32)
     ageing = Ageing(np.array([2, 0]), np.outer([0.3, 0.1], np.arange(13)).astype(np.float32))
-    x[rng.random(900) < 0.2, 2] = np.nan
+    x[rng.random(2300) < 0.2, 2] = np.nan
 
     def lines(interval):
         return np.column_stack([x, interval, x[:, [2, 0]] + ageing.gains.T[interval]])
 
-    seen = lines(rng.integers(0, 13, 900))
+    seen = lines(rng.integers(0, 13, 2300))
     y = np.nan_to_num(np.sin(2 * seen[:, 4]), nan=3) + (seen[:, 5] > 1) * (seen[:, 3] > 4) + x[:, 1]
     settings = {"verbosity": -1, "min_data_in_leaf": 5, "num_threads": 1}
     booster = lightgbm.train(settings, lightgbm.Dataset(seen, y), 30)
     nodes = flatten(booster.dump_model()["tree_info"], interval_feature=3)
-    expected = [booster.predict(lines(np.full(900, k))) for k in range(13)]
+    expected = [booster.predict(lines(np.full(2300, k))) for k in range(13)]
     assert tree_sums(nodes, 30, x, 13, ageing) == pytest.approx(np.transpose(expected), abs=1e-9)
 
 
