@@ -11,7 +11,7 @@ python=$here/python
 export WINEPREFIX=$here/prefix WINEDEBUG=-all WINEPATH="Z:$python;Z:$python/Library/bin"
 export WINEDLLOVERRIDES="ucrtbase=n,b;mscoree=;mshtml=;winedbg.exe="
 export KMP_AFFINITY=disabled # torch's OpenMP would ask for NUMA nodes, which Wine 8 cannot list
-unset PYTHONPATH MUSTER_HOME
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE MUSTER_HOME
 # Under Wine, Python starts only if its standard streams are pipes.
 windows() { : | wine "$@" 2>&1 | cat; }
 trap 'wineserver --kill || true' EXIT # this prefix's alone
@@ -37,4 +37,7 @@ rm -rf "$here/wheel" build
 pip wheel --quiet --no-deps --wheel-dir "$here/wheel" .
 windows "$here/venv/Scripts/python.exe" -m pip install --quiet --no-index --no-deps \
     --force-reinstall "Z:$(echo "$here"/wheel/*.whl)"
-windows "$here/venv/Scripts/python.exe" -m pytest -q -p no:cacheprovider --timeout 0 "$@"
+# Wine's desktop keeps the pipes of whichever process first needs it, so that must not be a test's.
+windows "$here/venv/Scripts/python.exe" -c "import ctypes, pytest
+ctypes.windll.user32.GetDesktopWindow()
+raise SystemExit(pytest.main())" -q -p no:cacheprovider --timeout 0 "$@"
