@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import json
 import os
+import secrets
 import shutil
 import stat
 import tempfile
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..shared.errors import UserError
-from ..shared.system import IS_WINDOWS, when_free
+from ..shared.system import IS_WINDOWS, refuse_stray_quote, when_free
 
 SUMMARY = "summary.json"
 _STAGING = ".muster-saving-"
@@ -23,11 +24,22 @@ _STAGING = ".muster-saving-"
 
 def check_writable(folder: Path) -> None:
     """Refuse a folder that results could not go into, before any work is spent on them."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    refuse_stray_quote(str(folder))
+    full, refusal = folder.absolute(), f"cannot write results into {folder}"
+    existing = next(filter(os.path.lexists, (full, *full.parents)), None)
+    if existing is None:
+        raise UserError(f"{refusal}: {full.anchor} cannot be reached")
     if not existing.is_dir():
-        raise UserError(f"cannot write results into {folder}: {existing} is not a folder")
-    if not os.access(existing, os.W_OK | os.X_OK):
-        raise UserError(f"cannot write results into {folder}: permission denied")
+        raise UserError(f"{refusal}: {existing} is not a folder")
+    # Only trying shows Windows' access rights, and which names a file system takes.
+    trial = existing / f"{_STAGING}{secrets.token_hex(4)}"
+    missing = [part for part in full.parts[len(existing.parts) :] if part != ".."]
+    try:
+        trial.joinpath(*missing).mkdir(parents=True)
+    except OSError as error:
+        raise UserError(f"{refusal}: {(error.strerror or '').lower()}") from None
+    finally:
+        shutil.rmtree(trial, ignore_errors=True)
 
 
 def check_replaceable(folder: Path, names: Iterable[str], summary: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ from ..shared.errors import DamagedObject, StoreUnavailable
 from ..shared.locks import is_locked, job_lock, suspended_holder
 from ..shared.settings import Settings
 from ..shared.store import Entry, Store
+from ..shared.system import IS_WINDOWS
 from ..shared.text import is_url
 from ..shared.work import (
     CPU,
@@ -217,7 +218,8 @@ def _width(stage: StageFigures) -> int:
 
 def _look(broker: "Broker | None") -> _Live:
     if broker is None:
-        return _Live(problem="no cluster is up; `muster wait` or `muster up` runs queued jobs")
+        commands = "`muster wait`" if IS_WINDOWS else "`muster wait` or `muster up`"
+        return _Live(problem=f"no cluster is up; {commands} runs queued jobs")
     import redis
 
     with suppress(redis.RedisError):

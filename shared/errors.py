@@ -7,6 +7,8 @@ from typing import Any
 
 from .text import command_line
 
+BACKSLASH_HINT = "in a job file, write a Windows path in single quotes, or with /"
+
 
 @dataclass(frozen=True)
 class Answer:

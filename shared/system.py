@@ -48,6 +48,12 @@ def require_unix(what: str) -> None:
         )
 
 
+def refuse_stray_quote(path: str) -> None:
+    """Windows reads a backslash and a quote as a quote, and so takes the next options for path."""
+    if IS_WINDOWS and '"' in path:
+        raise UserError(f"{path} is no path; leave out the backslash before its closing quote")
+
+
 def write_utf8() -> None:
     """Into a file or a pipe, Windows' default is a code page that lacks most characters."""
     if IS_WINDOWS:

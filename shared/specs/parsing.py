@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..errors import UserError, did_you_mean
+from ..errors import BACKSLASH_HINT, UserError, did_you_mean
 from . import spec_class
 from .base import Spec
 from .faults import OptionFaults, faults_in
@@ -59,11 +59,16 @@ def _refuse_two_readings(key: str, amount: object) -> None:
 def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
     """The file's kind and its options, not yet checked."""
     try:
-        options = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError:
+        raise UserError(f"{path} is not a TOML file in UTF-8; save it as UTF-8") from None
+    try:
+        options = tomllib.loads(text)
     except ValueError as error:
-        raise UserError(f"{path} is not a TOML file in UTF-8: {error}") from None
+        hint = f"; {BACKSLASH_HINT}" if "\\" in text else ""
+        raise UserError(f"{path} is not a TOML file: {error}{hint}") from None
     if "kind" not in options:
         raise UserError(f'{path} needs a line such as kind = "survival"')
     return str(options.pop("kind")), options

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, ValidationInfo
 
+from ..system import refuse_stray_quote
 from ..text import is_url, without_password
 
 _SQLITE_FILE = re.compile(r"(sqlite(?:\+\w+)?:///)([^?]+)(.*)", re.DOTALL)
@@ -68,6 +69,7 @@ def locate(path: Path, info: ValidationInfo) -> Path:
 def path_or_database(given: str, folder: Path) -> Path | Database:
     """A relative path is taken from `folder`, as is that of a SQLite file."""
     if not is_url(given):
+        refuse_stray_quote(given)
         return (folder / Path(given).expanduser()).absolute()
     if (found := _SQLITE_FILE.fullmatch(given)) and not found[2].startswith(("file:", ":")):
         return Database(f"{found[1]}{path_or_database(found[2], folder)}{found[3]}")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ..errors import UserError
+from ..errors import BACKSLASH_HINT, UserError
 from .objects import Objects
 
 
@@ -67,4 +67,9 @@ def _require_unchanged(path: Path, before: os.stat_result, now: os.stat_result) 
 
 
 def _unreadable(path: Path, error: OSError) -> UserError:
-    return UserError(f"cannot read {path}: {(error.strerror or '').lower()}")
+    hint = ""
+    if not os.path.lexists(path) and {*"*?"} & {*path.name}:
+        hint = "; wildcards are not expanded, so give the folder that holds the files"
+    elif {*"\b\t\n\f\r"} & {*str(path)}:  # what TOML makes of a backslash and a letter
+        hint = f"; {BACKSLASH_HINT}"
+    return UserError(f"cannot read {path}: {(error.strerror or '').lower()}{hint}")

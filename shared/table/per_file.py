@@ -101,4 +101,5 @@ def _parse(entry: str) -> tuple[str, str, str]:
 
 def _fits(file: str, pattern: str) -> bool:
     names = (file, PurePosixPath(file).name)
-    return any(name == pattern or fnmatchcase(name, pattern) for name in names)
+    patterns = (pattern, pattern.replace("\\", "/"))  # as Windows parts folders
+    return any(name == each or fnmatchcase(name, each) for name in names for each in patterns)

@@ -8,7 +8,7 @@ from muster.shared.table import table_from_frame
 from muster.workers.people.findings import Finding, Role
 from muster.workers.people.identity import identify
 from muster.workers.people.roles import assign_roles
-from muster.workers.people.vocabulary import protected_attribute, says_gone
+from muster.workers.people.vocabulary import is_named_for_age, protected_attribute, says_gone
 
 ROWS = 60
 random = np.random.default_rng(0)
@@ -123,8 +123,14 @@ def test_protected_names(attribute, names):
     assert {name: protected_attribute(name) for name in names} == dict.fromkeys(names, attribute)
 
 
+def test_an_age_may_be_run_together_with_whose_it_is():
+    assert all(map(is_named_for_age, ["ppage", "respage", "CANDIDATEAGE"]))
+    assert not any(map(is_named_for_age, ["page", "stoppage", "wage"]))
+
+
 def test_parts_of_a_name_are_no_features_but_a_managers_is():
-    names = ["first_name_NS", "LastNameClean", "middle_initial2", "Nachname", "manager_last_name"]
+    names = ["first_name_NS", "LastNameClean", "middle_initial2", "Nachname", "FIRST_NME"]
+    names += ["EmpLstNm", "emp_nm", "Last", "Given names", "manager_last_name"]
     frame = pd.DataFrame({name: np.resize(["Ana", "Bo", "Cy"], ROWS) for name in names})
     assert assign_roles(table_from_frame(frame), PeopleSpec(data="data")).features == names[-1:]
 

@@ -30,12 +30,20 @@ def data(muster):
         ("transmision data.csv", "did you mean 'transmission'?"),
         ("key.toml", "no option 'permutation'; did you mean 'permutations'?"),
         ("broken.toml", "is not a TOML file"),
+        ("escapes.toml", "write a Windows path in single quotes"),
+        ("tab.toml", "write a Windows path in single quotes"),
+        ("utf16.toml", "save it as UTF-8"),
+        ("transmission da*.csv --target tenure", "wildcards are not expanded"),
         ("absent.toml", "cannot read absent.toml"),
     ],
 )
 def test_a_wrong_call_is_refused_in_one_line(muster, data, arguments, message):
     (muster.folder / "key.toml").write_text('kind = "transmission"\npermutation = 3\n')
     (muster.folder / "broken.toml").write_text("kind: transmission\n")
+    job = 'kind = "transmission"\ntarget = "y"\ndata = "{}"\n'
+    (muster.folder / "escapes.toml").write_text(job.format(r"C:\Users\data.csv"))
+    (muster.folder / "tab.toml").write_text(job.format(r"reports\temp.csv"))
+    (muster.folder / "utf16.toml").write_text(job.format("data.csv"), "utf-16")
     refused = muster("run", *arguments.split(), "--out", "out", status=2)
     assert refused.stdout == ""
     assert message in refused.stderr
@@ -45,6 +53,9 @@ def test_a_wrong_call_is_refused_in_one_line(muster, data, arguments, message):
 
 def test_a_bad_place_for_results_is_refused_before_any_work(muster, data):
     assert "is not a folder" in muster("run", "probe", "--out", "data.csv/out", status=2).stderr
+    before = set(muster.folder.iterdir())
+    assert "too long" in muster("run", "probe", "--out", f"new/{'x' * 300}", status=2).stderr
+    assert set(muster.folder.iterdir()) == before
     assert muster.status()["jobs"] == []
 
 

@@ -68,6 +68,21 @@ def test_words_come_and_go_unchanged(muster):
     assert names[1] in muster("status").stdout
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["probe", "--out", r"Q:\out"], "cannot be reached"),
+        (["probe", "--out", r"new\what?"], "cannot write results"),
+        (["probe", "--out", 'a b" --seed 1'], "backslash before its closing quote"),
+        (["survival", 'a b" --id id', "--out", "out"], "backslash before its closing quote"),
+    ],
+)
+def test_a_path_that_windows_cannot_have_is_refused_before_any_work(muster, arguments, cause):
+    assert cause in muster("run", *arguments, status=2).stderr
+    assert not muster.status()["jobs"]
+    assert "muster up" not in muster("status").stdout
+
+
 def test_a_table_that_is_open_in_another_program_is_named_and_kept(muster):
     muster("run", "probe", "--out", "out")
     summary = muster.folder / "out" / "summary.json"

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from muster.workers.kinds.survival.drivers import UNCLEAR
 from muster.workers.kinds.survival.plain_rates import contrary_shape
 from muster.workers.models.retention.outlook import span_words
 from tests.survival.cases import DATES, histories
@@ -109,7 +110,7 @@ def test_a_direction_that_plain_rates_contradict_comes_with_them(with_notice):
     assert rates["Clerk"] < rates["Other"]
     headline = " ".join(trained.summary["headline"])
     assert "role (riskiest: Clerk)" in headline
-    assert "looks different: Other has the highest rate." in headline
+    assert "looks different: of today's groups, Other has the highest rate." in headline
     assert "pay (lower is riskier)" in headline
 
 
@@ -131,3 +132,14 @@ def test_part_of_a_step_is_said_in_months_or_days(two_ways):
     found = histories(exported(two_ways[0], THEN)[["hired", "gone"]], **DATES, step="quarter")
     words = [span_words(steps, found) for steps in (0.337, 0.5, 2, 2.7)]
     assert words == ["1 month", "46 days", "2 quarters", "8 months"]
+
+
+def test_a_label_that_no_leaver_had_is_not_the_riskiest(run_job):
+    team = np.repeat(["Steady", "Troubled", "New"], [600, 300, 60])
+    rates = {"Quit": np.where(team == "Troubled", 1.0, 0.15)}
+    frame = workforce(rates, np.random.default_rng(0), team=team).drop(columns="why")
+    frame.loc[team == "New", ["hired", "gone"]] = NOW - pd.Timedelta(days=20), pd.NaT
+    frame["gone"] = frame["gone"].where(frame["gone"] <= NOW)
+    frame = frame[(team != "Troubled") | (frame["hired"] < "2018")]
+    trained = run_job("survival", frame, **OPTIONS, as_of="2024-12-31", include="team")
+    assert trained["drivers"].set_index("feature")["direction"]["team"] == UNCLEAR

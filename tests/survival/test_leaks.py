@@ -260,3 +260,32 @@ def test_colleagues_who_were_hired_together_are_not_taken_for_one_person():
     frame.loc[900:, "Name"] = frame["Name"][:70].to_numpy()
     with pytest.raises(UserError, match="the same people again"):
         prepared(frame, **DATES)
+
+
+def three_rosters(seed, people=4000):
+    """Entrants have only three kinds of record, so service and the hire date fit them alike."""
+    rng = np.random.default_rng(seed)
+    year = np.where(
+        rng.random(people) < 0.5, -rng.integers(20, size=people), rng.integers(1, 3, people)
+    )
+    first = year.clip(min=0)
+    seen = np.minimum(rng.geometric(0.25, people), 3 - first)
+    days = pd.to_timedelta(365 * year + rng.integers(360, size=people), "D")
+    frame = pd.DataFrame(
+        {
+            "employee": [f"e{number}" for number in range(people)],
+            "year": 2018 + first,
+            "a": pd.Timestamp("2018-01-01") + days,
+            "b": (year + rng.normal(0, 0.3, people)).round(2),
+            "c": (seen + rng.normal(0, 1, people)).round(2),
+        }
+    ).loc[np.repeat(np.arange(people), seen)]
+    return frame.assign(year=frame["year"] + frame.groupby(level=0).cumcount())
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rounding_does_not_decide_between_service_and_the_hire_date(seed):
+    frame = three_rosters(seed).reset_index(drop=True)
+    assert not prepared(frame.drop(columns="c"), **PANEL).left_out
+    with pytest.raises(UserError, match=r"'c' goes both with the length of a record and with leav"):
+        prepared(frame, **PANEL)

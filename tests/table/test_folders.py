@@ -136,6 +136,13 @@ def test_a_folder_that_cannot_be_used_says_why(folder):
         read(folder, per_file=["b.csv:use=no"])
 
 
+def test_a_file_in_a_folder_may_be_named_with_a_backslash(tmp_path):
+    for name in ("2023/staff.csv", "2024/staff.csv", "old/staff.csv"):
+        (tmp_path / "all" / name).parent.mkdir(parents=True)
+        STAFF.to_csv(tmp_path / "all" / name, index=False)
+    assert len(read(tmp_path / "all", per_file=[r"old\staff.csv:use=no"])) == 2 * len(STAFF)
+
+
 def test_the_client_takes_snapshots_as_a_dict_of_frames(tmp_path):
     keys = [pd.Timestamp("2024-01-31"), date(2024, 2, 29), "2024-03-31"]
     client = Client(home=tmp_path)

@@ -31,6 +31,8 @@ class Lifelines:
         self.start = _EPOCH + spells.anchor / DAYS_A_YEAR if dated else spells.anchor
         step = np.ptp(self.start) / np.ptp(spells.origin)
         self.hired = self.start
+        # A period may be dated by its first day, though its rows hold those hired during it.
+        self.leeway = step if panel else 0.0
         if panel:  # Those in the first period came at unknown times.
             self.hired = np.where(spells.origin > served, self.start - step * served, np.nan)
         # A panel's exit is timed at the first period without the person.
@@ -41,7 +43,7 @@ class Lifelines:
     def predates_hire(self, values: np.ndarray, *, is_date: bool) -> bool:
         """A number may be a year, or an age today, at the hire or as of a panel's row."""
         if is_date:
-            return self._is_origin(_EPOCH + values / DAYS_A_YEAR, 0, np.inf)
+            return self._is_origin(_EPOCH + values / DAYS_A_YEAR, -self.leeway, np.inf)
         if self._is_birth(values):
             return True
         if self.is_panel and self._is_birth(self.start - values) and self._rises(values):

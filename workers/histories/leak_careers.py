@@ -8,13 +8,13 @@ regressors, worked out once, so that judging a column takes only a few sums.
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import orth
 
 from ...shared.specs.survival import Shape
 from ..stats.life_tables import LifeTable, events_first
 from .spells import Spells
 
 _KNOTS = np.array([0, 0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 1])  # quantiles of service
+_ROUNDING = 1e-8  # of a term's size, below which what varies in it is no direction
 
 
 class Careers:
@@ -89,4 +89,5 @@ class Careers:
 
 def _basis(*terms: np.ndarray) -> np.ndarray:
     matrix = np.column_stack(terms).astype(float)
-    return orth(matrix - matrix.mean(axis=0), rcond=1e-8)
+    vectors, sizes, _ = np.linalg.svd(matrix - matrix.mean(axis=0), full_matrices=False)
+    return vectors[:, sizes > _ROUNDING * np.linalg.norm(matrix)]

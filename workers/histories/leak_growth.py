@@ -16,11 +16,15 @@ _PLAIN_Z, _FAINT_Z = 3, 1.5
 _FAINT_RISE, _LEAST_RISE, _LEAST_FALL = 0.08, 0.1, 0.25
 _LEVELS_Z, _LEVELS_DEVIANCE = 5, 0.06  # the latter for each person
 _END_Z, _END_CORRELATION = 4.5, 0.2
-_CLEAR = 6  # a difference in chi-square between the two accounts
+_TOSS_UP, _CLEAR = 3, 6  # differences in chi-square between the two accounts
 _LABELS_MARGIN = 5  # times what hire dates add, by which service must lead
 _YOUNG, _VERY_YOUNG = 0.75, 0.5  # quantiles of service that nobody in a level passes
 _MOST_IN_YOUNG = 0.9  # of the records that are as short as its own
 _LARGE_EFFECT = 1.5  # exits over those expected
+_CANNOT_TELL = (
+    "goes both with the length of a record and with leaving. These records cannot tell "
+    "a true cause of leaving from a value that was taken when the record ended."
+)
 
 
 def has_a_first_posting(suspect: Suspect) -> Finding | None:
@@ -91,6 +95,9 @@ def _career_codes(suspect: Suspect) -> np.ndarray:
 def _verdict(suspect: Suspect, codes: np.ndarray, lead: float, drift: float) -> Finding | None:
     """Hire dates settle it. Without them, a young level may be either thing."""
     careers, has_calendar = suspect.sample.careers, suspect.sample.has_calendar
+    if has_calendar and abs(lead) < _TOSS_UP and _foretells_exits(codes, careers):
+        ask_when_known(suspect.column, f"{suspect.column.name!r} {_CANNOT_TELL}")
+        return None
     is_settled = suspect.is_measure or (has_calendar and abs(lead) > _CLEAR)
     if not is_settled and (young := _young_levels(codes, careers)).any():
         if lead > -_CLEAR and _leave_much_sooner(young, careers):
@@ -121,7 +128,8 @@ def _lead(
         sum(chi_square(term) - df for term in basis.T)
         for basis in (careers.by_service, careers.by_hire, careers.by_either)
     )
-    return service - hire, either - service
+    # Rounded, so that the processor's last bits never settle a tie.
+    return round(service - hire, 6), round(either - service, 6)
 
 
 def _standardized(codes: np.ndarray) -> np.ndarray:
@@ -187,6 +195,12 @@ def _young_levels(codes: np.ndarray, careers: Careers) -> np.ndarray:
     if young[newcomers].mean() > _MOST_IN_YOUNG or _levels_follow_records(codes, careers, ~young):
         return np.zeros(len(codes), bool)
     return young
+
+
+def _foretells_exits(codes: np.ndarray, careers: Careers) -> bool:
+    excess = careers.exit_residuals - careers.exit_residuals.mean()
+    df = np.count_nonzero(np.bincount(codes)) - 1
+    return bool(between_groups(codes, excess) > (df + _PLAIN_Z * (2 * df) ** 0.5) * excess.var())
 
 
 def _leave_much_sooner(rows: np.ndarray, careers: Careers) -> bool:

@@ -153,12 +153,15 @@ ID_OF_PERSON = Words(
     f"id(?:{_PERSON}|participant|subject|user|student) studentid "
     f"{_PERSON} ssn rownames index unnamed0 e?mail(?:address)?"
 )
+_NAME = "(?:names?|nme?)"
+_GIVEN_OR_FAMILY = "first|fr?st|last|lst|middle|mid|given|family|preferred|maiden|sur|fore|nick"
 NAME_OF_PERSON = Words(
-    f"(?:{_PERSON})?(?:first|last|middle|given|family|full|preferred|legal|sur|fore|nick)?name "
+    f"(?:{_PERSON})?(?:{_GIVEN_OR_FAMILY}|full|legal)?name "
+    f"(?:{_PERSON})?(?:{_PERSON}|{_GIVEN_OR_FAMILY}|full|legal){_NAME} "
     f"nameof(?:{_PERSON})"
 )
 PART_OF_A_NAME = Words(
-    "(?:first|last|middle|given|family|preferred|maiden|sur|fore|nick|suffix)_name "
+    f"(?:{_GIVEN_OR_FAMILY}|suffix)_{_NAME} ^first$ ^last$ "
     r"(?:middle|first|last)_init(?:ial)?\d* initials name_(?:first|last|middle|suffix) [flm]name "
     "(?:vor|nach|familien|achter|voor)naa?me? apellidos? pr[eé]nom cognome sobrenome"
 )
@@ -229,7 +232,7 @@ _GROUP_NAMES = {
 
 AGE_ATTRIBUTE = "age"
 _AGE_OR_BIRTH = Words(
-    "(?:emp|employee|applicant)?age(?:group|grp|band|range|bracket|cat|years|yrs|athire)? "
+    f"(?:{_PERSON}|resp|pp)?age(?:group|grp|band|range|bracket|cat|years|yrs|athire)? "
     "aged dob yob birth(?:date|day|year|dt|yr)? dateofbirth yearofbirth born how_old âge edad "
     "idade età leeftijd alter(?:sgruppe)? geburts(?:datum|jahr|tag) nacimiento nascimento "
     "naissance ^(?:is_)?(?:over|under|above|below|older_than)_[3-6][05]$ "

@@ -107,7 +107,7 @@ class Conclusions:
         rows = self.gains.loc[self.gains["form"] == form].to_dict("records")
         setting, first, last = _SETTINGS[form], self.pays_from[form], rows[-1]
         largest = f"{last['sample_size']:,}"
-        gap = f"with {largest} people to learn from, {_per_hundred(last['gain_over_ols'])} succeed"
+        gap = f"in a study of {largest} people, {_per_hundred(last['gain_over_ols'])} succeed"
         if self.spec.replications == 1:
             return f"{setting}, with the network in place of {_OLS} {gap}."
         if first["ols"] is None:

@@ -239,7 +239,10 @@ def _riskiest(
     risk = np.bincount(codes, added_risk) / (counts + 0.01 * len(codes))
     if np.count_nonzero(counts) == 1:  # The others are too few to name, or all gone.
         return UNCLEAR
-    return riskiest_words(labels[int(np.where(counts > 0, risk, -np.inf).argmax())])
+    code = int(np.where(counts > 0, risk, -np.inf).argmax())
+    if code not in own_values(source, study.features)[study.spells.exited]:
+        return UNCLEAR  # A model gives a label with no exits only the risk that it starts from.
+    return riskiest_words(labels[code])
 
 
 def riskiest_words(label: str) -> str:

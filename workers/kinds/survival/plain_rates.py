@@ -38,7 +38,7 @@ def contrary_label(direction: str, levels: pd.DataFrame) -> str | None:
     highest = levels.loc[levels["outcome"] == levels["outcome"].max(), "level"]
     if highest.empty or direction in map(riskiest_words, highest):
         return None
-    return f"{highest.iloc[0]} has the highest rate"
+    return f"of today's groups, {highest.iloc[0]} has the highest rate"
 
 
 def contrary_shape(direction: str, bands: pd.DataFrame, ends: tuple[str, str]) -> str | None:
