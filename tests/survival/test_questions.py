@@ -106,3 +106,8 @@ def test_predict_offers_only_the_options_that_it_has(run_job, tmp_path):
     for answer in refusal.value.questions[0].answers:
         results = run_job("predict", saved(CUT_SHORT, tmp_path), model=model, **answer.options)
         assert results.summary["as_of"] == answer.options["as_of"]
+
+
+@pytest.mark.parametrize("shape", [DURATIONS, DATES], ids=["durations", "dates"])
+def test_kept_repeats_do_not_make_noise_look_like_a_leak(shape):
+    assert not prepared(pd.concat([noise(shape)] * 6), **shape, repeats="keep").left_out

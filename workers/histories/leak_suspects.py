@@ -59,6 +59,9 @@ class JudgedRows:
             notice = histories.scheduled.day - self.last_anchor
             watched = watched[notice[spells.person[watched]] > _NOTICE.astype(float)]
         rows = subsample(watched, most, np.random.default_rng(0))
+        if not self.is_panel:  # A spell that `repeats` keeps twice is no more evidence for that.
+            alike = np.column_stack([spells.person[rows], spells.origin[rows], spells.time[rows]])
+            rows = rows[np.sort(np.unique(alike, axis=0, return_index=True)[1])]
         self.spells, self.served = spells.take(rows), served[rows]
         current = subsample(
             training[spells.current[training]], _MOST_CURRENT, np.random.default_rng(0)
